@@ -1,0 +1,1 @@
+"""Gridworlds of certified topology, stepped by the thousand under jit and vmap."""

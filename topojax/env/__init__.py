@@ -1,0 +1,1 @@
+"""Pure reset and step."""

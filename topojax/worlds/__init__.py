@@ -1,0 +1,1 @@
+"""What a world is: surfaces, families, specs, the registry and certification."""

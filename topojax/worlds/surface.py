@@ -1,0 +1,153 @@
+"""The six ways to glue a rectangle's edges, and the geometry that follows."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse import csgraph
+
+from topojax import checks
+from topojax.worlds.codes import DOWN, RIGHT, STRIDES
+
+WALL, WRAP, FLIP = range(3)
+GLUINGS = {  # name: the rules of the x edges and of the y edges
+    "square": (WALL, WALL),
+    "cylinder": (WRAP, WALL),
+    "mobius": (FLIP, WALL),
+    "torus": (WRAP, WRAP),
+    "klein": (FLIP, WRAP),
+    "rp2": (FLIP, FLIP),
+}
+MIN_SIDE, MAX_SIDE = 3, 2048
+
+
+def parse_size(size: Any) -> tuple[int, int]:
+    """`(w, h)` from one number or a pair."""
+    pair = tuple(size) if isinstance(size, tuple | list) or np.ndim(size) == 1 else (size, size)
+    if len(pair) != 2:
+        raise ValueError(f"size must be a number or (w, h), got {size!r}")
+    width, height = (checks.integer("size", side, MIN_SIDE, MAX_SIDE) for side in pair)
+    return width, height
+
+
+def graph_components(count: int, tails: np.ndarray, heads: np.ndarray) -> tuple[int, np.ndarray]:
+    """The number of components of an undirected graph, and each vertex's component."""
+    graph = sparse.coo_array((np.ones(len(tails), bool), (tails, heads)), shape=(count, count))
+    return csgraph.connected_components(graph, directed=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Surface:
+    """A `width` × `height` rectangle of cells, glued as `name` says. Cell i is `y * width + x`."""
+
+    name: str
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        checks.choice("base", self.name, GLUINGS)
+        parse_size((self.width, self.height))
+
+    @property
+    def rules(self) -> tuple[int, int]:
+        """WALL, WRAP or FLIP, for the x edges and for the y edges."""
+        return GLUINGS[self.name]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def closed(self) -> bool:
+        return WALL not in self.rules
+
+    @property
+    def orientable(self) -> bool:
+        return FLIP not in self.rules
+
+    @property
+    def betti(self) -> tuple[int, int, int]:
+        """Z/2 Betti numbers of the bare surface."""
+        glued = sum(rule != WALL for rule in self.rules)
+        return 1, 1 if self.name == "rp2" else glued, int(self.closed)
+
+    @property
+    def euler(self) -> int:
+        b0, b1, b2 = self.betti
+        return b0 - b1 + b2
+
+    def locate(self, x: Any, y: Any) -> np.ndarray:
+        """The cell that the point `(x, y)` of the unfolded plane lies on, or -1 outside."""
+        x_rule, y_rule = self.rules
+        x_laps, x = np.divmod(x, self.width)
+        y_laps, y = np.divmod(y, self.height)
+        if x_rule == FLIP:
+            y = np.where(x_laps % 2, self.height - 1 - y, y)
+        if y_rule == FLIP:
+            x = np.where(y_laps % 2, self.width - 1 - x, x)
+        outside = ((x_rule == WALL) & (x_laps != 0)) | ((y_rule == WALL) & (y_laps != 0))
+        return np.where(outside, -1, y * self.width + x).astype(np.int32)
+
+    def unfolded(self, margin: int) -> np.ndarray:
+        """(H + 2 margin, W + 2 margin) int32: `locate` over the rectangle and a margin round it."""
+        return _unfolded(self, margin)
+
+    @property
+    def neighbours(self) -> np.ndarray:
+        """(cells, 4) int32: the cell reached in each heading, or -1 past an unglued edge."""
+        return _adjacency(self)[0]
+
+    @property
+    def flips(self) -> np.ndarray:
+        """(cells, 4) bool: whether that step crosses a flipped seam."""
+        return _adjacency(self)[1]
+
+    def edges(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of cells of an (H, W) mask that share an edge, each shared edge once."""
+        inside = np.append(mask.ravel(), False)
+        heads = self.neighbours[:, [RIGHT, DOWN]]
+        tails, sides = np.nonzero(inside[:-1, None] & inside[heads])
+        return tails, heads[tails, sides]
+
+    def components(self, mask: np.ndarray) -> tuple[int, np.ndarray]:
+        """The number of edge-connected parts of a mask, and (H, W) labels from 1; 0 is outside."""
+        labels, count = ndimage.label(mask)
+        if self.name == "square" or count < 2:
+            return count, labels
+        flat = labels.ravel()
+        tails, heads = self.edges(mask)
+        seam = flat[tails] != flat[heads]
+        count, merged = graph_components(count + 1, flat[tails[seam]], flat[heads[seam]])
+        return count - 1, merged[labels]
+
+    def distances(self, mask: np.ndarray, source: tuple[int, int]) -> np.ndarray:
+        """(H, W) int32 steps from `source` through the mask; -1 where there is no path."""
+        tails, heads = self.edges(mask)
+        links = np.ones(len(tails), bool), (tails, heads)
+        graph = sparse.csr_array(links, shape=(mask.size, mask.size))
+        origin = source[1] * self.width + source[0]
+        steps = csgraph.dijkstra(graph, directed=False, indices=origin, unweighted=True)
+        return np.where(np.isfinite(steps), steps, -1).astype(np.int32).reshape(self.shape)
+
+
+@functools.lru_cache(maxsize=32)
+def _unfolded(surface: Surface, margin: int) -> np.ndarray:
+    y, x = np.ogrid[-margin : surface.height + margin, -margin : surface.width + margin]
+    cells = surface.locate(x, y)
+    cells.flags.writeable = False
+    return cells
+
+
+@functools.lru_cache(maxsize=32)
+def _adjacency(surface: Surface) -> tuple[np.ndarray, np.ndarray]:
+    y, x = np.divmod(np.arange(surface.width * surface.height, dtype=np.int32), surface.width)
+    dx, dy = np.array(STRIDES, np.int32).T
+    x, y = x[:, None] + dx, y[:, None] + dy
+    x_rule, y_rule = surface.rules
+    flips = (x_rule == FLIP) & (x // surface.width != 0)
+    flips |= (y_rule == FLIP) & (y // surface.height != 0)
+    cells = surface.locate(x, y)
+    cells.flags.writeable = flips.flags.writeable = False
+    return cells, flips
