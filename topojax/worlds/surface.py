@@ -124,12 +124,26 @@ class Surface:
 
     def distances(self, mask: np.ndarray, source: tuple[int, int]) -> np.ndarray:
         """(H, W) int32 steps from `source` through the mask; -1 where there is no path."""
-        tails, heads = self.edges(mask)
-        links = np.ones(len(tails), bool), (tails, heads)
-        graph = sparse.csr_array(links, shape=(mask.size, mask.size))
         origin = source[1] * self.width + source[0]
-        steps = csgraph.dijkstra(graph, directed=False, indices=origin, unweighted=True)
+        steps = csgraph.dijkstra(self._graph(mask), indices=origin)
         return np.where(np.isfinite(steps), steps, -1).astype(np.int32).reshape(self.shape)
+
+    def closest_pair(self, mask: np.ndarray, cells: np.ndarray) -> int | None:
+        """The fewest steps through the mask between two of `cells`; None if no two connect."""
+        steps, _, nearest = csgraph.dijkstra(
+            self._graph(mask), indices=cells, min_only=True, return_predecessors=True
+        )
+        tails, heads = self.edges(mask)
+        border = nearest[tails] != nearest[heads]
+        return int((steps[tails] + steps[heads])[border].min()) + 1 if border.any() else None
+
+    def _graph(self, mask: np.ndarray) -> sparse.csr_array:
+        """Four edges out of every cell; those that leave the mask loop back."""
+        inside = np.append(mask.ravel(), False)
+        cells = np.arange(mask.size + 1, dtype=np.int32)
+        joined = inside[:-1, None] & inside[self.neighbours]
+        heads = np.where(joined, self.neighbours, cells[:-1, None]).ravel()
+        return sparse.csr_array((np.ones(len(heads)), heads, 4 * cells), (mask.size, mask.size))
 
 
 @functools.lru_cache(maxsize=32)

@@ -1,0 +1,179 @@
+"""The certificate of a world: its topology by GUDHI, and its routes under the real transition."""
+
+import dataclasses
+import json
+from typing import Any
+
+import numpy as np
+
+from topojax.worlds.codes import UP, Cell
+from topojax.worlds.connectivity import find_cuts
+from topojax.worlds.homology import betti_numbers, outline
+from topojax.worlds.routes import Planner, horizon_for
+from topojax.worlds.surface import Surface
+from topojax.worlds.world import Betti, World
+
+_CERTIFIED = ("betti_z2", "betti_z2_sealed", "betti_q", "h1_torsion", "connectivity", "genus")
+
+
+class CertificationError(ValueError):
+    """A world lacks the topology or the route that its family promises."""
+
+
+def certify(
+    world: World,
+    *,
+    walkable: Betti | None = None,
+    sealed: Betti | None = None,
+    generated: bool = False,
+    complex: str = "cubical",
+    published_arrival: int = UP,
+) -> World:
+    """`world` with its certificate.
+
+    Raises `CertificationError` if a promised Betti triple is not GUDHI's, or if a `generated`
+    world's goal is out of reach from any heading or in either action mode. `published_arrival` is
+    the heading out of a wormhole that `optimal_actions` and the horizon assume.
+    """
+    facts = dict(world.facts)
+    certificate = {
+        "dim": 2,
+        "base_map": world.surface.name,
+        "base": _describe(world.surface),
+        "size": world.size,
+        "style": "custom",
+        "layout_seed": 0,
+        "n_holes": 0,
+        "n_chambers": int(world.chambers.max()),
+        "n_decoys": 0,
+        "n_partitions": 0,
+        "door_tries": np.sort(world.tries[world.tries > 0]).tolist(),
+        "n_cells": world.cells.size,
+        "n_free_cells": int(world.free.sum()),
+        **_topology(world, walkable, sealed),
+        **_routes(world, generated, published_arrival),
+        "connectivity": _connectivity(world, facts),
+        "certified": dict.fromkeys(_CERTIFIED, True),
+        "complex": complex,
+        "id": None,
+        "config": {},
+        "canonical_config": None,
+        **facts,
+    }
+    # In JSON's own types, a certificate is the same before and after it is stored.
+    return dataclasses.replace(world, certificate=json.loads(json.dumps(certificate)))
+
+
+def _topology(world: World, walkable: Betti | None, sealed: Betti | None) -> dict[str, Any]:
+    free, region = world.free, world.free | world.shells
+    doorless = free & (world.cells != Cell.DOOR)
+    betti = betti_numbers(world.surface, region)
+    free_betti = betti_numbers(world.surface, free) if world.shells.any() else betti
+    same = np.array_equal(doorless, free)
+    sealed_betti = free_betti if same else betti_numbers(world.surface, doorless)
+    for name, promised, found in ("walkable", walkable, betti), ("sealed", sealed, sealed_betti):
+        if promised is not None and tuple(promised) != found:
+            raise CertificationError(
+                f"the {name} Betti numbers are {found}, but the family promises {tuple(promised)}"
+            )
+
+    shape = outline(world.surface, region, betti)
+    euler = betti[0] - betti[1] + betti[2]
+    deficit = 2 - shape.boundaries - euler if betti[0] == 1 else None
+    torsion = ["Z/2"] * shape.torsion
+    groups = [_group(rank, torsion * (k == 1)) for k, rank in enumerate(shape.rational_betti)]
+    return {
+        "betti_z2": betti,
+        "betti_z2_sealed": sealed_betti,
+        "betti_z2_free": free_betti,
+        "euler_characteristic": euler,
+        "orientable": shape.orientable,
+        "genus": deficit // 2 if deficit is not None and shape.orientable else None,
+        "demigenus": None if shape.orientable else deficit,
+        "n_boundary_components": shape.boundaries,
+        "betti_q": shape.rational_betti,
+        "betti_q_expected": shape.rational_betti,
+        "h1_torsion": torsion,
+        "homology": {f"H{k}": group for k, group in enumerate(groups)},
+    }
+
+
+def _group(rank: int, torsion: list[str]) -> str:
+    free = [] if rank == 0 else ["Z" if rank == 1 else f"Z^{rank}"]
+    return " + ".join(free + torsion) or "0"
+
+
+def _routes(world: World, generated: bool, published_arrival: int) -> dict[str, Any]:
+    from_headings, optimal = np.full(4, np.inf), np.inf
+    if world.goal is not None:
+        planner = Planner(world)
+        start = planner.pose(world.start)
+        from_headings = planner.to_cell(world.goal)[0][start : start + 4]
+        optimal = from_headings[UP]
+        if world.wormholes and published_arrival != UP:
+            planner = Planner(world, arrival=published_arrival)
+        if world.wormholes or world.tries.any():  # the published figure counts no bumps
+            optimal = planner.to_cell(world.goal, bumps=False)[0][start]
+    horizon = horizon_for(world, _whole(optimal))
+
+    if generated:
+        longest = from_headings.max()
+        if world.wormholes and world.goal is not None:  # else four-way routes are the shorter ones
+            fourway = Planner(world, "fourway")
+            longest = max(longest, fourway.to_cell(world.goal)[0][fourway.pose(world.start)])
+        if not np.isfinite(longest):
+            raise CertificationError("the goal cannot be reached from the start")
+        if longest > horizon and world.pinned_horizon is None:
+            raise CertificationError(
+                f"the goal is {int(longest)} actions away, beyond the horizon of {horizon}"
+            )
+    return {
+        "horizon": horizon,
+        "optimal_actions": _whole(optimal),
+        "shortest_actions": _whole(from_headings[UP]),
+        "solvable": bool(np.isfinite(from_headings[UP])),
+    }
+
+
+def _whole(distance: float) -> int | None:
+    return int(distance) if np.isfinite(distance) else None
+
+
+def _connectivity(world: World, facts: dict[str, Any]) -> dict[str, int]:
+    cuts = find_cuts(world.surface, world.free)
+    summary = {
+        "n_bridges": len(cuts.bridges),
+        "n_articulation_points": len(cuts.articulation_points),
+        "n_biconnected_components": cuts.components + len(cuts.bridges),
+        "max_bridge_split": int(cuts.splits.max(initial=0)),
+    }
+    if not world.scenario and facts.get("style") != "top":
+        summary.update(_door_spacing(world))
+    return summary
+
+
+def _door_spacing(world: World) -> dict[str, int]:
+    """The fewest steps between two chamber doors, where there are two."""
+    beside = np.append(world.chambers.ravel(), 0)[
+        world.surface.neighbours[world.cells.ravel() == Cell.DOOR]
+    ]
+    doors = np.flatnonzero(world.cells == Cell.DOOR)[beside.any(axis=1)]
+    gap = world.surface.closest_pair(world.free, doors) if len(doors) > 1 else None
+    return {} if gap is None else {"min_door_distance": gap}
+
+
+def _describe(surface: Surface) -> dict[str, Any]:
+    b0, b1, b2 = surface.betti
+    torsion = surface.closed and not surface.orientable
+    return {
+        "name": surface.name,
+        "dim": 2,
+        "orientable": surface.orientable,
+        "closed": surface.closed,
+        "genus": int(surface.closed) if surface.orientable else None,
+        "demigenus": None if surface.orientable else b1,
+        "euler_characteristic": surface.euler,
+        "betti_z2": surface.betti,
+        "betti_q": (b0, b1 - 1, 0) if torsion else (b0, b1, b2),
+        "h1_torsion": ["Z/2"] * torsion,
+    }

@@ -1,0 +1,116 @@
+"""Homology of a set of cells, which connect only through shared edges.
+
+GUDHI's cubical complexes join corners and know no flips. It gets the nerve instead: a vertex for
+each cell, an edge for each shared side, and a disc for each grid point whose cells are all there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topojax.worlds.surface import FLIP, Surface, graph_components
+from topojax.worlds.world import Betti
+
+
+class Outline(NamedTuple):
+    orientable: bool
+    boundaries: int  # boundary circles
+    rational_betti: Betti
+    torsion: bool  # H1 has a Z/2 summand: only a whole Klein bottle or RP² does
+
+
+def betti_numbers(surface: Surface, mask: np.ndarray) -> Betti:
+    """The Z/2 Betti numbers of an (H, W) mask, computed by GUDHI."""
+    surface, mask = _shrink(surface, mask)
+    cells = np.flatnonzero(mask)
+    rings = _rings(surface)
+    rings = rings[:, np.append(mask.ravel(), False)[rings].all(axis=0)]
+    # A hub in each disc keeps the complex simplicial on the narrowest surfaces.
+    hubs = np.tile(mask.size + np.arange(rings.shape[1]), 4)
+    triangles = np.stack([hubs, rings.ravel(), np.roll(rings, 1, axis=0).ravel()])
+    return _gudhi_betti(cells[None], np.stack(surface.edges(mask)), triangles)
+
+
+def rips_betti(surface: Surface, mask: np.ndarray) -> tuple[int, int]:
+    """(b0, b1) over Z/2 of the Rips complex at distance 1.5, in which diagonal cells do touch."""
+    around = np.lib.stride_tricks.sliding_window_view(surface.unfolded(1), (3, 3))[mask]
+    tails, heads = np.repeat(np.flatnonzero(mask), 9), around.ravel()
+    keep = (tails < heads) & mask.ravel()[heads]
+    edges = np.stack([tails[keep], heads[keep]])
+    return _gudhi_betti(np.flatnonzero(mask)[None], edges, cliques=True)[:2]
+
+
+def outline(surface: Surface, mask: np.ndarray, betti: Betti) -> Outline:
+    """The mask as a surface with boundary, given its Z/2 Betti numbers."""
+    surface, mask = _shrink(surface, mask)
+    inside = np.append(mask.ravel(), False)
+    joined = inside[:-1, None] & inside[surface.neighbours]
+    cell, side = np.nonzero(joined)
+    other, flip = surface.neighbours[cell, side], surface.flips[cell, side]
+
+    orientable = True
+    if flip.any():  # then both sheets of the orientation cover must stay apart
+        tails = np.concatenate([2 * cell, 2 * cell + 1])
+        heads = np.concatenate([2 * other + flip, 2 * other + 1 - flip])
+        sheet = graph_components(2 * mask.size, tails, heads)[1]
+        orientable = not (sheet[0::2] == sheet[1::2]).any()
+
+    # Side s of a cell runs clockwise from its corner s to its corner s + 1. Corners are welded
+    # across shared sides; the other sides then string the welded corners into circles.
+    rim_cell, rim_side = np.nonzero(inside[:-1, None] & ~joined)
+    starts = 4 * rim_cell + rim_side
+    tails = np.concatenate([4 * cell + side, starts])
+    heads = np.concatenate([4 * other + (side + 3 - flip) % 4, 4 * rim_cell + (rim_side + 1) % 4])
+    boundaries = len(np.unique(graph_components(4 * mask.size, tails, heads)[1][starts]))
+
+    torsion = bool(betti[2]) and not orientable
+    rational = (betti[0], betti[1] - 1, 0) if torsion else betti
+    return Outline(orientable, boundaries, rational, torsion)
+
+
+def _gudhi_betti(*simplices: np.ndarray, cliques: bool = False) -> Betti:
+    try:
+        import gudhi
+    except ImportError as error:
+        raise ImportError(
+            "certifying a world needs GUDHI: pip install gudhi, or load a saved bank"
+        ) from error
+
+    tree = gudhi.SimplexTree()
+    for batch in simplices:
+        if batch.size:
+            tree.insert_batch(batch, np.zeros(batch.shape[1]))
+    if tree.num_vertices() == 0:
+        return 0, 0, 0
+    if cliques:
+        tree.expansion(2)
+    tree.compute_persistence(homology_coeff_field=2, persistence_dim_max=True)
+    b0, b1, b2 = [*tree.betti_numbers(), 0, 0, 0][:3]
+    return b0, b1, b2
+
+
+def _shrink(surface: Surface, mask: np.ndarray) -> tuple[Surface, np.ndarray]:
+    """A homeomorphic copy without repeated rows and columns: the cost follows the features."""
+    x_rule, y_rule = surface.rules
+    rows = _distinct_lines(mask, symmetric=x_rule == FLIP)
+    columns = _distinct_lines(mask.T, symmetric=y_rule == FLIP)
+    return Surface(surface.name, len(columns), len(rows)), mask[np.ix_(rows, columns)]
+
+
+def _distinct_lines(mask: np.ndarray, symmetric: bool) -> np.ndarray:
+    cuts = (mask[1:] != mask[:-1]).any(axis=1)
+    cuts[[0, -1]] = True  # a surface has at least three lines
+    if symmetric:  # a flipped seam must still meet the same lines
+        cuts = cuts | cuts[::-1]
+    return np.flatnonzero(np.append(True, cuts))
+
+
+def _rings(surface: Surface) -> np.ndarray:
+    """(4, points): the cells in order round each grid point, -1 where one is outside."""
+    plane = surface.unfolded(1)
+    corners = plane[:-1, :-1], plane[:-1, 1:], plane[1:, 1:], plane[1:, :-1]
+    keep = np.zeros(corners[0].shape, bool)
+    keep[1:, 1:] = True  # points on the top and left edges are glued to later ones
+    # RP²'s corners have two cells, whose two shared sides are already one edge of the nerve.
+    keep &= corners[0] != corners[2]
+    return np.stack([corner[keep] for corner in corners])

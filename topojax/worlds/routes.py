@@ -1,0 +1,110 @@
+"""Shortest routes under the real transition: turns, seams, wormholes and bump doors.
+
+Routes avoid hazards and all ice, present or to come, so they hold in either season.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP, Cell
+from topojax.worlds.world import Position, World
+
+FOURWAY_HEADINGS = (UP, DOWN, LEFT, RIGHT)  # of the four-way actions, in order
+
+
+def safe_cells(world: World) -> np.ndarray:
+    """(H, W) bool: cells that can be stood on at every step of every season."""
+    return world.free & (world.cells != Cell.HAZARD) & (world.ice == 0)
+
+
+def landings(world: World) -> np.ndarray:
+    """(cells,): where an agent that is left on each cell ends up; -1 without a wormhole."""
+    exits = np.full(world.cells.size, -1, np.int32)
+    for entry, exit_ in world.wormholes:
+        exits[world.index(entry)] = world.index(exit_)
+    return exits
+
+
+class Planner:
+    """The graph of a world's poses: `4 * cell + heading`, or the cell alone when four-way.
+
+    Mirroring only renames the turns, so distances do not depend on it.
+    """
+
+    def __init__(self, world: World, actions: str = "egocentric", arrival: int = UP) -> None:
+        """`arrival` is the heading out of a wormhole. Only a published figure needs another."""
+        self.world, self.egocentric = world, actions == "egocentric"
+        self.headings = 4 if self.egocentric else 1
+        cells = np.arange(world.cells.size, dtype=np.int32)[:, None]
+        ahead = world.surface.neighbours
+        blocked = ~np.append(world.free.ravel(), False)[ahead]
+        ahead = np.where(blocked, cells, ahead)
+        safe = safe_cells(world).ravel()
+        allowed = safe[ahead] & safe[cells] & ~(blocked & world.boat)
+        if self.egocentric:
+            heading = np.arange(4, dtype=np.int32)
+            forward = np.where(allowed, 4 * ahead + heading, -1)
+            moves = [4 * cells + (heading + 3) % 4, 4 * cells + (heading + 1) % 4, forward]
+            successors = np.stack(moves, axis=2).reshape(-1, 3)
+        else:
+            successors = np.where(allowed, ahead, -1)[:, FOURWAY_HEADINGS]
+        self.entered = successors // self.headings  # the cell before any wormhole acts
+        if world.wormholes:
+            exits = np.append(landings(world), -1)[self.entered]
+            warped = self.headings * exits + (arrival if self.egocentric else 0)
+            successors = np.where(exits >= 0, warped, successors)
+        poses = np.arange(len(successors), dtype=np.int32)[:, None]
+        self.successors = np.where(successors < 0, poses, successors)  # (poses, actions)
+
+    def pose(self, position: Position, heading: int = UP) -> int:
+        return self.headings * self.world.index(position) + (heading if self.egocentric else 0)
+
+    def graph(self, bumps: bool) -> sparse.csr_array:
+        """Poses joined by actions. With `bumps`, entering a bump door costs its tries as well."""
+        count, fan = self.successors.shape
+        costs = np.ones((count, fan))
+        if bumps and self.world.tries.any():
+            moved = self.entered != np.arange(count)[:, None] // self.headings
+            costs += moved * self.world.tries.ravel()[self.entered]
+        starts = np.arange(0, count * fan + 1, fan, dtype=np.int32)
+        return sparse.csr_array((costs.ravel(), self.successors.ravel(), starts), (count, count))
+
+    def to_cell(self, target: Position, bumps: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """For every pose: the fewest actions to `target` (inf if none), and the next pose."""
+        ends = self.pose(target) + np.arange(self.headings)
+        backwards = self.graph(bumps).T.tocsr()
+        return csgraph.dijkstra(backwards, indices=ends, min_only=True, return_predecessors=True)[
+            :2
+        ]
+
+
+def plan(world: World, heading: int = UP, actions: str = "egocentric") -> list[int] | None:
+    """The fewest actions from the start to the goal, bumps included; None if there is no route."""
+    if world.goal is None:
+        return None
+    planner = Planner(world, actions)
+    remaining, following = planner.to_cell(world.goal)
+    pose = planner.pose(world.start, heading)
+    if not np.isfinite(remaining[pose]):
+        return None
+    route: list[int] = []
+    mirrored, exits = False, landings(world)
+    while remaining[pose] > 0:
+        action = int(np.argmax(planner.successors[pose] == following[pose]))
+        cell, facing = divmod(pose, planner.headings)
+        entered = planner.entered[pose, action]
+        named = action ^ 1 if mirrored and action < 2 else action
+        route += [named] * int(remaining[pose] - remaining[following[pose]])
+        if planner.egocentric and entered != cell:
+            mirrored ^= bool(world.surface.flips[cell, facing])
+        mirrored &= bool(exits[entered] < 0)
+        pose = int(following[pose])
+    return route
+
+
+def horizon_for(world: World, optimal_actions: int | None) -> int:
+    """The episode length that goes with a route of this many actions, or with no goal."""
+    if world.pinned_horizon is not None:
+        return world.pinned_horizon
+    return max(6 * max(world.size) // 5, 10 * -(-3 * (optimal_actions or 0) // 10))
