@@ -27,14 +27,19 @@ class ArchiveError(ValueError):
 
 
 def write_archive(
-    path: StrPath, kind: str, version: int, meta: Any, arrays: Mapping[str, np.ndarray]
+    path: StrPath,
+    kind: str,
+    version: int,
+    meta: Any,
+    arrays: Mapping[str, np.ndarray],
+    durable: bool = True,
 ) -> None:
     """Write JSON-able `meta` and numeric `arrays` atomically, as format `version` of `kind`."""
     listing = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
     header = json.dumps({"kind": kind, "version": version, "meta": meta, "arrays": listing})
     data = zlib.compress(b"".join(array.tobytes() for array in arrays.values()), 1)
     body = _LENGTH.pack(len(header)) + header.encode("ascii") + data
-    with atomic_write(path) as stream:
+    with atomic_write(path, durable) as stream:
         stream.write(_PREFIX.pack(_MAGIC, len(body), hashlib.sha256(body).digest()))
         stream.write(body)
 

@@ -13,8 +13,11 @@ StrPath = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
-def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
-    """Open `path` for writing so that a reader sees the old file or the whole new one."""
+def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open `path` for writing so that a reader sees the old file or the whole new one.
+
+    A `durable` file is on the disk before it gets its name, and so survives a power cut too.
+    """
     target = Path(path)
     if target.is_dir():
         raise IsADirectoryError(f"cannot write {target}: it is a directory")
@@ -23,11 +26,13 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     try:
         with partial.open("xb") as stream:
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+            if durable:
+                stream.flush()
+                os.fsync(stream.fileno())
         partial.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def write_text(path: StrPath, text: str) -> None:

@@ -60,7 +60,7 @@ class World:
     def __post_init__(self) -> None:
         for name, dtype in LAYERS.items():
             given = getattr(self, name)
-            if given is None:
+            if given is None or (np.shape(given) == self.surface.shape and not np.any(given)):
                 layer = np.broadcast_to(np.zeros((), dtype), self.surface.shape)
             else:
                 layer = np.array(given, dtype)
@@ -122,6 +122,10 @@ class World:
         for name, dtype in LAYERS.items():
             state.update(getattr(self, name).astype(np.dtype(dtype).newbyteorder("<")).tobytes())
         return state.hexdigest()
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        # Through the constructor, a copy's layers are read-only and its empty ones take no room.
+        return World, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     def __repr__(self) -> str:
         name = f"{self.facts['id']}, " if self.facts.get("id") else ""

@@ -1,0 +1,29 @@
+"""Refusing work that cannot fit in memory, before it starts."""
+
+import contextlib
+from pathlib import Path
+
+import psutil
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_NEVER_REFUSED = 2**26  # too little to be worth asking the system
+
+
+class TooLargeError(MemoryError, ValueError):
+    """What was asked for would not fit in this machine's memory."""
+
+
+def require_memory(what: str, estimate: int, fix: str = "use fewer or smaller worlds") -> None:
+    if estimate > _NEVER_REFUSED and estimate > (available := available_memory()):
+        raise TooLargeError(
+            f"{what} would need about {estimate / 2**30:,.1f} GiB of memory, but only "
+            f"{available / 2**30:,.1f} GiB is available; {fix}"
+        )
+
+
+def available_memory() -> int:
+    available = psutil.virtual_memory().available
+    for limit in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+            available = min(available, int(Path(limit).read_text()))
+    return available

@@ -1,0 +1,45 @@
+"""A set of cells as a bitset that is emptied in constant time, whatever the world's size."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from topojax.env.params import look_up
+
+
+class CellSet(NamedTuple):
+    words: jax.Array  # (words, 2) uint32: 32 cells, and the epoch in which they were written
+    epoch: jax.Array  # () uint32: words of any other epoch read as empty
+    size: jax.Array  # () int32
+
+    @classmethod
+    def empty(cls, cells: int) -> "CellSet":
+        return cls(jnp.zeros((max(2, -(-cells // 32)), 2), jnp.uint32), jnp.uint32(0), jnp.int32(0))
+
+    def cleared(self, when: Any) -> "CellSet":
+        epoch = self.epoch + jnp.asarray(when).astype(jnp.uint32)
+        return self._replace(epoch=epoch, size=jnp.where(when, 0, self.size))
+
+    def has(self, cells: jax.Array) -> jax.Array:
+        """Whether each of `cells`, flat indices of any shape, is in the set."""
+        return self._bits(cells) & _bit(cells) != 0
+
+    def added(self, cell: jax.Array) -> tuple["CellSet", jax.Array]:
+        """The set with `cell`, and whether that is new."""
+        bits = self._bits(cell)
+        new = bits & _bit(cell) == 0
+        words = self.words.at[cell >> 5].set(
+            jnp.stack([bits | _bit(cell), self.epoch]),
+            mode="promise_in_bounds",
+            wrap_negative_indices=False,
+        )
+        return CellSet(words, self.epoch, self.size + new.astype(jnp.int32)), new
+
+    def _bits(self, cells: jax.Array) -> jax.Array:
+        pairs = look_up(self.words, cells >> 5)
+        return jnp.where(pairs[..., 1] == self.epoch, pairs[..., 0], 0)
+
+
+def _bit(cells: jax.Array) -> jax.Array:
+    return jnp.uint32(1) << (cells & 31).astype(jnp.uint32)

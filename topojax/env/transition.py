@@ -1,0 +1,171 @@
+"""The rules of one step. Noise is an argument, so lanes and the bridge share this one function."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from topojax.bank.phases import BUMP_DOOR, ICE
+from topojax.env import stream
+from topojax.env.actions import FORWARD, TURN_LEFT
+from topojax.env.clowns import clown_choices, move_clowns, nearest_clown
+from topojax.env.interface import select
+from topojax.env.params import Params, Terrain, kind_at, look_up, unpack_place
+from topojax.env.rules import Rules
+from topojax.env.state import MIRRORED, State, make_pose, phase_of
+from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP, Cell
+from topojax.worlds.routes import FOURWAY_HEADINGS
+
+_FOURWAY = sum(heading << 2 * action for action, heading in enumerate(FOURWAY_HEADINGS))
+
+
+class Noise(NamedTuple):
+    """All the chance in one step. None where the rules have no such chance."""
+
+    slip: Any = None  # () int32: the action that replaces the agent's, or -1
+    clowns: Any = None  # (clowns,) int32, each below its `clown_choices`
+
+
+class Outcome(NamedTuple):
+    """What happened in one step, in integers: rewards follow from it exactly."""
+
+    at_goal: jax.Array
+    fatal: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    entered: tuple[jax.Array, jax.Array]  # the (x, y) moved to, before any wormhole
+    discovered: Any  # bool: the agent ends on a cell new to the episode; needs tracking
+    lured: Any  # int32: the drop in distance to the deceptive reward's decoy cell
+    paid: Any  # bool: a clown paid
+
+
+def draw_noise(key: jax.Array, state: State, params: Params, rules: Rules) -> Noise:
+    if not (rules.slip or rules.mechanics.clowns):
+        return Noise()
+    # The lane's own stream and clock join the key, so that a reused key does not repeat the noise.
+    source = stream.key_bits(key) ^ stream.bits(state.stream + state.steps.astype(jnp.uint32), 3)
+    slip = clowns = None
+    if rules.slip and params.p_slip is not None:
+        slips = stream.unit(stream.bits(source, 0)) < params.p_slip
+        slip = jnp.where(slips, stream.below(stream.bits(source, 1), rules.num_actions), -1)
+    if rules.mechanics.clowns:
+        draws = jnp.stack([stream.bits(source, 2 + k) for k in range(len(state.clowns))])
+        clowns = stream.below(draws, clown_choices(state, params))
+    return Noise(slip, clowns)
+
+
+def transition(
+    state: State, action: jax.Array, noise: Noise, params: Params, rules: Rules, acts: Any = True
+) -> tuple[State, Outcome]:
+    """One step, without auto-reset. Unless the agent `acts`, only the clock moves."""
+    terrain, before = Terrain.of(state.world, params), state
+    action = slip(action, noise)
+    state, crashed = move(state, action, acts, terrain, params, rules)
+    state, frozen = advance_clock(state, terrain, params, rules)
+    entered = state.xy
+    state = warp(state, acts, terrain, params, rules)
+    kind = kind_at(terrain.entry(*state.xy), params)
+    fatal = crashed | frozen | (rules.mechanics.hazards & (kind == Cell.HAZARD) & acts)
+    state, paid = entertain(before, state, noise, acts, params, rules)
+    state, discovered = visit(state, entered, terrain, rules)
+
+    at_goal = (kind == Cell.GOAL) & acts & ~fatal
+    terminated = fatal | (at_goal & rules.goal_ends_episode)
+    truncated = ~terminated & (state.steps >= look_up(params.tables.horizon, state.world))
+    lured = lure(before, state, terrain, params, rules)
+    return state, Outcome(at_goal, fatal, terminated, truncated, entered, discovered, lured, paid)
+
+
+def slip(action: jax.Array, noise: Noise) -> jax.Array:
+    return action if noise.slip is None else jnp.where(noise.slip >= 0, noise.slip, action)
+
+
+def move(
+    state: State, action: jax.Array, acts: Any, terrain: Terrain, params: Params, rules: Rules
+) -> tuple[State, jax.Array]:
+    """Turn, walk or bump; and whether a boat has crashed."""
+    if rules.actions == "egocentric":
+        heading, walks = state.heading, (action == int(FORWARD)) & acts
+        turn = jnp.where((action == int(TURN_LEFT)) ^ state.mirrored, jnp.int32(3), 1)
+        stayed = jnp.where(~walks & acts, state.pose & ~3 | (heading + turn) & 3, state.pose)
+    else:
+        heading, walks, stayed = _FOURWAY >> 2 * (action & 3) & 3, jnp.asarray(acts), state.pose
+
+    def toward(side: int) -> jax.Array:
+        return (walks & (heading == side)).astype(jnp.int32)
+
+    x, y = state.xy
+    ahead = terrain.fold(x + toward(RIGHT) - toward(LEFT), y + toward(DOWN) - toward(UP))
+    target = terrain.entry(ahead.x, ahead.y, phase_of(state, terrain))
+    kind = kind_at(target, params)
+    solid = ahead.inside & ((kind == Cell.WALL) | (kind == Cell.HOLE) | (kind == ICE))
+    passes = walks & ahead.inside & ~solid
+    if rules.mechanics.doors:
+        door = look_up(params.tables.links, terrain.entry(ahead.x, ahead.y))
+        doors = jnp.arange(len(state.tries), dtype=jnp.int32)
+        bumped = passes & (kind == BUMP_DOOR) & (doors == door) & (state.tries > 0)
+        state = state._replace(tries=state.tries - bumped.astype(jnp.uint8))
+        passes &= ~bumped.any()
+
+    frame = state.frame
+    if rules.actions == "egocentric":
+        frame ^= MIRRORED * ahead.flipped.astype(jnp.int32)
+    pose = jnp.where(passes, make_pose(ahead.x, ahead.y, frame), stayed)
+    return state._replace(pose=pose), rules.mechanics.boats & terrain.boat & walks & solid
+
+
+def advance_clock(
+    state: State, terrain: Terrain, params: Params, rules: Rules
+) -> tuple[State, Any]:
+    """One more step; and whether a wave of winter has frozen the water under the boat."""
+    state = state._replace(steps=state.steps + 1)
+    if not rules.mechanics.seasons:
+        return state, False
+    now = kind_at(terrain.entry(*state.xy, phase_of(state, terrain)), params)
+    at_first = kind_at(terrain.entry(*state.xy), params)
+    return state, (now == ICE) & (at_first != ICE)
+
+
+def warp(state: State, acts: Any, terrain: Terrain, params: Params, rules: Rules) -> State:
+    """Any action that leaves the agent on a wormhole sends it through, to arrive facing up."""
+    if not rules.mechanics.wormholes:
+        return state
+    here = terrain.entry(*state.xy)
+    arrival = make_pose(*unpack_place(look_up(params.tables.links, here)), UP)
+    warps = (kind_at(here, params) == Cell.WORMHOLE) & acts
+    return state._replace(pose=jnp.where(warps, arrival, state.pose))
+
+
+def entertain(
+    before: State, state: State, noise: Noise, acts: Any, params: Params, rules: Rules
+) -> tuple[State, Any]:
+    """The clowns move; and whether the nearest is nearer than it was, and can still pay."""
+    if not rules.mechanics.clowns:
+        return state, False
+    moved = move_clowns(state, noise.clowns, params)
+    state = state._replace(clowns=select(acts, moved, state.clowns))
+    if rules.reward_mode == "none":
+        return state, False
+    paid = (nearest_clown(state) < nearest_clown(before)) & (state.payments > 0)
+    return state._replace(payments=state.payments - paid.astype(jnp.int32)), paid
+
+
+def visit(
+    state: State, entered: tuple[jax.Array, jax.Array], terrain: Terrain, rules: Rules
+) -> tuple[State, Any]:
+    if state.visits is None:
+        return state, None
+    visits = state.visits
+    if rules.mechanics.wormholes:
+        known = visits.episode.has(terrain.cell(*state.xy))
+        visits = visits.added(*entered, terrain)[0].added(*state.xy, terrain)[0]
+        return state._replace(visits=visits), ~known
+    visits, discovered = visits.added(*state.xy, terrain)
+    return state._replace(visits=visits), discovered
+
+
+def lure(before: State, state: State, terrain: Terrain, params: Params, rules: Rules) -> Any:
+    if rules.reward_mode != "deceptive":
+        return None
+    was, now = (look_up(params.tables.lure, terrain.entry(*s.xy)) for s in (before, state))
+    return jnp.where((was >= 0) & (now >= 0), was - now, 0)
