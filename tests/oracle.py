@@ -54,7 +54,7 @@ class Walker:
         rim[1:-1, 1:-1] = False
         targets = [world.goal] * 2
         for mask in special, special, rim & world.free, rim & world.free, world.free:
-            y, x = rng.choice(np.argwhere(mask))
+            y, x = rng.choice(np.argwhere(mask if mask.any() else world.free))
             targets.append((int(x), int(y)))
         self.routes = [self.planner.to_cell(target) for target in targets]
         self.route, self.wander = self.routes[0], 0
@@ -74,7 +74,7 @@ class Walker:
 
 
 def record(name, layout, world, steps, seed, options):
-    """A walk in the oracle: our inputs for each of its calls, what it returned, and event counts."""
+    """A walk in the oracle: our inputs for each call, what it returned, and event counts."""
     env = gymnasium.make(f"TopoGym/{name}-v0", layout=layout, **options).unwrapped
     env.np_random = noise = Recorder(seed)
     rng = np.random.default_rng(seed)

@@ -70,7 +70,7 @@ def test_views_of_any_radius_are_topogyms_even_round_the_whole_surface(view_radi
 
 @pytest.mark.parametrize("reward_mode", ["sparse", "deceptive"])
 def test_without_a_goal_episodes_are_topogyms(reward_mode):
-    cases = SURFACES + [("IceShip", 1, {})]
+    cases = [*SURFACES, ("IceShip", 1, {})]
     events = assert_parity(
         cases, 200, goal=False, obs_mode="dict", reward_mode=reward_mode, max_steps=90
     )

@@ -39,23 +39,19 @@ def phases(world: World, goal: bool) -> list[Phase]:
     kinds[ice < 0] = ICE
     if not goal:
         kinds[kinds == Cell.GOAL] = Cell.EMPTY
-    found = [_phase(world, kinds, world.textures.ravel())]
+    stages = [kinds]
     if world.seasonal:
-        for wave in range(1, WAVES + 1):
-            melted = (ice < 0) & (-ice <= wave)
-            textures = np.where(melted, 1 << Texture.WATER, world.textures.ravel())
-            found.append(_phase(world, np.where(melted, Cell.EMPTY, kinds), textures))
-        for wave in range(1, WAVES + 1):
-            frozen = (ice > 0) & (ice <= wave)
-            found.append(_phase(world, np.where(frozen, ICE, kinds), world.textures.ravel()))
-    return found
+        waves = range(1, WAVES + 1)
+        stages += [np.where((ice < 0) & (-ice <= wave), Cell.EMPTY, kinds) for wave in waves]
+        stages += [np.where((ice > 0) & (ice <= wave), ICE, kinds) for wave in waves]
+    return [_phase(world, stage) for stage in stages]
 
 
-def _phase(world: World, kinds: np.ndarray, stored: np.ndarray) -> Phase:
+def _phase(world: World, kinds: np.ndarray) -> Phase:
     codes = _CODE_OF_KIND[kinds]
     doors = np.flatnonzero(kinds == BUMP_DOOR)
     codes[doors] = FIRST_DOOR + np.arange(len(doors))
-    textures = stored.astype(np.uint32)
+    textures = world.textures.ravel().astype(np.uint32)
     if world.scenario:
         solid = np.append(np.isin(kinds, (Cell.WALL, Cell.HOLE, ICE)), True)
         for heading, slot in _BLOCKED_SLOTS.items():

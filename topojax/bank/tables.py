@@ -139,7 +139,7 @@ def compile_tables(
     if planes:
         tables = tables._replace(planes=_planes(bank, mechanics, goal, code_type))
     if lure:
-        tables = tables._replace(lure=per_cell((_lure(w, goal) for w in worlds), np.int32))
+        tables = tables._replace(lure=per_cell(map(_lure, worlds), np.int32))
     if mechanics.doors or mechanics.wormholes:
         tables = tables._replace(links=per_cell(map(_links, worlds), np.int32))
     if mechanics.doors:
@@ -209,9 +209,8 @@ def _planes(bank: Bank, mechanics: Mechanics, goal: bool, dtype: type) -> np.nda
     return planes
 
 
-def _lure(world: World, goal: bool) -> np.ndarray:
-    origin = world.goal if goal and world.goal else world.start
-    away = world.surface.distances(world.free, origin)
+def _lure(world: World) -> np.ndarray:
+    away = world.surface.distances(world.free, world.goal or world.start)
     ys, xs = np.nonzero(away == away.max())
     # TopoGym breaks ties by the coordinates as text, and its rewards depend on the choice.
     farthest = max(zip(xs.tolist(), ys.tolist(), strict=True), key=str)

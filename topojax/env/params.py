@@ -12,10 +12,7 @@ from topojax.env.rules import Rules
 from topojax.worlds.surface import FLIP, WALL
 
 _COORDINATE = (1 << COORDINATE_BITS) - 1
-
-
-def _static() -> Any:
-    return dataclasses.field(metadata={"static": True})
+_STATIC = {"static": True}
 
 
 @jax.tree_util.register_dataclass
@@ -26,9 +23,9 @@ class Params:
     tables: Tables
     p_slip: jax.Array | None  # () float32
     p_winter: jax.Array | None  # () float32
-    mechanics: Mechanics = _static()
-    goal: bool = _static()
-    extent: tuple[int, int] = _static()  # the bank's largest (w, h)
+    mechanics: Mechanics = dataclasses.field(metadata=_STATIC)
+    goal: bool = dataclasses.field(metadata=_STATIC)
+    extent: tuple[int, int] = dataclasses.field(metadata=_STATIC)  # the bank's largest (w, h)
 
     @property
     def num_worlds(self) -> int:
