@@ -1,0 +1,90 @@
+"""Our own generator: each family's drawing function, beside the Betti numbers that it promises."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from topojax.worlds.certificate import CertificationError, certify
+from topojax.worlds.config import Config
+from topojax.worlds.families import carved, formulas, ice, rooms, scenarios
+from topojax.worlds.families.draft import Draft, Redraw
+from topojax.worlds.families.formulas import Promise, fixed
+from topojax.worlds.registry import Entry
+from topojax.worlds.sampler import Sampler
+from topojax.worlds.world import World
+
+_COUNTS = ("n_holes", "n_chambers", "n_decoys", "n_partitions", "target_b1")
+_MOST_REFUSED = 8  # certifying is dear, and a family should all but never fail it
+
+
+class Family(NamedTuple):
+    draw: Callable[[Draft], None]  # fills in a draft, or raises Redraw
+    promise: Callable[[Draft], Promise]  # the walkable and the sealed Betti numbers
+    check: Callable[[Config], None] = lambda config: None  # refuses what can never be drawn
+    counts: tuple[str, ...] = ()  # which of _COUNTS it obeys
+    style: str | None = None  # its name in certificates, if that is not its key
+
+
+FAMILIES = {
+    "rooms": Family(rooms.rooms, formulas.features, rooms.check_rooms, _COUNTS),
+    "open": Family(rooms.rooms, formulas.features, rooms.check_rooms, _COUNTS),
+    "nested": Family(rooms.nested, formulas.features, rooms.check_nested),
+    "top": Family(rooms.top, formulas.features, rooms.check_top),
+    "corridor": Family(carved.corridor, formulas.carved, carved.check_corridor),
+    "maze": Family(carved.maze, formulas.carved, carved.check_maze),
+    "zigzag": Family(carved.zigzag, formulas.carved, carved.check_square),
+    "spiral": Family(carved.spiral, formulas.carved, carved.check_spiral, ("n_chambers",)),
+    "ice_ship": Family(ice.ice_ship, fixed((3, 4, 0), (6, 4, 0))),
+    "environmental_ice_ship": Family(ice.seasonal_ice_ship, fixed((3, 4, 0), (6, 4, 0))),
+    "ladders": Family(scenarios.ladders, fixed((1, 0, 0), (1, 0, 0)), style="corridor"),
+    "bank_robber": Family(scenarios.bank_robber, fixed((1, 0, 0), (5, 4, 0)), style="nested"),
+    "dont_fall": Family(scenarios.dont_fall, fixed((1, 0, 0), (13, 12, 0))),
+    "space_warp": Family(scenarios.space_warp, fixed((2, 1, 0), (5, 4, 0))),
+    "clown_chase": Family(scenarios.clown_chase, fixed((1, 3, 0), (2, 4, 0)), style="rooms"),
+    "search_rescue": Family(scenarios.search_rescue, fixed((1, 160, 0), (2, 161, 0))),
+}
+
+
+def check(entry: Entry, given: Mapping[str, Any]) -> None:
+    """Refuse a configuration that no seed can draw, or whose `given` features would go missing."""
+    name = entry.builder or entry.config.style
+    for field in _COUNTS:
+        lone_chamber = (name, field, given.get(field)) == ("nested", "n_chambers", 1)
+        if given.get(field) and field not in FAMILIES[name].counts and not lone_chamber:
+            raise ValueError(
+                f"style {name!r} has no use for {field}={given[field]}; leave it out, or use"
+                " style='rooms'"
+            )
+    FAMILIES[name].check(entry.config)
+
+
+def generate(entry: Entry, seed: int, facts: Mapping[str, Any], complex: str) -> World:
+    """The first draft of this seed that fits and passes certification."""
+    config, rng, refused = entry.config, Sampler(seed), 0
+    name = entry.builder or config.style
+    family = FAMILIES[name]
+    facts = {"base_map": config.base, "style": family.style or name, "layout_seed": seed, **facts}
+    for attempt in range(1, config.max_attempts + 1):
+        draft = Draft(config, rng)
+        try:
+            family.draw(draft)
+            world = dataclasses.replace(
+                draft.finish(facts),
+                scenario=entry.slice == "Texture",
+                pinned_horizon=entry.pinned_horizon,
+            )
+            walkable, sealed = family.promise(draft)
+            return certify(world, walkable=walkable, sealed=sealed, generated=True, complex=complex)
+        except Redraw as error:
+            reason = str(error)
+            if attempt * (draft.effort + draft.roles.size // 500) > 100_000:
+                break  # big worlds get fewer attempts, so that a refusal comes in seconds
+        except CertificationError as error:
+            reason, refused = str(error), refused + 1
+            if refused == _MOST_REFUSED:
+                break
+    raise ValueError(
+        f"the features of {facts.get('id') or 'this spec'} do not fit in {config.size[0]}×"
+        f"{config.size[1]} with seed {seed}: after {attempt} attempts, {reason}; use a larger size,"
+        " or fewer or smaller features"
+    )

@@ -1,0 +1,156 @@
+"""A world while it is being drawn."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topojax.worlds.codes import Cell, Texture
+from topojax.worlds.config import Config
+from topojax.worlds.sampler import Sampler
+from topojax.worlds.world import Clowns, Position, World
+
+
+class Redraw(Exception):
+    """This attempt came to nothing; the message says what did not fit."""
+
+
+class Role:
+    """What a cell is for. Cell types, shells and most textures follow from it."""
+
+    OUTSIDE, WALL, SHELL, HOLE, DOOR, BUMP_DOOR, INTERIOR, HALLWAY, HAZARD = range(9)
+
+
+_CELL_OF_ROLE = np.zeros(9, np.uint8)
+_CELL_OF_ROLE[[Role.WALL, Role.SHELL]] = Cell.WALL
+_CELL_OF_ROLE[[Role.DOOR, Role.BUMP_DOOR]] = Cell.DOOR
+_CELL_OF_ROLE[[Role.HOLE, Role.HAZARD]] = Cell.HOLE, Cell.HAZARD
+_ROLE_IS_FREE = (_CELL_OF_ROLE != Cell.WALL) & (_CELL_OF_ROLE != Cell.HOLE)
+
+
+class Partition(NamedTuple):
+    vertical: bool
+    gaps: int
+    hidden: int  # how many of the gaps are bump doors
+
+
+class Draft:
+    """The layers, counts and random draws of one attempt at a world. Arrays are `[y, x]`."""
+
+    def __init__(self, config: Config, rng: Sampler) -> None:
+        self.config, self.rng, self.surface = config, rng, config.surface
+        self.width, self.height = config.size
+        self.roles = np.zeros(self.surface.shape, np.uint8)
+        self.chambers = np.zeros(self.surface.shape, np.uint16)
+        self.textures = np.zeros(self.surface.shape, np.uint16)
+        self.ice = np.zeros(self.surface.shape, np.int8)
+        self.start: Position = (0, 0)
+        self.goal: Position = (0, 0)
+        self.wormholes: list[tuple[Position, Position]] = []  # each two-way pair once
+        self.clowns: Clowns | None = None
+        self.boat = False
+        self.n_holes = self.n_chambers = self.n_decoys = 0
+        self.n_shells = 0  # rings with a door round a chamber, not counting its own
+        self.n_loops = 0  # opened in a maze
+        self.partitions: list[Partition] = []
+        self.effort = 0  # roughly, in placements tried
+
+    @property
+    def free(self) -> np.ndarray:
+        return _ROLE_IS_FREE[self.roles]
+
+    @property
+    def outside(self) -> np.ndarray:
+        """(H, W) bool: floor that no room encloses."""
+        return self.roles == Role.OUTSIDE
+
+    @property
+    def doors(self) -> np.ndarray:
+        return _CELL_OF_ROLE[self.roles] == Cell.DOOR
+
+    @property
+    def door_role(self) -> int:
+        return Role.BUMP_DOOR if self.config.door_kind == "bump" else Role.DOOR
+
+    def offsets(self, position: Position) -> tuple[np.ndarray, np.ndarray]:
+        """|dx| (1, W) and |dy| (H, 1) from a position to every cell, ignoring seams."""
+        y, x = np.ogrid[: self.height, : self.width]
+        return abs(x - position[0]), abs(y - position[1])
+
+    def paint(self, stamp: np.ndarray, corner: Position) -> np.ndarray:
+        """Draw an array of roles with its top left at `corner`; returns the cells under it."""
+        cells = self.box(corner, stamp.shape)
+        drawn = stamp != Role.OUTSIDE
+        self.roles.ravel()[cells[drawn]] = stamp[drawn]
+        if (interior := cells[stamp == Role.INTERIOR]).size:
+            self.n_chambers += 1
+            self.chambers.ravel()[interior] = self.n_chambers
+        return cells
+
+    def box(self, corner: Position, shape: tuple[int, ...], margin: int = 0) -> np.ndarray:
+        """The cells under an (h, w) box and its margin, through seams; -1 outside the world."""
+        left, top = corner[0] - margin, corner[1] - margin
+        right, bottom = corner[0] + shape[1] + margin, corner[1] + shape[0] + margin
+        if left >= 0 and top >= 0 and right <= self.width and bottom <= self.height:
+            return self.surface.unfolded(0)[top:bottom, left:right]
+        return self.surface.locate(np.arange(left, right), np.arange(top, bottom)[:, None])
+
+    def texture(self, mask: np.ndarray, slot: Texture) -> None:
+        self.textures[mask] |= 1 << slot
+
+    def place_start(self, allowed: np.ndarray | None = None) -> None:
+        """Start outside all rooms: at random, or as near as can be to the configured cell."""
+        allowed = self.outside if allowed is None else self.outside & allowed
+        if not allowed.any():
+            raise Redraw("there was no room for the start")
+        if self.config.start_placement == "random":
+            self.start = self.rng.position(allowed)
+            return
+        centred = self.config.start_placement == "center"
+        self.start = (self.width // 2, self.height // 2) if centred else (0, self.height - 1)
+        if not allowed[self.start[::-1]]:
+            dx, dy = self.offsets(self.start)
+            self.start = self._highest(np.where(allowed, -dx - dy, -allowed.size))
+
+    def place_goal(self) -> None:
+        """The goal is the farthest cell of a random chamber, or else of the outside."""
+        if self.config.goal_in_chamber and self.n_chambers:
+            allowed = self.chambers == self.rng.between(1, self.n_chambers)
+        else:
+            allowed = self.outside
+        steps = np.where(allowed, self.surface.distances(self.free, self.start), 0)
+        if steps.max() <= 0:
+            raise Redraw("there was no room for the goal")
+        self.goal = self._highest(steps)
+
+    def _highest(self, score: np.ndarray) -> Position:
+        y, x = divmod(int(score.argmax()), self.width)
+        return x, y
+
+    def finish(self, facts: Mapping[str, Any]) -> World:
+        """The world, not yet certified."""
+        cells, tries = _CELL_OF_ROLE[self.roles], np.zeros_like(self.roles)
+        bump = self.roles == Role.BUMP_DOOR
+        tries[bump] = self.rng.integers(*self.config.door_tries, int(bump.sum()))
+        if self.config.door_textures:
+            self.texture(cells == Cell.DOOR, Texture.DOOR)
+        links = sorted([*self.wormholes, *((far, near) for near, far in self.wormholes)])
+        for (x, y), _ in links:
+            cells[y, x] = Cell.WORMHOLE
+        cells[self.goal[::-1]] = Cell.GOAL
+        counts = {"n_holes": self.n_holes, "n_chambers": self.n_chambers, "n_decoys": self.n_decoys}
+        return World(
+            self.surface,
+            cells,
+            self.start,
+            self.goal,
+            tries=tries,
+            shells=self.roles == Role.SHELL,
+            chambers=self.chambers,
+            textures=self.textures,
+            ice=self.ice,
+            wormholes=tuple(links),
+            clowns=self.clowns,
+            boat=self.boat,
+            facts={**facts, **counts, "n_partitions": len(self.partitions)},
+        )
