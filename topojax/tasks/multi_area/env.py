@@ -1,0 +1,120 @@
+"""TopoJAX/MultiArea-v0: rewarded trials in a world of linked rectangles."""
+
+import dataclasses
+import os
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from topojax import checks
+from topojax.env import stream
+from topojax.env.interface import ArraySpec
+from topojax.files import StrPath
+from topojax.tasks.multi_area import viewer
+from topojax.tasks.multi_area.builder import GridWorld
+from topojax.tasks.multi_area.layout import ACTIONS
+from topojax.tasks.multi_area.storage import load_env
+from topojax.tasks.multi_area.types import MultiAreaParams, MultiAreaState
+from topojax.tasks.task import NO_LIMIT, Outcome, Task
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MultiArea(Task):
+    largest: tuple[int, ...]  # area, x and y
+    num_actions: ClassVar[int] = len(ACTIONS)
+
+    @property
+    def observation_spec(self) -> ArraySpec:
+        return ArraySpec((3,), np.dtype(np.int32), 0, self.largest)
+
+    @property
+    def action_spec(self) -> ArraySpec:
+        return ArraySpec((), np.dtype(np.int32), 0, self.num_actions - 1)
+
+    def render_rgb(self, state: MultiAreaState, params: MultiAreaParams) -> np.ndarray:
+        return viewer.draw(int(state.cell), jax.device_get(params))
+
+    def _begin(
+        self, blank: dict[str, Any], noise: jax.Array, previous: Any, params: MultiAreaParams
+    ) -> MultiAreaState:
+        earlier_steps = jnp.int32(0) if previous is None else previous.time
+        return MultiAreaState(**blank, cell=params.start, earlier_steps=earlier_steps)
+
+    def _transition(
+        self, state: MultiAreaState, action: jax.Array, noise: jax.Array, params: MultiAreaParams
+    ) -> Outcome:
+        cell = params.next_cell[state.cell, action]
+        lucky = stream.unit(stream.bits(noise, 0)) < params.prob[cell]
+        payout = jnp.where(lucky, params.reward[cell], params.punish[cell])
+        reward = params.descent[state.cell, action] + payout
+        return Outcome(state.replace(cell=cell), reward, params.has_object[cell])
+
+    def _observe(self, state: MultiAreaState, params: MultiAreaParams) -> jax.Array:
+        return params.coords[state.cell]
+
+    def _describe(self, state: MultiAreaState, params: MultiAreaParams) -> dict[str, jax.Array]:
+        return {"time": state.time}
+
+    def _serves(self, params: Any) -> bool:
+        return isinstance(params, MultiAreaParams) and all(
+            needed <= declared
+            for needed, declared in zip(params.largest, self.largest, strict=True)
+        )
+
+
+def make(
+    *,
+    world: GridWorld | StrPath | None = None,
+    max_steps: int | None = None,
+    autoreset: bool = True,
+) -> tuple[MultiArea, MultiAreaParams]:
+    if world is None:
+        world = _t_maze()
+    elif isinstance(world, str | os.PathLike):
+        world = load_env(world)
+    elif not isinstance(world, GridWorld):
+        raise ValueError(f"world must be a GridWorld or the path of a saved one, got {world!r}")
+    limit = NO_LIMIT if max_steps is None else checks.integer("max_steps", max_steps, 1, NO_LIMIT)
+    params = _compile(world, limit)
+    return MultiArea(largest=params.largest, autoreset=checks.flag("autoreset", autoreset)), params
+
+
+def _compile(world: GridWorld, max_steps: int) -> MultiAreaParams:
+    layout, agent, _ = world._snapshot()
+    numbers = [layout.number(cell) for cell in layout.objects]
+    has_object = np.zeros(layout.offsets[-1], bool)
+    has_object[numbers] = True
+    objects = np.zeros((layout.offsets[-1], 3), np.float32)
+    objects[numbers] = np.reshape(list(layout.objects.values()), (-1, 3))
+    reward, prob, punish = map(jnp.asarray, objects.T)
+    # Subtracting in float64 keeps small slopes exact at great altitudes.
+    descent = layout.altitude[:, None] - layout.altitude[layout.next_cell]
+    return MultiAreaParams(
+        start=jnp.int32(0 if agent is None else layout.number(agent.init)),
+        max_steps=jnp.int32(max_steps),
+        coords=jnp.asarray(layout.coords),
+        next_cell=jnp.asarray(layout.next_cell),
+        descent=jnp.asarray(descent, jnp.float32),
+        has_object=jnp.asarray(has_object),
+        prob=prob,
+        reward=reward,
+        punish=punish,
+        altitude=jnp.asarray(layout.altitude, jnp.float32),
+        blocked=jnp.asarray(layout.is_blocked),
+        largest=tuple(layout.coords.max(axis=0).tolist()),
+    )
+
+
+def _t_maze() -> GridWorld:
+    """A stem and two arms, whose ends pay 1 with chances 0.8 and 0.2."""
+    world = GridWorld()
+    for shape, name in [((3, 1), "stem"), ((1, 3), "left"), ((1, 3), "right")]:
+        world.add_area(shape, name)
+    world.add_path(("origin", 0, 0), ("stem", 0, 0), (1, 0))
+    world.add_path(("stem", 2, 0), ("left", 0, 2), (0, -1))
+    world.add_path(("stem", 2, 0), ("right", 0, 0), (0, 1))
+    world.add_object(("left", 0, 0), reward=1, prob=0.8)
+    world.add_object(("right", 0, 2), reward=1, prob=0.2)
+    return world

@@ -1,0 +1,104 @@
+"""TopoJAX/Retina-v0: say whether each half of an 8-pixel retina shows a valid pattern."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from topojax import checks
+from topojax.env import stream
+from topojax.env.interface import ArraySpec
+from topojax.tasks.retina import patterns, viewer
+from topojax.tasks.retina.types import RetinaParams, RetinaState
+from topojax.tasks.task import NO_LIMIT, Outcome, Task
+
+MODES = ("single_pattern", "batch", "full_evaluation")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Retina(Task):
+    mode: str
+    reward_type: str
+
+    @property
+    def observation_spec(self) -> ArraySpec:
+        return ArraySpec((8,), np.dtype(np.float32), 0.0, 1.0)
+
+    @property
+    def action_spec(self) -> ArraySpec:
+        return ArraySpec((2,), np.dtype(np.float32), 0.0, 1.0)
+
+    def render_rgb(self, state: RetinaState, params: RetinaParams) -> np.ndarray:
+        return viewer.draw(int(state.pattern))
+
+    def _begin(
+        self, blank: dict[str, Any], noise: jax.Array, previous: Any, params: RetinaParams
+    ) -> RetinaState:
+        return RetinaState(
+            **blank,
+            pattern=self._pattern_number(jnp.int32(0), noise),
+            answered=jnp.int32(-1),
+            pattern_error=jnp.float32(0),
+            total_error=jnp.float32(0),
+            patterns_evaluated=jnp.int32(0),
+        )
+
+    def _transition(
+        self, state: RetinaState, action: jax.Array, noise: jax.Array, params: RetinaParams
+    ) -> Outcome:
+        error = patterns.answer_error(state.pattern, action)
+        evaluated = state.patterns_evaluated + 1
+        finished = evaluated >= params.total_patterns
+        state = state.replace(
+            pattern=jnp.where(finished, -1, self._pattern_number(evaluated, noise)),
+            answered=state.pattern,
+            pattern_error=error,
+            total_error=state.total_error + error,
+            patterns_evaluated=evaluated,
+        )
+        if self.reward_type == "simple":
+            return Outcome(state, -error, finished)
+        fitness = patterns.paper_fitness(state.total_error)
+        return Outcome(state, jnp.where(finished, fitness, 0), finished)
+
+    def _pattern_number(self, index: jax.Array, noise: jax.Array) -> jax.Array:
+        if self.mode == "full_evaluation":
+            return index
+        return (stream.bits(noise, 0) >> 24).astype(jnp.int32)
+
+    def _observe(self, state: RetinaState, params: RetinaParams) -> jax.Array:
+        return patterns.pixels(state.pattern)
+
+    def _describe(self, state: RetinaState, params: RetinaParams) -> dict[str, jax.Array]:
+        left, right = patterns.labels(state.answered)
+        return {
+            "pattern": state.pattern,
+            "total_patterns": params.total_patterns,
+            "correct_left": left,
+            "correct_right": right,
+            "pattern_error": state.pattern_error,
+            "total_error": state.total_error,
+            "patterns_evaluated": state.patterns_evaluated,
+        }
+
+    def _serves(self, params: Any) -> bool:
+        return isinstance(params, RetinaParams)
+
+
+def make(
+    *,
+    mode: str = "single_pattern",
+    batch_size: int = 100,
+    reward_type: str = "paper",
+    autoreset: bool = True,
+) -> tuple[Retina, RetinaParams]:
+    env = Retina(
+        mode=checks.choice("mode", mode, MODES),
+        reward_type=checks.choice("reward_type", reward_type, patterns.REWARD_TYPES),
+        autoreset=checks.flag("autoreset", autoreset),
+    )
+    batch_size = checks.integer("batch_size", batch_size, 1, NO_LIMIT)
+    total = {"single_pattern": 1, "batch": batch_size, "full_evaluation": patterns.NUM_PATTERNS}
+    return env, RetinaParams(jnp.int32(total[env.mode]), jnp.int32(NO_LIMIT))
