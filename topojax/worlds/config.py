@@ -8,8 +8,6 @@ from typing import Any
 from topojax import checks
 from topojax.worlds.surface import GLUINGS, MAX_SIDE, Surface, parse_size
 
-Span = tuple[int, int]  # lowest and highest, both included
-
 PRESETS = ("annulus", "x_holes")  # squares that come with holes
 STYLES = ("rooms", "open", "nested", "corridor", "maze", "zigzag", "spiral")
 HOLE_SHAPES = ("rect", "disc", "blob", "plus")
@@ -22,7 +20,7 @@ def _field(default: Any, check: Callable[..., Any], *limits: Any) -> Any:
     return dataclasses.field(default=default, metadata={"check": check, "limits": limits})
 
 
-def _span(name: str, value: Any, low: int, high: int) -> Span:
+def _span(name: str, value: Any, low: int, high: int) -> tuple[int, int]:
     ends = tuple(value) if isinstance(value, tuple | list) else (value, value)
     if len(ends) != 2:
         raise ValueError(f"{name} must be an integer or (lowest, highest), got {value!r}")
@@ -51,12 +49,12 @@ class Config:
     n_holes: int = _field(2, checks.integer, 0, _MOST)
     n_base_holes: int = _field(4, checks.integer, 0, _MOST)
     hole_shapes: tuple[str, ...] = _field(HOLE_SHAPES, _names, HOLE_SHAPES)
-    hole_size: Span = _field((2, 4), _span, 1, MAX_SIDE)
+    hole_size: tuple[int, int] = _field((2, 4), _span, 1, MAX_SIDE)
     target_b1: int | None = _field(None, checks.integer, 0, _MOST)
 
     n_chambers: int = _field(1, checks.integer, 0, _MOST)
     n_decoys: int = _field(1, checks.integer, 0, _MOST)
-    chamber_size: Span = _field((4, 6), _span, 3, MAX_SIDE)
+    chamber_size: tuple[int, int] = _field((4, 6), _span, 3, MAX_SIDE)
     chamber_side: int | None = _field(None, checks.integer, 3, MAX_SIDE)
     decoy_side: int | None = _field(None, checks.integer, 3, MAX_SIDE)
     chamber_shape: str = _field("square", checks.choice, ROOM_SHAPES)
@@ -75,7 +73,7 @@ class Config:
     ring_radius: int = _field(0, checks.integer, 0, MAX_SIDE)
 
     door_kind: str = _field("bump", checks.choice, ("bump", "open"))
-    door_tries: Span = _field((1, 4), _span, 1, 255)
+    door_tries: tuple[int, int] = _field((1, 4), _span, 1, 255)
     doors_per_chamber: int = _field(1, checks.integer, 1, MAX_SIDE)
     door_corridor_len: int = _field(0, checks.integer, 0, MAX_SIDE)
     door_textures: bool = _field(False, checks.flag)
@@ -89,8 +87,8 @@ class Config:
     braid: float = _field(0.0, checks.probability)
 
     n_partitions: int = _field(0, checks.integer, 0, MAX_SIDE)
-    partition_gaps: Span = _field((1, 2), _span, 1, MAX_SIDE)
-    partition_hidden_gaps: Span = _field((0, 1), _span, 0, MAX_SIDE)
+    partition_gaps: tuple[int, int] = _field((1, 2), _span, 1, MAX_SIDE)
+    partition_hidden_gaps: tuple[int, int] = _field((0, 1), _span, 0, MAX_SIDE)
     partition_material: str = _field("wall", checks.choice, ("wall", "moat"))
 
     n_clowns: int = _field(2, checks.integer, 0, 64)  # ClownChase only

@@ -19,7 +19,7 @@ from topojax.worlds.world import World
 CONFIG_FIELDS = (*FIELDS, "complex")
 MAX_SEED = 2**63 - 1
 
-_IDS = {
+IDS = {  # every id, and its name in the registry
     f"{namespace}/{name}-v0": name
     for namespace in ("TopoJAX", "TopoGym")
     for name in (*registry.NAMES, registry.GENERIC)
@@ -83,8 +83,8 @@ def resolve(source: Any, **config: Any) -> Recipe:
         complex_ = checks.choice("complex", complex_, ("cubical", "rips"))
     fields = checked(config)
 
-    if isinstance(source, str) and source in _IDS:
-        return _from_entry(source, registry.entry(_IDS[source]), fields, complex_)
+    if isinstance(source, str) and source in IDS:
+        return _from_entry(source, registry.entry(IDS[source]), fields, complex_)
     if isinstance(getattr(source, "cfg", None), Config):  # a spec
         fields = {name: getattr(source.cfg, name) for name in GRID_FIELDS} | fields
         return _from_entry(None, registry.entry(registry.GENERIC), fields, complex_)
@@ -106,8 +106,8 @@ def _map_file(source: str | os.PathLike[str]) -> Path:
     if isinstance(source, str) and not Path(text).suffix and not os.path.isdir(text):
         name = text.rpartition("/")[2].removesuffix("-v0")
         namespace = "TopoGym/" if text.lower().startswith("topogym") else "TopoJAX/"
-        ids = [known for known in _IDS if known.startswith(namespace)]
-        if (meant := f"{namespace}{name}-v0") in _IDS:
+        ids = [known for known in IDS if known.startswith(namespace)]
+        if (meant := f"{namespace}{name}-v0") in IDS:
             ids = [meant]
         raise ValueError(f"{checks.unknown('id', text, ids)} (`topojax list` shows every id)")
     raise ValueError(f"there is no map file {text!r}, and it is not an id (see `topojax list`)")

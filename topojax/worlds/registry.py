@@ -127,7 +127,7 @@ _PINNED_ENTRIES = (
     *_grid_worlds(),
     _top("Plane", "square", "a plain square"),
     _top("Cylinder", "cylinder", "a cylinder"),
-    _top("Mobius", "mobius", "a Möbius band"),
+    _top("Mobius", "mobius", "a Mobius band"),
     _top("Torus", "torus", "a torus"),
     _top("Klein", "klein", "a Klein bottle"),
     _top("RP2", "rp2", "the projective plane"),

@@ -1,7 +1,6 @@
 """Worlds typed as text, one glyph a cell."""
 
 import codecs
-import os
 import re
 from pathlib import Path
 
@@ -105,8 +104,7 @@ class _Grid:
         if not filled:
             raise ValueError(f"the map is empty; draw it with {_LEGEND}")
         self.top, rows = filled[0], lines[filled[0] : filled[-1] + 1]
-        margins = [row[: len(row) - len(row.lstrip())] for row in rows if row]
-        self.left = len(os.path.commonprefix(margins))
+        self.left = min(len(row) - len(row.lstrip()) for row in rows if row)
         rows = [row[self.left :] for row in rows]
         width = len(rows[0])
         for y, row in enumerate(rows):
