@@ -1,0 +1,75 @@
+"""Argument types that several commands share."""
+
+import ast
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from topojax.bank.memory import require_memory
+from topojax.files import cache_dir
+
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="An option or generator field, as in Python; repeatable."
+    ),
+]
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def parse_seeds(text: str) -> Sequence[int]:
+    """Seeds from numbers and inclusive ranges, such as "0-999,2000"."""
+    spans = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,18})\s*(?:-\s*([0-9]{1,18})\s*)?", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(
+                f"cannot read the seeds {text!r}: give numbers of at least 0 or rising ranges, "
+                "such as 7 or 0-999,2000"
+            )
+        spans.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    if len(spans) == 1:
+        return spans[0]
+    require_memory("the list of seeds", 40 * sum(map(len, spans)), "use fewer seeds")
+    return [seed for span in spans for seed in span]
+
+
+def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
+    """Keyword arguments from KEY=VALUE. A value is a Python literal, or else a word."""
+    settings = {}
+    for pair in pairs or ():
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not (key and equals and value):
+            raise ValueError(f"cannot read the setting {pair!r}: write KEY=VALUE, such as size=20")
+        settings[key.replace("-", "_")] = _literal(key, value)
+    return settings
+
+
+def _literal(key: str, value: str) -> Any:
+    if value == "none" and key in ("reward_mode", "track"):  # there it is a mode's name
+        return value
+    if value.lower() in _WORDS:
+        return _WORDS[value.lower()]
+    try:
+        return ast.literal_eval(value)
+    except (ValueError, SyntaxError, TypeError):
+        return tuple(word.strip() for word in value.split(",") if word) if "," in value else value
+
+
+def use_compilation_cache() -> None:
+    """Keep compiled programs in the user's cache, unless JAX has been given a place already."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir:
+        return
+    folder = cache_dir() / "compiled"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

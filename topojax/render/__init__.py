@@ -1,0 +1,1 @@
+"""Pictures, text and GIFs of worlds and of what happens in them."""
