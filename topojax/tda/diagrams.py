@@ -1,0 +1,86 @@
+"""Persistence diagrams of point clouds, by GUDHI."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from topojax import checks
+from topojax.tda.chains import sorted_edges
+from topojax.tda.clouds import MAX_SIMPLICES, Space, check_size, parse_length, parse_points
+from topojax.tda.simplicial import clique_complex
+
+Bar = tuple[float, float]
+Diagram = dict[int, list[Bar]]
+MAX_DIM = 8
+
+
+def rips_diagram(points: Iterable[Any], max_edge_length: float, max_dim: int = 2) -> Diagram:
+    """`{dim: [(birth, death)]}` of the Vietoris–Rips filtration, over Z/2, up to `max_dim`.
+
+    Bars alive at `max_edge_length` die at infinity. Dimensions without bars are left out.
+    """
+    return _persistence(points, "max_edge_length", max_edge_length, max_dim, graded=True)
+
+
+def betti_at_scale(points: Iterable[Any], epsilon: float, max_dim: int = 2) -> tuple[int, ...]:
+    """The Z/2 Betti numbers 0 to `max_dim` of the Vietoris–Rips complex at distance `epsilon`."""
+    diagram = _persistence(points, "epsilon", epsilon, max_dim, graded=False)
+    return tuple(sum(bar[1] == np.inf for bar in diagram.get(k, ())) for k in range(max_dim + 1))
+
+
+def bottleneck_distance(bars_a: Iterable[Bar], bars_b: Iterable[Bar]) -> float:
+    """The bottleneck distance between two lists of `(birth, death)` of one dimension."""
+    import gudhi
+
+    return float(gudhi.bottleneck_distance(parse_bars(bars_a), parse_bars(bars_b), 0))
+
+
+def parse_bars(bars: Any) -> np.ndarray:
+    """(n, 2) births and deaths."""
+    try:
+        array = np.array(list(bars), float)
+    except (TypeError, ValueError):
+        array = np.zeros(1)
+    if array.shape == (0,):
+        return np.zeros((0, 2))
+    if array.shape[1:] != (2,) or not all(np.isfinite(array[:, 0]) & (array[:, 0] <= array[:, 1])):
+        raise ValueError(
+            "bars must be (birth, death) pairs with a finite birth no later than the death, got "
+            f"{repr(bars)[:80]}; from a diagram, take one dimension: diagram.get(1, [])"
+        )
+    return array
+
+
+def diagram_of(tree: Any, max_dim: int) -> Diagram:
+    """The sorted Z/2 bars of a GUDHI simplex tree with simplices up to `max_dim + 1`."""
+    diagram: Diagram = {}
+    bars = tree.persistence(homology_coeff_field=2, persistence_dim_max=tree.dimension() <= max_dim)
+    for dim, bar in sorted(bars):
+        diagram.setdefault(dim, []).append(bar)
+    return diagram
+
+
+def _persistence(given: Any, name: str, reach: float, max_dim: int, graded: bool) -> Diagram:
+    import gudhi
+    from gudhi.flag_filtration.edge_collapse import reduce_graph
+
+    points, reach = parse_points(given), parse_length(name, reach)
+    top = checks.integer("max_dim", max_dim, 0, MAX_DIM) + 1
+    count = len(points)
+    if not count:
+        return {}
+    tails, heads = Space().edges(points, name, reach).T
+    check_size(len(tails), name, reach, MAX_SIMPLICES // 4)
+    lengths = sum(np.square(axis[tails] - axis[heads]) for axis in points.T.astype(float)) ** 0.5
+    # Collapsing edges keeps the diagram, and leaves far fewer cliques.
+    graph = sparse.coo_matrix((lengths * graded, (tails, heads)), (count, count))
+    graph = reduce_graph(graph) if len(tails) else graph
+    clique_complex(points, sorted_edges(count, graph.row, graph.col), top, (name, reach))
+
+    tree = gudhi.SimplexTree()
+    tree.insert_batch(np.arange(count)[None], np.zeros(count))
+    tree.insert_edges_from_coo_matrix(graph)
+    tree.expansion(top)
+    return diagram_of(tree, max_dim)
