@@ -1,0 +1,81 @@
+"""The rule that makes the named splits: 63 units, each with the seeds of a band."""
+
+from typing import NamedTuple
+
+from topojax import checks
+from topojax.worlds import registry
+from topojax.worlds.recipe import Recipe, resolve
+
+NAMESPACES = ("TopoGym", "TopoJAX")
+
+_SEEDS = {
+    "tune": range(1000, 1003),
+    "train": range(2000, 2006),
+    "val": range(3000, 3003),
+    "test": range(4000, 4003),
+}
+_DERIVED = ("size-extrapolation", "family-holdout")
+SPLITS = (*_SEEDS, *(f"{kind}-{side}" for kind in _DERIVED for side in ("train", "test")))
+
+_SIZES = {
+    "Dilution": (50, 200),
+    "Chambers": (50, 100, 200, 400),
+    **dict.fromkeys(("ChamberCount", "Bottleneck"), (100, 200)),
+    **dict.fromkeys(("Decoys", "Nested", "GiveUp", "Maze"), (50, 100)),
+    **dict.fromkeys(("ShapeSq", "ShapeCi", "ShapeTr", "ShapeSt"), (50, 100)),
+}
+_LARGEST_TRAINED = 100
+_HELD_OUT = ("GiveUp", "Bottleneck", "SpaceWarp", "SearchRescue")
+
+
+class Order(NamedTuple):
+    """One row of a split, before its world is built."""
+
+    unit: str
+    aliases: str  # other units that are the very same worlds
+    recipe: Recipe
+    seed: int
+
+
+def orders_of(name: str) -> list[Order]:
+    """The rows of `test`, `TopoJAX/test` and the like. A bare name means TopoGym's worlds."""
+    namespace, _, split = name.rpartition("/")
+    namespace = checks.choice("source of worlds", namespace or "TopoGym", NAMESPACES)
+    kind, _, side = checks.choice("split", split, SPLITS).rpartition("-")
+    return [
+        Order(unit, aliases, recipe, seed)
+        for unit, aliases, recipe in _units(namespace)
+        if not kind or _is_held_out(recipe, kind) == (side == "test")
+        for seed in _SEEDS[side]
+    ]
+
+
+def unit_name(recipe: Recipe) -> str:
+    """The variant and its size, such as `Decoys4-100`; a scenario's plain name."""
+    assert recipe.entry is not None
+    if recipe.entry.slice == "Texture":
+        return recipe.entry.name
+    return f"{recipe.entry.name.partition('-')[0]}-{recipe.size[0]}"
+
+
+def _is_held_out(recipe: Recipe, kind: str) -> bool:
+    assert recipe.entry is not None
+    if kind == "size-extrapolation":
+        return recipe.size[0] > _LARGEST_TRAINED
+    return recipe.entry.family in _HELD_OUT
+
+
+def _units(namespace: str) -> list[tuple[str, str, Recipe]]:
+    recipes: dict[str, Recipe] = {}
+    for entry in map(registry.entry, registry.NAMES):
+        world_id = f"{namespace}/{entry.name}-v0"
+        if entry.slice != "GridWorld2D":
+            recipes[entry.name] = resolve(world_id)
+        for size in _SIZES.get(entry.family, ()):
+            recipe = resolve(world_id, size=size, placement_jitter=max(2, round(size / 16)))
+            if size == entry.size or unit_name(recipe) not in recipes:
+                recipes[unit_name(recipe)] = recipe
+    alike: dict[str | None, list[str]] = {}
+    for unit in sorted(recipes):
+        alike.setdefault(recipes[unit].canonical(0), []).append(unit)
+    return [(unit, " ".join(aliases), recipes[unit]) for unit, *aliases in alike.values()]
