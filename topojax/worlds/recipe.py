@@ -10,6 +10,7 @@ from typing import Any
 from topojax import checks
 from topojax.worlds import families, registry
 from topojax.worlds.certificate import certify
+from topojax.worlds.codes import Cell
 from topojax.worlds.config import FIELDS, GRID_FIELDS, Config, checked
 from topojax.worlds.importer import import_world
 from topojax.worlds.registry import Entry
@@ -157,10 +158,25 @@ def _from_world(world: World, fields: dict[str, Any], complex_: str | None) -> R
                 " out, or use an id or a spec"
             )
     if world.certificate is None:
+        _check_layout(world)
         world = certify(world)
     if complex_ is not None:
         world = _annotated(world, complex=complex_)
     return Recipe(world.facts.get("id"), world.size, world=world)
+
+
+def _check_layout(world: World) -> None:
+    """Refuse a World, put together by hand, that the rules have no meaning for."""
+    if world.cells.max() > Cell.WORMHOLE:
+        raise ValueError(f"cell types run from 0 to {Cell.WORMHOLE}, got {world.cells.max()}")
+    ends = [("a wormhole", end, Cell.WORMHOLE) for link in world.wormholes for end in link]
+    goal = [] if world.goal is None else [("the goal", world.goal, Cell.GOAL)]
+    for what, (x, y), cell in ("the start", world.start, Cell.EMPTY), *goal, *ends:
+        if not (0 <= x < world.size[0] and 0 <= y < world.size[1]) or world.cells[y, x] != cell:
+            raise ValueError(
+                f"{what} at {(x, y)} must be a cell of type {cell} inside the world;"
+                " World.from_text is an easier way to draw one"
+            )
 
 
 def _annotated(world: World, **facts: Any) -> World:

@@ -1,6 +1,5 @@
 """Our own generator: each family's drawing function, beside the Betti numbers that it promises."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from topojax.worlds.sampler import Sampler
 from topojax.worlds.world import World
 
 _COUNTS = ("n_holes", "n_chambers", "n_decoys", "n_partitions", "target_b1")
-_MOST_REFUSED = 8  # certifying is dear, and a family should all but never fail it
+_MOST_EFFORT = 150_000  # as `Draft.effort`: big worlds get fewer attempts, so a refusal is quick
 
 
 class Family(NamedTuple):
@@ -60,31 +59,30 @@ def check(entry: Entry, given: Mapping[str, Any]) -> None:
 
 def generate(entry: Entry, seed: int, facts: Mapping[str, Any], complex: str) -> World:
     """The first draft of this seed that fits and passes certification."""
-    config, rng, refused = entry.config, Sampler(seed), 0
+    config, rng, effort = entry.config, Sampler(seed), 0
     name = entry.builder or config.style
     family = FAMILIES[name]
     facts = {"base_map": config.base, "style": family.style or name, "layout_seed": seed, **facts}
-    for attempt in range(1, config.max_attempts + 1):
+    failures: list[Exception] = []
+    while len(failures) < config.max_attempts and effort < _MOST_EFFORT:
         draft = Draft(config, rng)
         try:
             family.draw(draft)
-            world = dataclasses.replace(
-                draft.finish(facts),
-                scenario=entry.slice == "Texture",
-                pinned_horizon=entry.pinned_horizon,
-            )
+            world = draft.finish(facts, entry.slice == "Texture", entry.pinned_horizon)
             walkable, sealed = family.promise(draft)
             return certify(world, walkable=walkable, sealed=sealed, generated=True, complex=complex)
         except Redraw as error:
-            reason = str(error)
-            if attempt * (draft.effort + draft.roles.size // 500) > 100_000:
-                break  # big worlds get fewer attempts, so that a refusal comes in seconds
+            failures.append(error)
+            effort += draft.effort + draft.roles.size // 500
         except CertificationError as error:
-            reason, refused = str(error), refused + 1
-            if refused == _MOST_REFUSED:
-                break
+            failures.append(error)
+            effort += draft.effort + draft.roles.size // 5
+    label = f"{facts.get('id') or 'this spec'} with seed {seed}"
+    last = f"in the last of {len(failures)} attempts, {failures[-1]}"
+    if isinstance(failures[-1], CertificationError):
+        fix = "; lower door_tries, or use a larger size" * bool(world.tries.any())
+        raise CertificationError(f"cannot certify {label}: {last}{fix}")
     raise ValueError(
-        f"the features of {facts.get('id') or 'this spec'} do not fit in {config.size[0]}×"
-        f"{config.size[1]} with seed {seed}: after {attempt} attempts, {reason}; use a larger size,"
-        " or fewer or smaller features"
+        f"the features of {label} do not fit in {config.size[0]}×{config.size[1]}: {last}; use a"
+        " larger size, or fewer or smaller features"
     )

@@ -127,7 +127,7 @@ class Draft:
         y, x = divmod(int(score.argmax()), self.width)
         return x, y
 
-    def finish(self, facts: Mapping[str, Any]) -> World:
+    def finish(self, facts: Mapping[str, Any], scenario: bool, horizon: int | None) -> World:
         """The world, not yet certified."""
         cells, tries = _CELL_OF_ROLE[self.roles], np.zeros_like(self.roles)
         bump = self.roles == Role.BUMP_DOOR
@@ -151,6 +151,8 @@ class Draft:
             ice=self.ice,
             wormholes=tuple(links),
             clowns=self.clowns,
+            scenario=scenario,
             boat=self.boat,
+            pinned_horizon=horizon,
             facts={**facts, **counts, "n_partitions": len(self.partitions)},
         )

@@ -11,7 +11,8 @@ from topojax.worlds.families.draft import Draft, Partition, Redraw, Role
 from topojax.worlds.surface import FLIP, WALL
 from topojax.worlds.world import Position
 
-_BLIND_TRIES = 12  # before looking at every position
+_BLIND_TRIES = 12  # in a small world, before looking at every position
+_MOST_EFFORT = 300_000  # then the world is too crowded to be worth searching
 _ANCHORED_TRIES = 48
 _MOST_NUDGE = 4
 
@@ -48,6 +49,7 @@ class Placer:
         for door in doors:
             around = draft.box(divmod(door, draft.width)[::-1], (1, 1), spacing - 1)
             self.near_door[around[stamps.diamond(spacing - 1)]] = True
+            draft.effort += around.size // 500
         return True
 
     def _embeds(self, shape: tuple[int, ...], x: int | np.ndarray, y: int | np.ndarray) -> object:
@@ -64,7 +66,9 @@ class Placer:
     def anywhere(self, stamp: np.ndarray, what: str) -> None:
         """Draw the stamp at a uniformly random position among those that fit."""
         draft = self.draft
-        for _ in range(_BLIND_TRIES):
+        if draft.effort > _MOST_EFFORT:
+            raise self._no_room(what)
+        for _ in range(_BLIND_TRIES + draft.roles.size // 500):
             if self.put(stamp, (self.rng.below(draft.width), self.rng.below(draft.height))):
                 return
         corners = self._vacancies(stamp.shape)
@@ -77,7 +81,7 @@ class Placer:
     def _vacancies(self, shape: tuple[int, ...]) -> np.ndarray:
         """(H, W) bool: the corners at which a box fits."""
         (height, width), draft = shape, self.draft
-        draft.effort += 5 + draft.roles.size // 1000
+        draft.effort += 5 + draft.roles.size // 500
         y, x = np.ogrid[: draft.height, : draft.width]
         corners = np.asarray(self._embeds(shape, x, y))
         if not corners.any():

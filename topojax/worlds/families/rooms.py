@@ -15,15 +15,8 @@ _TOP_SIDE, _TOP_INSET = 8, 2
 
 
 def rooms(draft: Draft) -> None:
-    """Holes, chambers, decoys and partitions."""
-    scatter(draft)
-    draft.place_start()
-    draft.place_goal()
-
-
-def scatter(draft: Draft) -> None:
-    """Draw the features. Those with a set place go first, then the lines, then large to small."""
-    config, rng, placer = draft.config, draft.rng, Placer(draft)
+    """Chambers, decoys, partitions and holes. Whatever has a set place is drawn first."""
+    config, placer = draft.config, Placer(draft)
     lines = _plan_partitions(draft)
     draft.n_decoys, draft.n_holes = config.n_decoys, _count_holes(config, lines)
     loose_holes = draft.n_holes
@@ -49,7 +42,9 @@ def scatter(draft: Draft) -> None:
         for index in range(count if policy == "random" else 0):
             placer.anywhere(make(draft), f"{what} {index + 1} of {count}")
     for index in range(loose_holes):
-        placer.anywhere(stamps.hole(config, rng), f"hole {index + 1} of {loose_holes}")
+        placer.anywhere(stamps.hole(draft), f"hole {index + 1} of {loose_holes}")
+    draft.place_start()
+    draft.place_goal()
 
 
 def _core_radius(config: Config) -> int:

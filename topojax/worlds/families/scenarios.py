@@ -72,6 +72,7 @@ def space_warp(draft: Draft) -> None:
 
     vacant = draft.free & ~ndimage.binary_dilation(draft.doors, _AROUND)
     vacant[draft.goal[::-1]] = False
+    vacant[1:] &= draft.free[:-1]  # an agent arrives facing up, and a turn would warp it back
     near, far = (rng.position(vacant & (draft.chambers == k + 1)) for k in (gate, sealed))
     mouths = _mouths(draft, vacant & draft.outside)
     draft.wormholes = [(near, far), *zip(mouths[::2], mouths[1::2], strict=False)]

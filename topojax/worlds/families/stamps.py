@@ -9,7 +9,6 @@ from scipy import ndimage
 from topojax.worlds.codes import STRIDES
 from topojax.worlds.config import Config
 from topojax.worlds.families.draft import Draft, Redraw, Role
-from topojax.worlds.sampler import Sampler
 
 OUTLINES = ("square", "circle", "triangle", "star")
 
@@ -52,10 +51,15 @@ def room_sides(config: Config, decoy: bool) -> tuple[int, int]:
     return (side, side) if side else config.chamber_size
 
 
+def _length(draft: Draft, low: int, high: int) -> int:
+    """A length from `low` to `high`, leaving out those that the world is too narrow for."""
+    return draft.rng.between(low, max(low, min(high, draft.width - 2, draft.height - 2)))
+
+
 def _shape_and_side(draft: Draft, decoy: bool) -> tuple[str, int]:
     shape = draft.config.decoy_shape if decoy else draft.config.chamber_shape
     shape = draft.rng.pick(OUTLINES) if shape == "mixed" else shape
-    return shape, draft.rng.between(*room_sides(draft.config, decoy))
+    return shape, _length(draft, *room_sides(draft.config, decoy))
 
 
 def decoy(draft: Draft) -> np.ndarray:
@@ -87,10 +91,11 @@ def diamond(radius: int) -> np.ndarray:
     return steps[:, None] + steps <= radius
 
 
-def hole(config: Config, rng: Sampler) -> np.ndarray:
-    shape, size = rng.pick(config.hole_shapes), rng.between(*config.hole_size)
+def hole(draft: Draft) -> np.ndarray:
+    config, rng = draft.config, draft.rng
+    shape, size = rng.pick(config.hole_shapes), _length(draft, *config.hole_size)
     if shape == "rect":
-        mask = np.ones((size, rng.between(*config.hole_size)), bool)
+        mask = np.ones((size, _length(draft, *config.hole_size)), bool)
     elif shape == "disc":
         mask = diamond(size // 2)
     elif shape == "plus":
