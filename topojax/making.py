@@ -1,7 +1,10 @@
 """`make`: one entry point for the gridworlds and the companion environments."""
 
+import difflib
+import os
 from typing import Any
 
+from topojax import checks
 from topojax.env.factory import make_gridworld
 from topojax.tasks import TASK_IDS, make_task
 
@@ -33,4 +36,16 @@ def make(id_or_spec_or_bank: Any, *, seed: int = 0, **options: Any) -> tuple[Any
         if seed != 0:
             raise ValueError(f"{id_or_spec_or_bank} has no layout seed; its keys give the chance")
         return make_task(id_or_spec_or_bank, **options)
+    if isinstance(id_or_spec_or_bank, str) and not os.path.exists(id_or_spec_or_bank):
+        _suggest_task(id_or_spec_or_bank)
     return make_gridworld(id_or_spec_or_bank, seed, **options)
+
+
+def _suggest_task(given: str) -> None:
+    """Raise if `given` is nearly a companion's id. The gridworlds know only their own."""
+
+    def bare(name: str) -> str:
+        return name.rpartition("/")[2].removesuffix("-v0").lower()
+
+    if difflib.get_close_matches(bare(given), map(bare, TASK_IDS), cutoff=0.8):
+        raise ValueError(checks.unknown("id", given, TASK_IDS))

@@ -37,6 +37,14 @@ def parse_seeds(text: str) -> Sequence[int]:
     return [seed for span in spans for seed in span]
 
 
+def parse_counts(name: str, text: str) -> list[int]:
+    """Positive numbers separated by commas."""
+    parts = [part.strip() for part in text.split(",")]
+    if not all(re.fullmatch(r"[1-9][0-9]{0,9}", part) for part in parts):
+        raise ValueError(f"cannot read the {name} {text!r}: give positive numbers, such as 1,4096")
+    return [int(part) for part in parts]
+
+
 def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
     """Keyword arguments from KEY=VALUE. A value is a Python literal, or else a word."""
     settings = {}

@@ -1,0 +1,1 @@
+"""Measuring steps a second: random actions, auto-reset, every observation written out."""
