@@ -1,0 +1,56 @@
+"""Generalised advantage estimation in which a time-out is not the end of the world."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def timeout_values(
+    value_of: Callable[[Any], jax.Array], finals: Any, truncated: jax.Array
+) -> jax.Array:
+    """(steps, lanes): `value_of` the `finals` where `truncated`, and zero elsewhere.
+
+    `finals` is a pytree of `(steps, lanes, ...)` arrays, such as `ts.final_obs`, and `value_of`
+    takes one of `(lanes, ...)`. Each pass values every lane's next time-out, so a rollout shorter
+    than the horizon costs one pass, not one for each step.
+    """
+    lanes = jnp.arange(truncated.shape[1])
+    clock = jnp.arange(truncated.shape[0])[:, None]
+
+    def value_next(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        pending, values = carry
+        step = pending.argmax(axis=0)
+        value = value_of(jax.tree.map(lambda leaf: leaf[step, lanes], finals))
+        served = pending & (clock == step[None])
+        return pending & ~served, jnp.where(served, value[None], values)
+
+    start = truncated, jnp.zeros_like(truncated, jnp.float32)
+    return jax.lax.while_loop(lambda carry: carry[0].any(), value_next, start)[1]
+
+
+def estimate_advantages(
+    reward: jax.Array,
+    value: jax.Array,
+    done: jax.Array,
+    final_value: jax.Array,
+    last_value: jax.Array,
+    discount: float,
+    gae_lambda: float,
+) -> jax.Array:
+    """(steps, lanes) advantages; add `value` for the critic's targets.
+
+    Args:
+        final_value: (steps, lanes): what follows an episode's end; see `timeout_values`.
+        last_value: (lanes,): of the observation after the last step.
+    """
+    following = jnp.where(done, final_value, jnp.concatenate([value[1:], last_value[None]]))
+    errors = reward + discount * following - value
+
+    def look_back(later: jax.Array, step: Any) -> tuple[jax.Array, jax.Array]:
+        error, ended = step
+        advantage = error + discount * gae_lambda * jnp.where(ended, 0, later)
+        return advantage, advantage
+
+    return jax.lax.scan(look_back, jnp.zeros_like(last_value), (errors, done), reverse=True)[1]

@@ -1,0 +1,86 @@
+"""The devices of a run: joining other processes, the mesh of lanes, and moving arrays about."""
+
+import hashlib
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from topojax import checks
+
+AXIS = "lanes"
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+def join_processes(
+    coordinator: str | None = None, num_processes: int | None = None, process_id: int | None = None
+) -> None:
+    """Start `jax.distributed`, before any array exists. With no arguments, do nothing.
+
+    Nothing is guessed from the cluster. `coordinator` is the HOST:PORT of process 0.
+    """
+    given = {"coordinator": coordinator, "num-processes": num_processes, "process-id": process_id}
+    missing = [f"--{name}" for name, value in given.items() if value is None]
+    if len(missing) == len(given):
+        return
+    if coordinator is None or missing:
+        raise ValueError(f"a run over several processes also needs {' and '.join(missing)}")
+    host, _, port = coordinator.rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 2**16:
+        raise ValueError(
+            f"the coordinator must be HOST:PORT, such as 127.0.0.1:7700, got {coordinator!r}"
+        )
+    count = checks.integer("the number of processes", num_processes, 1)
+    jax.distributed.initialize(
+        coordinator,
+        count,
+        checks.integer("the process id", process_id, 0, count - 1),
+        cluster_detection_method="deactivate",
+        # JAX would listen on every interface, even for a run that stays on this machine.
+        coordinator_bind_address=coordinator if host in _LOOPBACK else None,
+    )
+
+
+def lane_mesh(devices: int | None = None) -> Mesh:
+    """One axis, `AXIS`, over the first `devices` of each process; by default over them all."""
+    local = jax.local_device_count()
+    count = local if devices is None else checks.integer("devices", devices, 1)
+    if count > local:
+        raise ValueError(
+            f"devices={count}, but this process has {local}; on a CPU, set the environment "
+            f"variable JAX_NUM_CPU_DEVICES={count}"
+        )
+    owned = [jax.local_devices(process)[:count] for process in range(jax.process_count())]
+    return Mesh(np.array([device for devices in owned for device in devices]), (AXIS,))
+
+
+def place(tree: Any, mesh: Mesh, spec: PartitionSpec) -> Any:
+    """Host arrays, the same in every process, laid out on the mesh."""
+
+    def put(leaf: Any) -> jax.Array:
+        array = np.asarray(leaf)
+        sharding = NamedSharding(mesh, spec)
+        return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
+
+    return jax.tree.map(put, tree)
+
+
+def fetch(tree: Any) -> Any:
+    """Whole NumPy arrays. Every process must call this, since they exchange their parts."""
+
+    def get(leaf: jax.Array) -> np.ndarray:
+        if leaf.is_fully_addressable or leaf.is_fully_replicated:
+            return np.asarray(leaf)
+        return multihost_utils.process_allgather(leaf, tiled=True)
+
+    return jax.tree.map(get, tree)
+
+
+def processes_agree(text: str) -> bool:
+    """Whether every process passed the same `text`. It waits for them all."""
+    if jax.process_count() == 1:
+        return True
+    digest = np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8)
+    return bool((multihost_utils.process_allgather(digest) == digest).all())
