@@ -142,7 +142,7 @@ def RP2(size: _Size = 15) -> Spec2D:
 
 
 def Annulus(size: _Size = 15) -> Spec2D:
-    """A square with one large hole in the middle."""
+    """A square with one large hole."""
     return _bare("annulus", size)
 
 

@@ -114,6 +114,7 @@ class Config:
         side, style = self.chamber_side or 0, "open" if self.style == "rooms" else self.style
         placed = {"center": "ctr", "perimeter": "per", "around": "rng"}.get(self.chamber_placement)
         start = {"bottom_left": "bl", "center": "sc"}.get(self.start_placement)
+        ringed = "around" in (self.chamber_placement, self.decoy_placement)
         options = (
             (self.base != "square", f"b{self.base}"),
             (self.n_holes, f"h{self.n_holes}"),
@@ -127,7 +128,7 @@ class Config:
             (style == "maze" and self.braid, f"br{self.braid:g}"),
             (self.min_door_distance, f"mdd{self.min_door_distance}"),
             (placed, placed),
-            (self.ring_radius, f"rr{self.ring_radius}"),
+            (self.ring_radius and ringed, f"rr{self.ring_radius}"),
             (self.decoy_placement == "around", "ring"),
             (self.door_textures, "dtex"),
             (start, start),

@@ -1,6 +1,7 @@
 """From whatever names a world to a checked recipe, which builds it for any seed."""
 
 import dataclasses
+import difflib
 import importlib.util
 import json
 import os
@@ -108,9 +109,9 @@ def _map_file(source: str | os.PathLike[str]) -> Path:
         name = text.rpartition("/")[2].removesuffix("-v0")
         namespace = "TopoGym/" if text.lower().startswith("topogym") else "TopoJAX/"
         ids = [known for known in IDS if known.startswith(namespace)]
-        if (meant := f"{namespace}{name}-v0") in IDS:
-            ids = [meant]
-        raise ValueError(f"{checks.unknown('id', text, ids)} (`topojax list` shows every id)")
+        close = difflib.get_close_matches(f"{namespace}{name}-v0", ids, n=1, cutoff=0.7)
+        hint = f"did you mean {close[0]!r}?" if close else "`topojax list` shows every id"
+        raise ValueError(f"unknown id {text!r}; {hint}")
     raise ValueError(f"there is no map file {text!r}, and it is not an id (see `topojax list`)")
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
 
 from topojax.worlds.families import stamps
 from topojax.worlds.families.draft import Draft, Partition, Redraw, Role
@@ -13,6 +14,7 @@ from topojax.worlds.world import Position
 
 _BLIND_TRIES = 12  # in a small world, before looking at every position
 _MOST_EFFORT = 300_000  # then the world is too crowded to be worth searching
+_STAMP_TRIES = 8
 _ANCHORED_TRIES = 48
 _MOST_NUDGE = 4
 
@@ -25,7 +27,7 @@ def on_circle(radius: int, turn: int, turns: int) -> Position:
 
 
 class Placer:
-    """Draws stamps on a draft so that their bounding boxes keep `min_sep` apart."""
+    """Draws stamps on a draft so that they keep `min_sep` apart."""
 
     def __init__(self, draft: Draft) -> None:
         self.draft, self.rng, self.config = draft, draft.rng, draft.config
@@ -42,10 +44,14 @@ class Placer:
             return False
         cells = draft.box(corner, stamp.shape)
         doors = cells[stamp == draft.door_role].tolist() if spacing else []
-        if self.taken[cells].any() or (doors and self.near_door[doors].any()):
+        drawn = stamp != Role.OUTSIDE
+        if (self.taken[cells] & drawn).any() or (doors and self.near_door[doors].any()):
             return False
         draft.paint(stamp, corner)
-        self.taken[draft.box(corner, stamp.shape, self.gap)] = True
+        reach = draft.box(corner, stamp.shape, self.gap)
+        if not drawn.all():
+            reach = reach[ndimage.maximum_filter(np.pad(drawn, self.gap), 2 * self.gap + 1)]
+        self.taken[reach] = True
         for door in doors:
             around = draft.box(divmod(door, draft.width)[::-1], (1, 1), spacing - 1)
             self.near_door[around[stamps.diamond(spacing - 1)]] = True
@@ -63,20 +69,25 @@ class Placer:
             return small & (x_inside | y_inside)
         return small & (x_inside | (x_rule != WALL)) & (y_inside | (y_rule != WALL))
 
-    def anywhere(self, stamp: np.ndarray, what: str) -> None:
-        """Draw the stamp at a uniformly random position among those that fit."""
-        draft = self.draft
-        if draft.effort > _MOST_EFFORT:
-            raise self._no_room(what)
-        for _ in range(_BLIND_TRIES + draft.roles.size // 500):
-            if self.put(stamp, (self.rng.below(draft.width), self.rng.below(draft.height))):
-                return
-        corners = self._vacancies(stamp.shape)
-        if corners.any():
-            for _ in range(_ANCHORED_TRIES):  # only min_door_distance can still object
-                if self.put(stamp, self.rng.position(corners)):
+    def anywhere(self, make: Callable[[], np.ndarray], what: str) -> None:
+        """Draw a stamp at a random position. If it fits nowhere, a smaller one may."""
+        too_large = math.inf
+        for _ in range(_STAMP_TRIES):
+            stamp = make()
+            if stamp.size < too_large and self.draft.effort < _MOST_EFFORT:
+                if self._put_anywhere(stamp):
                     return
+                too_large = stamp.size
         raise self._no_room(what)
+
+    def _put_anywhere(self, stamp: np.ndarray) -> bool:
+        draft, rng = self.draft, self.rng
+        for _ in range(_BLIND_TRIES + draft.roles.size // 500):
+            if self.put(stamp, (rng.below(draft.width), rng.below(draft.height))):
+                return True
+        corners = self._vacancies(stamp.shape)
+        tries = _ANCHORED_TRIES * bool(corners.any())  # only min_door_distance can still object
+        return any(self.put(stamp, rng.position(corners)) for _ in range(tries))
 
     def _vacancies(self, shape: tuple[int, ...]) -> np.ndarray:
         """(H, W) bool: the corners at which a box fits."""

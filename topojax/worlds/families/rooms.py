@@ -20,10 +20,6 @@ def rooms(draft: Draft) -> None:
     lines = _plan_partitions(draft)
     draft.n_decoys, draft.n_holes = config.n_decoys, _count_holes(config, lines)
     loose_holes = draft.n_holes
-    if config.base == "annulus":
-        core = stamps.diamond(_core_radius(config)) * np.uint8(Role.HOLE)
-        placer.put(core, ((draft.width - len(core)) // 2, (draft.height - len(core)) // 2))
-        loose_holes -= 1
     kinds = (
         (
             stamps.chamber,
@@ -38,11 +34,15 @@ def rooms(draft: Draft) -> None:
             placer.arrange(functools.partial(make, draft), policy, count, what)
     for line in lines:
         placer.partition(line)
+    if config.base == "annulus":
+        core = stamps.diamond(_core_radius(config)) * np.uint8(Role.HOLE)
+        placer.anywhere(lambda: core, "the annulus's hole")
+        loose_holes -= 1
     for make, policy, count, what in kinds:
         for index in range(count if policy == "random" else 0):
-            placer.anywhere(make(draft), f"{what} {index + 1} of {count}")
+            placer.anywhere(functools.partial(make, draft), f"{what} {index + 1} of {count}")
     for index in range(loose_holes):
-        placer.anywhere(stamps.hole(draft), f"hole {index + 1} of {loose_holes}")
+        placer.anywhere(lambda: stamps.hole(draft), f"hole {index + 1} of {loose_holes}")
     draft.place_start()
     draft.place_goal()
 
