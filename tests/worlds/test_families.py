@@ -74,7 +74,7 @@ MEASURED_ROUTES = {
         "4-80": [85, 85, 89, 73, 73, 76],
         "5-100": [92, 67, 65, 96, 74, 64],
     },
-    # At size=100 and size=110: the ring and the start at its centre are the same, the field smaller.
+    # At size=100 and size=110: a smaller field, with the same ring round the same start.
     "OpenFieldChamberCount": {"2-480": [58, 64, 53], "3-490": [61, 82, 74]},
 }
 
