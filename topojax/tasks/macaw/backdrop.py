@@ -7,7 +7,7 @@ import numpy as np
 from topojax.tasks.macaw.shapes import Colour, coverage, disc, paint, stroke
 from topojax.tasks.point_mass.plane import pixel_centres
 
-_ZENITH, _HORIZON = np.array([0.47, 0.74, 0.95]), np.array([1.0, 0.85, 0.70])
+_SKY = {0.0: (0.47, 0.74, 0.95), 0.45: (0.76, 0.88, 0.96), 0.8: (1.0, 0.85, 0.70)}  # by height
 _SUN = (0.8, 0.17)
 _CLOUDS = ((0.20, 0.16, 1.0), (0.53, 0.36, 0.7), (0.87, 0.50, 0.85))  # x, y, size
 _PALMS = ((0.10, 0.25, 0.035), (0.23, 0.17, -0.02), (0.88, 0.22, -0.03))  # x, height, lean
@@ -17,7 +17,7 @@ _PALMS = ((0.10, 0.25, 0.035), (0.23, 0.17, -0.02), (0.88, 0.22, -0.03))  # x, h
 def backdrop(size: int) -> np.ndarray:
     """(3, size, size) float32, read-only."""
     u, v = np.broadcast_arrays(*pixel_centres(size))
-    image = _ZENITH[:, None, None] + (v / 0.8).clip(0, 1) * (_HORIZON - _ZENITH)[:, None, None]
+    image = np.stack([np.interp(v, list(_SKY), stops) for stops in np.array([*_SKY.values()]).T])
     image = paint(image, (1.0, 0.96, 0.80), 0.6 * np.exp(-(disc(u, v, _SUN, 0) ** 2) / 0.02))
     layers: list[tuple[Colour, np.ndarray]] = [
         ((1.0, 0.93, 0.60), disc(u, v, _SUN, 0.06)),

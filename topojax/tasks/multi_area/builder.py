@@ -128,6 +128,9 @@ class GridWorld:
         if source[0] == target[0]:
             raise AreaPermissionError(f"a path joins two areas; {source} and {target} share one")
         moves = ACTIONS[1:] if register_action is None else [ACTIONS[action_index(register_action)]]
+        for cell in (source, target):
+            if not any(layout.is_free(cell, move) for move in ACTIONS[1:]):
+                raise ConnectivityError(f"{cell} has four neighbours; choose a cell on a free edge")
         if any({source, target} == set(path[:2]) for path in layout.paths):
             raise OverwriteError(f"a path already joins {source} and {target}")
         free = [
