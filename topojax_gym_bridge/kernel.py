@@ -1,0 +1,140 @@
+"""The one compiled call behind the bridge: the lanes' own `transition`, `begin` and `observe`.
+
+A call costs by the number of its arrays, so a lane is one int32 vector: the orders for the call,
+the report of the last one, and the state. Many lanes are the columns of a matrix.
+"""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from topojax.bank import Bank
+from topojax.env.clowns import clown_choices
+from topojax.env.episodes import Opening, begin, blank_state
+from topojax.env.factory import Options, compile_env
+from topojax.env.interface import select
+from topojax.env.observations import observe, view
+from topojax.env.params import Params, Terrain, look_up
+from topojax.env.rules import Rules
+from topojax.env.state import State, phase_of
+from topojax.env.transition import Noise, transition
+from topojax_gym_bridge.device import find_device
+
+WAIT, STEP, BEGIN, BEGIN_LIFE = range(4)  # commands; a new life forgets the clowns' payments
+# The orders. A step reads ACTION and SLIP; a beginning WORLD, HEADING, WINTER, X and Y.
+COMMAND, ACTION, SLIP, WORLD, HEADING, WINTER = range(6)
+# The report. ENTERED is the cell moved to before any wormhole, and DOORS counts the opened ones.
+X, Y, FRAME, STEPS, PHASE, DOORS, ENTERED = range(6, 13)
+AT_GOAL, FATAL, TERMINATED, TRUNCATED, LURED, PAID = range(13, 19)
+# From here, one entry for each clown: its number of moves in a report, and its choice in an order.
+CLOWNS = 19
+
+
+class Kernel:
+    """A bank's tables, which go to the device at the first call."""
+
+    def __init__(self, bank: Bank, options: Options, device: Any) -> None:
+        self.bank, self.options, self.device = bank, options, device
+        env, params = compile_env(bank, options)
+        self.env = dataclasses.replace(env, track="none")  # the host keeps the visits
+        self.horizons: np.ndarray = params.tables.horizon
+        self.clowns = _clown_count(params)
+        self._template = _template(self.env, params)
+        self.width = CLOWNS + self.clowns + sum(s.size for s in jax.tree.leaves(self._template))
+        self._params, self._placed = params, False
+        self._calls = _compiled(self.env)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Kernel, (self.bank, self.options, getattr(self.device, "platform", self.device))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Kernel":
+        return self
+
+    @property
+    def params(self) -> Params:
+        if not self._placed:
+            self._params = jax.device_put(self._params, find_device(self.device))
+            self._placed = True
+        return self._params
+
+    def advance(self, lanes: np.ndarray) -> tuple[np.ndarray, Any, np.ndarray | None]:
+        """The lanes after their orders, their observations, and their views unless "global".
+
+        `lanes` is `(width,)` or `(width, N)`. All that is returned is read-only.
+        """
+        lanes, obs, patch = self._calls[lanes.ndim - 1](lanes, self.params)
+        if isinstance(obs, dict):
+            obs = {name: np.asarray(part) for name, part in obs.items()}
+            patch = obs["patch"]
+        elif patch is None:
+            obs = np.asarray(obs)
+            patch = obs if self.env.obs_mode == "local" else None
+        else:
+            obs, patch = np.asarray(obs), np.asarray(patch)
+        return np.asarray(lanes), obs, patch
+
+    def state(self, lane: np.ndarray) -> State:
+        """The state in one lane's vector, as NumPy arrays."""
+        return _unpack(lane[CLOWNS + self.clowns :], self._template)
+
+
+@functools.cache
+def _compiled(rules: Rules) -> tuple[Any, Any]:
+    """The calls for one lane and for many. Equal rules share them, and so compile once."""
+
+    def advance(lane: jax.Array, params: Params) -> Any:
+        return _advance(lane, params, rules)
+
+    return jax.jit(advance), jax.jit(jax.vmap(advance, (1, None), (1, 0, 0)))
+
+
+def _advance(lane: jax.Array, params: Params, rules: Rules) -> Any:
+    clowns, command = _clown_count(params), lane[COMMAND]
+    before = _unpack(lane[CLOWNS + clowns :], _template(rules, params))
+    noise = Noise(lane[SLIP] if rules.slip else None, lane[CLOWNS : CLOWNS + clowns])
+    moved, outcome = transition(before, lane[ACTION], noise, params, rules)
+    state = select(command == STEP, moved, before)
+    opening = Opening(lane[WORLD], lane[HEADING], lane[WINTER] != 0, (lane[X], lane[Y]))
+    if clowns:
+        state = begin(state, opening, params, rules, forget=True, when=command == BEGIN_LIFE)
+    state = begin(state, opening, params, rules, forget=False, when=command >= BEGIN)
+
+    terrain, doors = Terrain.of(state.world, params), jnp.int32(0)
+    if rules.mechanics.doors:
+        doors = ((look_up(params.tables.tries, state.world) > 0) & (state.tries == 0)).sum()
+    entered = select(command == STEP, outcome.entered, state.xy)
+    events = outcome.at_goal, outcome.fatal, outcome.terminated, outcome.truncated
+    events += 0 if outcome.lured is None else outcome.lured, outcome.paid
+    report = [
+        *(*state.xy, state.frame, state.steps, phase_of(state, terrain), doors),
+        terrain.cell(*entered),
+        *(jnp.where(command == STEP, jnp.int32(event), 0) for event in events),
+        *([clown_choices(state, params)] if clowns else []),
+    ]
+    parts = [lane[:X], *report, *jax.tree.leaves(state)]
+    packed = jnp.concatenate([jnp.ravel(jnp.asarray(part).astype(jnp.int32)) for part in parts])
+    patch = view(state, params) if rules.obs_mode == "vector" else None
+    return packed, observe(state, params, rules), patch
+
+
+def _clown_count(params: Params) -> int:
+    return 0 if params.tables.anchors is None else params.tables.anchors.shape[1]
+
+
+def _template(rules: Rules, params: Params) -> State:
+    return jax.eval_shape(lambda params: blank_state(jnp.uint32(0), params, rules), params)
+
+
+def _unpack(words: Any, template: State) -> State:
+    specs, tree = jax.tree.flatten(template)
+    leaves, first = [], 0
+    for spec in specs:
+        size = math.prod(spec.shape)
+        leaves.append(words[first : first + size].reshape(spec.shape).astype(spec.dtype))
+        first += size
+    return tree.unflatten(leaves)

@@ -1,0 +1,217 @@
+"""What `env.unwrapped` can say about its world and about the agent's discoveries."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from topojax import checks
+from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP
+from topojax.worlds.homology import betti_numbers, rips_betti
+from topojax.worlds.metadata import Metadata
+from topojax.worlds.routes import Planner, landings
+from topojax.worlds.world import Position, World
+from topojax_gym_bridge.curvature import curvature
+from topojax_gym_bridge.journal import Journal
+from topojax_gym_bridge.layout import Layout, cells_of, values_of
+from topojax_gym_bridge.settings import checked_cell, require_free
+from topojax_gym_bridge.stage import Stage
+
+if TYPE_CHECKING:
+    import networkx
+
+_CERTIFIED = {"certified": "betti_z2", "certified_sealed": "betti_z2_sealed"}
+
+
+@dataclasses.dataclass(frozen=True)
+class HomologyStats:
+    """Holes by dimension; None where the complex does not say."""
+
+    h0: int
+    h1: int
+    h2: int | None = None
+    h3: int | None = None
+
+    def as_dict(self) -> dict[str, int | None]:
+        return dataclasses.asdict(self)
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={n}" for name, n in self.as_dict().items() if n is not None)
+
+
+class Queries:
+    """The methods of TopoGym's environments that change nothing. Cells are `(x, y)`."""
+
+    complex_backend: str
+    goal_exists: bool
+    reward_mode: str
+    _journal: Journal
+    _stage: Stage
+
+    @property
+    def layout(self) -> Layout:
+        """The present world, in TopoGym's terms."""
+        return self._stage.layout
+
+    @property
+    def world(self) -> World:
+        """The present world."""
+        return self.layout.world
+
+    @property
+    def topology(self) -> Metadata:
+        """Its certificate, whose keys also read as attributes."""
+        return self.layout.metadata
+
+    @property
+    def visit_counts(self) -> dict[Position, int]:
+        """The steps of this episode spent on each cell; the reset counts as one."""
+        return self._by_position(self._journal.visits)
+
+    @property
+    def lifetime_visit_counts(self) -> dict[Position, int]:
+        """`visit_counts` summed over all episodes in this world."""
+        return self._by_position(self._journal.lifetime)
+
+    @property
+    def chamber_entry_steps(self) -> dict[int, int]:
+        """The step at which this episode first entered each chamber, by its place in `features`."""
+        entries = self._journal.chambers
+        first = sum(f.kind == "shell" for f in self.layout.features) if entries else 0
+        return {first + chamber: step for chamber, step in entries.items()}
+
+    @property
+    def deception(self) -> dict[str, Any]:
+        """The `distractor` that the deceptive reward leads to, and the `field` of steps to it."""
+        if self.reward_mode != "deceptive":
+            raise ValueError(f"deception needs reward_mode='deceptive', not {self.reward_mode!r}")
+        steps = self._stage.lure.reshape(self.world.surface.shape)
+        return {"distractor": cells_of(steps == 0)[0], "field": values_of(steps, steps >= 0)}
+
+    @property
+    def _observed_free(self) -> set[Position]:
+        # Code written for TopoGym reads this name; `cell_mask("observed")` is the public form.
+        return set(self._positions(self._journal.observed))
+
+    def cell_mask(self, which: str) -> np.ndarray:
+        """(H, W) bool: the cells "visited" or "observed" in this episode, or in the "lifetime"."""
+        journal = self._journal
+        sets = {
+            "visited": journal.visits,
+            "lifetime": journal.lifetime,
+            "observed": journal.observed,
+        }
+        cells = sets[checks.choice("set of cells", which, sets)]
+        mask = np.zeros(self.world.surface.shape, bool)
+        mask.flat[np.fromiter(cells, np.intp, len(cells))] = True
+        return mask
+
+    def optimal_actions(self) -> int | None:
+        """The certified egocentric actions from the start to the goal; None without a route."""
+        return self.topology["optimal_actions"] if self.goal_exists else None
+
+    def actions_between(self, source: Position, target: Position) -> int | None:
+        """The fewest egocentric actions from `source`, facing up; None without a route."""
+        return self.actions_from(source).get(checked_cell("target", target))
+
+    def actions_from(self, source: Position) -> dict[Position, int]:
+        """`actions_between` for every cell that can be reached. Bumps at doors do not count."""
+        x, y = source = checked_cell("source", source)
+        if not (0 <= x < self.world.size[0] and 0 <= y < self.world.size[1]):
+            require_free("source", source, self.world)
+        planner = Planner(self.world)
+        steps = csgraph.dijkstra(planner.graph(bumps=False), indices=planner.pose(source))
+        fewest = steps.reshape(*self.world.surface.shape, 4).min(axis=2)
+        reached = np.isfinite(fewest)
+        return values_of(np.where(reached, fewest, 0).astype(int), reached)
+
+    def shortest_path(self, a: Position | None = None, b: Position | None = None) -> list[Position]:
+        """The cells of a shortest walk over free cells, by default from the start to the goal.
+
+        A wormhole's entry is followed by its exit. The list is empty if there is no walk.
+        """
+        world = self.world
+        if b is None and world.goal is None:
+            raise ValueError("this world has no goal; give shortest_path its end, b=(x, y)")
+        ends = [world.start if a is None else a, world.goal if b is None else b]
+        ends = [checked_cell("an end of the path", end) for end in ends]
+        for end in ends:
+            require_free("the end of the path", end, world)
+        first, last = map(world.index, ends)
+        ahead, exits = world.surface.neighbours[:, [RIGHT, UP, LEFT, DOWN]], landings(world)
+        cells = np.arange(len(ahead))[:, None]
+        ahead = np.where(np.append(world.free.ravel(), False)[ahead], ahead, cells)
+        arrivals = np.where((exits[ahead] >= 0) & (ahead != last), exits[ahead], ahead)
+        graph = sparse.csr_array(
+            (np.ones(arrivals.size), arrivals.ravel(), 4 * np.arange(len(ahead) + 1)),
+            (len(ahead),) * 2,
+        )
+        previous = csgraph.breadth_first_order(graph, first)[1]
+        path = [last]
+        while (cell := path[-1]) != first:
+            if (before := int(previous[cell])) < 0:
+                return []
+            entered = int(ahead[before, np.argmax(arrivals[before] == cell)])
+            path += [before] if entered == cell else [entered, before]
+        return self._positions(path[::-1])
+
+    def bottlenecks(self) -> list[Position]:
+        """The free cells that are open on two opposite sides and no other, sorted."""
+        free = self.world.free
+        sides = np.append(free.ravel(), False)[self.world.surface.neighbours].T
+        straight = (sides[UP] == sides[DOWN]) & (sides[LEFT] == sides[RIGHT])
+        return sorted(cells_of(free & (straight & (sides[UP] != sides[LEFT])).reshape(free.shape)))
+
+    def graph(self) -> "networkx.Graph":
+        """The free cells, joined where they share a side."""
+        import networkx
+
+        graph = networkx.Graph()
+        graph.add_nodes_from(self.layout.free_cells)
+        ends = (self._positions(end.tolist()) for end in self.world.surface.edges(self.world.free))
+        graph.add_edges_from(zip(*ends, strict=True))
+        return graph
+
+    def ollivier_ricci(self) -> dict[Position, float]:
+        """Each free cell's Ollivier-Ricci curvature in `graph()`: the mean over its edges."""
+        return values_of(curvature(self.world.surface, self.world.free), self.world.free)
+
+    def homology_stats(self, which: str = "observed") -> HomologyStats:
+        """The holes of the "observed" or "visited" cells, "certified" or "certified_sealed"."""
+        which = checks.choice("which", which, ("observed", "visited", *_CERTIFIED))
+        if which in _CERTIFIED:
+            return HomologyStats(*self.topology[_CERTIFIED[which]])
+        return HomologyStats(*self._betti(self.cell_mask(which)))
+
+    def visited_betti(self) -> tuple[int, ...]:
+        """The Z/2 Betti numbers of the cells stood on in this episode."""
+        return self._betti(self.cell_mask("visited"))
+
+    def observed_betti(self) -> tuple[int, ...]:
+        """The Z/2 Betti numbers of the cells seen to be free in this episode."""
+        return self._betti(self.cell_mask("observed"))
+
+    def free_betti(self) -> tuple[int, ...]:
+        """The Z/2 Betti numbers of all free cells. The Rips complex gives only b0 and b1."""
+        return self._betti(self.world.free)
+
+    def h1_representatives(self) -> list[dict[str, frozenset[Position]]]:
+        """The `cycle`, `rim` and `pocket` of each region that the visits enclose."""
+        from topojax.tda import VisitedComplex
+
+        visited = VisitedComplex(base=self.world).add(self.lifetime_visit_counts)
+        return [dict(rim) for rim in visited.rims(self._observed_free)]
+
+    def _betti(self, mask: np.ndarray) -> tuple[int, ...]:
+        rips = self.complex_backend == "rips"
+        return (rips_betti if rips else betti_numbers)(self.world.surface, mask)
+
+    def _positions(self, cells: Iterable[int]) -> list[Position]:
+        width = self.world.size[0]
+        return [(cell % width, cell // width) for cell in cells]
+
+    def _by_position(self, counts: dict[int, int]) -> dict[Position, int]:
+        return dict(zip(self._positions(counts), counts.values(), strict=True))
