@@ -187,7 +187,16 @@ def test_the_median_route_is_within_a_quarter_of_the_published_twins(name):
     assert median_route(sample(name)) == pytest.approx(PUBLISHED_MEDIANS[name], rel=0.25)
 
 
-@pytest.mark.parametrize("family", MEASURED_ROUTES)
+@pytest.mark.slow
+def test_chamber_count_as_a_whole_has_its_twins_median_route():
+    # Half of eight chambers are twice as far as the rest, so that id's own median is a coin toss.
+    ours = [built for k in (1, 2, 4, 8) for built in sample(f"ChamberCount{k}-200")]
+    assert median_route(ours) == pytest.approx(196, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    "family", [pytest.param(f, marks=[pytest.mark.slow] * ("Open" in f)) for f in MEASURED_ROUTES]
+)
 def test_families_outside_the_splits_have_their_twins_median_route(family):
     routes = MEASURED_ROUTES[family]
     names = [(f"{family}{size}", len(seeds)) for size, seeds in routes.items()]

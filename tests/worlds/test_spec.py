@@ -59,7 +59,7 @@ def test_a_random_spec_matches_the_formula_or_is_refused():
     [
         lambda s: s.Torus(15).holes(3).chambers(1),
         lambda s: s.Klein((13, 17)),
-        lambda s: s.Cylinder().decoys(1).goal_in_chamber(),
+        lambda s: s.RP2().decoys(1).chambers(1).goal_in_chamber(),
         lambda s: s.Annulus(17).chambers(1).door_tries(3),
         lambda s: s.XHoles(17, n=3),
         lambda s: s.Torus().target_b1(4),

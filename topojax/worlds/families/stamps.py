@@ -81,8 +81,8 @@ def chamber(draft: Draft, side: int | None = None) -> np.ndarray:
         x, y, (dx, dy) = x + length, y + length, STRIDES[heading]
         stamp[y, x] = draft.door_role
         if length:
-            out = np.arange(1, length + 1)[:, None]
-            stamp[y + out * dy + [dx, -dx], x + out * dx + [dy, -dy]] = Role.SHELL
+            out, flank = np.arange(1, length + 1)[:, None], np.array([1, -1])
+            stamp[y + out * dy + flank * dx, x + out * dx + flank * dy] = Role.SHELL
     return stamp[ndimage.find_objects(np.minimum(stamp, 1))[0]] if length else stamp
 
 
