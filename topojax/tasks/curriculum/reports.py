@@ -41,7 +41,7 @@ def rollout(
     env = dataclasses.replace(env, autoreset=False)
     act = jax.jit(functools.partial(_act, env, policy))
     reset_key, key = jax.random.split(key)
-    history = [env.reset(reset_key, params)]
+    history = [jax.jit(env.reset)(reset_key, params)]
     while not history[-1][1].done:
         history.append(act(key, *history[-1], params))
     return history
