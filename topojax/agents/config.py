@@ -16,7 +16,7 @@ _WEIGHTS = ("entropy_weight", "value_weight")
 class PPOConfig:
     """The defaults suit sparse rewards in small gridworlds, on a CPU."""
 
-    steps: int = 10_000_000  # environment steps in all, rounded up to whole iterations
+    steps: int = 5_000_000  # environment steps in all, rounded up to whole iterations
     lanes: int = 256  # over all devices
     rollout: int = 32  # steps of each lane in an iteration
     epochs: int = 1  # a fresh step costs less than a second look at an old one

@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.env.interface import ArraySpec
+from topojax.worlds.codes import Seen
 
 Fields = tuple[tuple[str, ArraySpec], ...]  # a hashable observation spec; a bare array is named ""
+_VIEW_CODES = tuple(code for code in range(Seen.WALL, Seen.WORMHOLE + 1) if code != Seen.AGENT)
 
 
 def fields_of(spec: ArraySpec | Mapping[str, ArraySpec]) -> Fields:
@@ -61,3 +63,13 @@ def _scaled(flat: jax.Array, spec: ArraySpec) -> jax.Array:
     low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
     centre = (low + high) / 2 if len(spec.shape) <= 1 else np.zeros_like(low)
     return (flat.astype(jnp.float32) - centre) * (1 / np.maximum(high - centre, centre - low))
+
+
+def visible_codes(env: Any, params: Any) -> tuple[int, ...] | None:
+    """The codes, other than floor, that a gridworld's views can show; None for any other `env`."""
+    if getattr(env, "obs_mode", None) not in ("local", "dict"):
+        return None
+    views = np.asarray(params.tables.views)
+    if views.dtype != np.uint8:  # bump doors: views are finished at run time
+        return _VIEW_CODES
+    return tuple(code for code in _VIEW_CODES if (views == code).any()) or (Seen.WALL,)

@@ -1,0 +1,1 @@
+"""What `topojax train` does round PPO: worlds, devices, checkpoints, evaluation and reports."""

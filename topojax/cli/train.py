@@ -1,0 +1,75 @@
+"""`topojax train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from topojax.cli.arguments import Settings, parse_seeds, parse_settings, use_compilation_cache
+
+
+def _option(text: str, default: str | bool = False, metavar: str | None = None) -> object:
+    return typer.Option(help=text, show_default=default, metavar=metavar)
+
+
+def run(
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(help="Ids or map files.", show_default="15×15 worlds of all six surfaces"),
+    ] = None,
+    out: Annotated[Path | None, _option("The run's folder.", "runs/NAME-N")] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the checkpoint, with its settings.")
+    ] = False,
+    bank: Annotated[Path | None, _option("A saved bank; a fifth of it is held out.")] = None,
+    seeds: Annotated[str | None, _option("Of the training worlds.", "0-199")] = None,
+    heldout_seeds: Annotated[
+        str | None, _option("Of the evaluation's worlds.", "1000000-1000099")
+    ] = None,
+    settings: Settings = None,
+    steps: Annotated[int | None, _option("Environment steps of each run.", "5000000")] = None,
+    lanes: Annotated[int | None, _option("Over all devices.", "256")] = None,
+    network: Annotated[str | None, _option("mlp or gru.", "mlp")] = None,
+    ppo: Annotated[
+        list[str] | None, _option("Any field of PPOConfig; repeatable.", metavar="KEY=VALUE")
+    ] = None,
+    seed: Annotated[int | None, _option("Of the weights and the lanes.", "0")] = None,
+    runs: Annotated[int | None, _option("Train this many seeds under one vmap.", "1")] = None,
+    episodes: Annotated[int, _option("Of the evaluation.", True)] = 1000,
+    overlay: Annotated[
+        bool, typer.Option("--overlay", help="Draw the loops of the visited cells in the GIF.")
+    ] = False,
+    checkpoint_seconds: Annotated[float, _option("The time between checkpoints.", True)] = 10,
+    devices: Annotated[int | None, _option("Of each process.", "all")] = None,
+    coordinator: Annotated[
+        str | None, _option("Where process 0 listens, over several hosts.", metavar="HOST:PORT")
+    ] = None,
+    num_processes: Annotated[int | None, _option("Over all hosts.")] = None,
+    process_id: Annotated[int | None, _option("This process's number, from 0.")] = None,
+) -> None:
+    """Train PPO, and evaluate it in layouts that it never saw, beside a random policy."""
+    from topojax.agents.devices import join_processes
+    from topojax.agents.runs.run import train_and_report
+
+    named = {"steps": steps, "lanes": lanes, "network": network}
+    given = {
+        "ids": ids or None,
+        "bank": bank,
+        "seeds": None if seeds is None else parse_seeds(seeds),
+        "heldout_seeds": None if heldout_seeds is None else parse_seeds(heldout_seeds),
+        "options": parse_settings(settings),
+        "ppo": parse_settings(ppo) | {name: x for name, x in named.items() if x is not None},
+        "seed": seed,
+        "runs": runs,
+    }
+    use_compilation_cache()
+    join_processes(coordinator, num_processes, process_id)
+    train_and_report(
+        given,
+        out,
+        resume=resume,
+        episodes=episodes,
+        overlay=overlay,
+        devices=devices,
+        checkpoint_seconds=checkpoint_seconds,
+    )
