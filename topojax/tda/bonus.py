@@ -17,12 +17,13 @@ import jax.numpy as jnp
 from topojax.env.cellset import CellSet
 from topojax.env.environment import Env
 from topojax.env.episodes import begin, draw_opening
-from topojax.env.interface import ArraySpec, TimeStep
+from topojax.env.interface import TimeStep
 from topojax.env.observations import observe, view, view_cells
 from topojax.env.params import Params, Terrain, look_up
 from topojax.env.state import State
 from topojax.env.visits import as_mask
 from topojax.tda.device import Grid, least_connected
+from topojax.tda.wrapper import Wrapper
 from topojax.worlds.codes import Seen
 
 _ROUNDS = 128  # lanes are recounted in groups of this fraction of the batch
@@ -43,7 +44,7 @@ class LoopState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class LoopBonus:
+class LoopBonus(Wrapper):
     """`env`, paying `bonus` for each new real loop and `floor_bonus` for any other new loop.
 
     A real loop goes round a wall or hole that the agent has seen, or round the surface itself.
@@ -51,32 +52,16 @@ class LoopBonus:
     `intrinsic_reward`, `real_loops` and `visited_betti`; its `episode_return` has no bonus in it.
     """
 
-    env: Env
     bonus: float = 1.0
     floor_bonus: float = 0.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.env, Env):
-            raise ValueError(
-                f"env must be a gridworld from topojax.make, got {type(self.env).__name__}"
-            )
+        super().__post_init__()
         for name in ("bonus", "floor_bonus"):
             value = getattr(self, name)
             if not isinstance(value, numbers.Real) or not math.isfinite(value):
                 raise ValueError(f"{name} must be a finite number, got {value!r}")
             object.__setattr__(self, name, float(value))
-
-    @property
-    def num_actions(self) -> int:
-        return self.env.num_actions
-
-    @property
-    def observation_spec(self) -> ArraySpec | dict[str, ArraySpec]:
-        return self.env.observation_spec
-
-    @property
-    def action_spec(self) -> ArraySpec:
-        return self.env.action_spec
 
     def reset(self, key: jax.Array, params: Params, **options: Any) -> tuple[LoopState, TimeStep]:
         """As `env.reset`."""
@@ -113,10 +98,6 @@ class LoopBonus:
             state = self._begun(state, lane, ts.done, self._lifelong and not sample, params)
             ts = ts._replace(obs=observe(lane, params, inner))
         return state, ts
-
-    def visited(self, state: LoopState, params: Params) -> jax.Array:
-        """As `env.visited`."""
-        return self._inner.visited(state.lane, params)
 
     @property
     def _lifelong(self) -> bool:
