@@ -224,7 +224,7 @@ class GridWorld:
 
     def __repr__(self) -> str:
         layout = self._layout
-        sections = {
+        sections: dict[str, list[Any]] = {
             "areas": [
                 f"[{index}] {area.altitude.shape}" + (f" {area.name!r}" if area.name else "")
                 for index, area in enumerate(layout.areas)

@@ -12,7 +12,7 @@ _LOW, _HIGH = np.array([200, 216, 226]), np.array([190, 140, 88])
 _AGENT, _GOOD, _BAD = (46, 104, 214), (52, 158, 104), (206, 72, 62)
 _LARGEST_SIDE = 2048
 
-Link = tuple[int, int, int]  # cell, action, cell
+Link = tuple[Any, Any, Any]  # cell, action, cell
 
 
 def draw(agent: int, params: Any) -> np.ndarray:

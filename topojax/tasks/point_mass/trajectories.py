@@ -118,17 +118,14 @@ def _draw_goals(env: Plane, key: jax.Array, start: jax.Array, span: jax.Array) -
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _walk_randomly(env: Plane, steps: int, keys: jax.Array, params: Any) -> dict[str, jax.Array]:
+    def advance(state: Any, action: jax.Array) -> tuple[Any, tuple[jax.Array, jax.Array]]:
+        return env._move(state, action, params), (state.position, env._phase(state))
+
     def walk(key: jax.Array) -> dict[str, jax.Array]:
         reset_key, action_key = jax.random.split(key)
         actions = jax.random.uniform(action_key, (steps, 2), jnp.float32, -1, 1).at[-1].set(0)
-        _, (states, phases) = jax.lax.scan(
-            lambda state, action: (
-                env._move(state, action, params),
-                (state.position, env._phase(state)),
-            ),
-            env._seeded(reset_key, None, params),
-            actions,
-        )
+        _, visited = jax.lax.scan(advance, env._seeded(reset_key, None, params), actions)
+        states, phases = visited
         return {"pixels": env._render(states, phases, params), "actions": actions, "states": states}
 
     return jax.vmap(walk)(keys)
