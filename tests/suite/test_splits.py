@@ -1,0 +1,119 @@
+import json
+
+import pytest
+
+from topojax.bank import build_bank
+from topojax.suite import SPLITS, load_split
+from topojax.suite.catalogue import orders_of
+
+HEADER = "template_id,size,seed,placement_jitter,betti_z2"
+ROWS = ["TopoJAX/Decoys2-50-v0,40,7,2,1 2 0", "TopoJAX/TopTorus-50-v0,50,8,0,1 2 1"]
+PLAIN = "\n".join([HEADER, *ROWS]) + "\n"
+
+
+def written(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "mine.csv"
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def digests(bank):
+    return [world.digest() for world in bank.worlds]
+
+
+def test_the_splits_have_the_published_numbers_of_rows():
+    published = [189, 378, 189, 189, 324, 27, 306, 36]
+    for prefix in "", "TopoJAX/":
+        assert [len(orders_of(prefix + name)) for name in SPLITS] == published
+
+
+def test_a_bare_name_means_the_published_worlds():
+    orders = orders_of("test")
+    assert {order.recipe.id.partition("/")[0] for order in orders} == {"TopoGym"}
+    assert {order.seed for order in orders} == {4000, 4001, 4002}
+    assert {(o.unit, o.aliases) for o in orders if o.aliases} == {("Dilution-50", "ShapeSq-50")}
+    grids = [order.recipe for order in orders if order.recipe.entry.slice == "GridWorld2D"]
+    jitters = {(recipe.size[0], recipe.config["placement_jitter"]) for recipe in grids}
+    assert jitters == {(50, 3), (100, 6), (200, 12), (400, 25)}
+
+
+def test_held_out_worlds_are_never_trained_on():
+    def values(name, read):
+        return {read(order.recipe.entry) for order in orders_of(name)}
+
+    held = values("family-holdout-test", lambda entry: entry.family)
+    assert held == {"GiveUp", "Bottleneck", "SpaceWarp", "SearchRescue"}
+    assert not held & values("family-holdout-train", lambda entry: entry.family)
+    assert values("size-extrapolation-test", lambda entry: entry.size) == {200, 400}
+    assert values("size-extrapolation-train", lambda entry: entry.size) == {50, 60, 61, 100}
+
+
+def test_a_published_row_loads_with_its_published_figures(tmp_path):
+    text = "template_id,size,seed,placement_jitter\nTopoGym/Decoys4-50-v0,50,4000,3"
+    (row,) = load_split(written(tmp_path, text)).rows
+    assert (row["horizon"], row["optimal_actions"], row["n_free_cells"]) == (210, 68, 2217)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (PLAIN, "utf-8-sig"),
+        (PLAIN.replace(",", "\t"), "utf-16"),
+        (PLAIN.replace("\n", "\r"), "utf-8"),
+        (PLAIN.replace(",", " , "), "utf-8"),
+        (PLAIN.replace(",7,", ",7.0,").replace("1 2 0", '"[1, 2, 0]"'), "utf-8"),
+        ("sep=;\n" + PLAIN.replace(",", ";"), "utf-8"),
+        ("Mes mondes, été\n" + PLAIN, "cp1252"),
+        (
+            "My worlds, by seed;;;\r\n\r\nSEED;Placement Jitter;Template_ID;Size;\r\n;;;\r\n"
+            '7;2;"TopoJAX/Decoys2-50-v0";40;\r\n\r\n8;;TopoJAX/TopTorus-50-v0\r\n;;;\r\n',
+            "utf-8-sig",
+        ),
+    ],
+)
+def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_worlds(tmp_path, text, encoding):
+    expected = digests(build_bank("TopoJAX/Decoys2-50-v0", [7], size=40, placement_jitter=2))
+    expected += digests(build_bank("TopoJAX/TopTorus-50-v0", [8]))
+    split = load_split(written(tmp_path, text, encoding))
+    assert digests(split.bank) == expected
+    assert [row["unit"] for row in split.rows] == ["Decoys2-40", "TopTorus-50"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Title\n\n" + PLAIN.replace("seed", "sed"), "line 3: .* lacks the required column seed"),
+        ("unit,size\nMaze-50,50", "line 1: .* template_id and seed"),
+        ("Title\n" + PLAIN.replace("1 2 1", "1 3 1"), r"line 4: betti_z2 .* \(1, 3, 1\), but"),
+        ("template_id,seed,horizon\nTopoJAX/Maze-50-v0,0,7", "line 2: horizon is recorded as 7"),
+        ("template_id,seed,canonical_config\nTopoJAX/Maze-50-v0,0,x", "line 2: canonical_config"),
+        (PLAIN.replace("1 2 0", "1/2/2000"), "line 2: betti_z2 must be three numbers"),
+        (PLAIN.replace(",8,", ",4.000,"), "line 3: seed must be a whole number"),
+        (PLAIN.replace(",8,", ",,"), "line 3: seed is empty"),
+        (PLAIN.replace(",7,", ",4,000,"), "line 2: the row has 6 cells"),
+        (PLAIN.replace("Decoys2", "Decoy2"), "line 2: .*did you mean 'TopoJAX/Decoys2-50-v0'"),
+        (PLAIN.replace("size", "Seed"), "line 1: .* seed twice"),
+        (HEADER, "no rows below"),
+        ("\n", "is empty"),
+        ("PK\3\4\0\0", "save the sheet as CSV"),
+    ],
+)
+def test_a_faulty_csv_is_refused_with_its_line(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        load_split(written(tmp_path, text))
+
+
+def test_an_unknown_split_is_refused():
+    with pytest.raises(ValueError, match="did you mean 'test'"):
+        load_split("tset")
+    with pytest.raises(ValueError, match="no split file"):
+        load_split("absent.csv")
+
+
+def test_an_exported_split_reads_back_and_croissant_describes_it(tmp_path):
+    split = load_split(written(tmp_path, PLAIN))
+    split.to_croissant(tmp_path / "out.json")
+    assert load_split(tmp_path / "out.csv").rows == split.rows
+    metadata = json.loads((tmp_path / "out.json").read_text())
+    assert metadata["distribution"][0]["contentUrl"] == "out.csv"
+    assert [field["name"] for field in metadata["recordSet"][0]["field"]] == list(split.rows[0])

@@ -1,0 +1,36 @@
+"""Exploration methods, and the interface that they share."""
+
+from topojax.agents.explorers.curiosity import ICM, RND
+from topojax.agents.explorers.frontier import Frontier
+from topojax.agents.explorers.gluing import Gluing
+from topojax.agents.explorers.go_explore import GoExplore
+from topojax.agents.explorers.hybrid import ICMGoExplore
+from topojax.agents.explorers.learner import Learner
+from topojax.agents.explorers.method import Method, Percept, Trajectory
+from topojax.agents.explorers.topo_explore import TopoExplore
+
+METHODS: dict[str, Method] = {
+    "random": Method(),
+    "ppo": Learner(),
+    "rnd": RND(),
+    "icm": ICM(),
+    "go-explore": GoExplore(),
+    "topo-explore": TopoExplore(),
+    "frontier": Frontier(),
+    "icm-go-explore": ICMGoExplore(),
+}
+
+__all__ = [
+    "ICM",
+    "METHODS",
+    "RND",
+    "Frontier",
+    "Gluing",
+    "GoExplore",
+    "ICMGoExplore",
+    "Learner",
+    "Method",
+    "Percept",
+    "TopoExplore",
+    "Trajectory",
+]

@@ -1,0 +1,156 @@
+"""Frontier exploration (Yamauchi, 1997): map what is seen, and walk to the nearest unseen cell."""
+
+import dataclasses
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from topojax import checks
+from topojax.agents.explorers.chart import NOWHERE, Chart, Route, is_floor, plan
+from topojax.agents.explorers.gluing import Gluing
+from topojax.agents.explorers.method import VIEW_RADIUS, Method, Percept, Trajectory
+from topojax.bank.views import frame_offsets
+from topojax.env.actions import FORWARD, TURN_LEFT, TURN_RIGHT
+from topojax.worlds.codes import STRIDES, UP, Seen
+
+_UNKNOWN = -1
+_FORWARD, _LEFT, _RIGHT = int(FORWARD), int(TURN_LEFT), int(TURN_RIGHT)
+
+
+class Bearing(NamedTuple):
+    """A method is not told its heading, so this one works it out from how its position moves."""
+
+    position: jax.Array  # (2,) int32
+    heading: jax.Array  # () int32; unknown until the episode's first move
+    mirrored: jax.Array  # () bool
+    steps: jax.Array  # () int32: the episode's clock
+    action: jax.Array  # () int32: the last one chosen
+
+
+class Survey(NamedTuple):
+    gluing: Gluing
+    chart: Chart
+    route: Route
+    bearing: Bearing
+    stood: jax.Array  # (C + 1,) bool: the cells that an episode may begin on
+    goal_seen: jax.Array  # () bool
+    over: jax.Array  # () bool: the goal was reached, or nothing is left to see
+
+
+@dataclasses.dataclass(frozen=True)
+class Frontier(Method):
+    """Reads the view, unlike the published archive methods, and stops at the first goal."""
+
+    rollout: int = 32
+
+    archive: ClassVar[bool] = True
+    branches: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.integer("frontier's lanes", self.lanes, 1, 1)
+
+    def init(self, key: jax.Array, gluing: Gluing) -> Survey:
+        chart, no, nowhere = Chart.blank(gluing), jnp.bool_(False), jnp.int32(NOWHERE)
+        route = Route(nowhere, nowhere, jnp.full(len(chart.codes), NOWHERE, jnp.int8))
+        bearing = Bearing(jnp.zeros(2, jnp.int32), jnp.int32(_UNKNOWN), no, nowhere, nowhere)
+        return Survey(gluing, chart, route, bearing, chart.tried, no, no)
+
+    def choose(
+        self, memory: Survey, key: jax.Array, starting: jax.Array
+    ) -> tuple[Survey, jax.Array]:
+        """The cell stood on that is nearest to a target."""
+        (cells,) = jnp.nonzero(memory.stood, size=len(memory.stood))
+        count = memory.stood.sum(dtype=jnp.int32)
+        source = plan(memory.chart, cells.astype(jnp.int32), count, UP, memory.goal_seen).source
+        start = jnp.stack(jnp.divmod(source, memory.gluing.width)[::-1])
+        memory = memory._replace(over=(source == NOWHERE) & (count > 0))
+        return memory, jnp.where(source == NOWHERE, -1, start)[None]
+
+    def act(self, memory: Survey, percept: Percept, draw: jax.Array) -> tuple[Survey, jax.Array]:
+        view, position, steps = percept.view[0], percept.position[0], percept.steps[0]
+        warped = view[VIEW_RADIUS, VIEW_RADIUS] == Seen.WORMHOLE
+        bearing = _reckon(memory.bearing, position, steps, warped, memory.gluing)
+        oriented, here = bearing.heading != _UNKNOWN, _cell(position, memory.gluing)
+        chart, news = _draw(memory.chart, view, bearing, memory.gluing)
+        chart = _note_tried(chart, memory.bearing, here, warped & (steps > 0), memory.gluing)
+        goal_seen = memory.goal_seen | (oriented & (view == Seen.GOAL).any())
+
+        route = memory.route
+        lost = (memory.bearing.heading == _UNKNOWN) | (goal_seen != memory.goal_seen)
+        way = route.headings[here].astype(jnp.int32)
+        sound = (way != NOWHERE) & chart.is_open(chart.links[here, way])
+        stale = jnp.where(route.target == NOWHERE, news, ~sound | ~chart.is_target(route.target))
+        route = jax.lax.cond(
+            oriented & ~warped & (lost | stale),
+            lambda: plan(chart, jnp.full(len(chart.codes), here), 1, bearing.heading, goal_seen),
+            lambda: route,
+        )
+
+        way = route.headings[here].astype(jnp.int32)
+        clockwise = ((way - bearing.heading) & 3 == 1) ^ bearing.mirrored
+        follow = jnp.where(way == bearing.heading, _FORWARD, jnp.where(clockwise, _RIGHT, _LEFT))
+        # With no route, feel the way. That is also how to leave a wormhole, where turning warps.
+        feel = jnp.where(is_floor(view[VIEW_RADIUS - 1, VIEW_RADIUS]), _FORWARD, _LEFT)
+        action = jnp.where(oriented & ~warped & (way != NOWHERE), follow, feel).astype(jnp.int32)
+        memory = memory._replace(
+            chart=chart,
+            route=route,
+            bearing=bearing._replace(action=action),
+            goal_seen=goal_seen,
+        )
+        return memory, action[None]
+
+    def learn(self, memory: Survey, key: jax.Array, trajectory: Trajectory) -> Survey:
+        cells = _cell(trajectory.percepts.position, memory.gluing)
+        won = (trajectory.terminated & (trajectory.reward > 0.5)).any()
+        return memory._replace(stood=memory.stood.at[cells].set(True), over=memory.over | won)
+
+    def finished(self, memory: Survey) -> jax.Array:
+        return memory.over
+
+
+def _cell(position: jax.Array, gluing: Gluing) -> jax.Array:
+    return position[..., 1] * gluing.width + position[..., 0]
+
+
+def _reckon(
+    before: Bearing, position: jax.Array, steps: jax.Array, warped: jax.Array, gluing: Gluing
+) -> Bearing:
+    """The bearing after the last action."""
+    dx, dy = np.array(STRIDES, np.int32).T
+    cells, flips = gluing.locate(before.position[0] + dx, before.position[1] + dy)
+    moves = cells == _cell(position, gluing)
+    # At a corner of the projective plane two headings lead to the same cell.
+    deduced = jnp.where(moves.sum() == 1, moves.argmax().astype(jnp.int32), _UNKNOWN)
+    turned = (before.action != _FORWARD) & (steps != before.steps)
+    turn = jnp.where(turned, jnp.where((before.action == _LEFT) ^ before.mirrored, 3, 1), 0)
+    heading = jnp.where(before.heading == _UNKNOWN, deduced, (before.heading + turn) & 3)
+    mirrored = before.mirrored ^ (moves & flips).any()
+    heading = jnp.where(steps == 0, _UNKNOWN, jnp.where(warped, UP, heading)).astype(jnp.int32)
+    return Bearing(position, heading, mirrored & (steps > 0) & ~warped, steps, before.action)
+
+
+def _note_tried(
+    chart: Chart, before: Bearing, here: jax.Array, warped: jax.Array, gluing: Gluing
+) -> Chart:
+    """The chart with `here` tried, and the wormhole too if one has just been walked into."""
+    ahead = chart.links[_cell(before.position, gluing), before.heading]
+    walked = warped & (before.action == _FORWARD) & (before.heading != _UNKNOWN)
+    cells = jnp.stack([here, jnp.where(walked, ahead, here)])
+    return chart._replace(tried=chart.tried.at[cells].set(True))
+
+
+def _draw(
+    chart: Chart, view: jax.Array, bearing: Bearing, gluing: Gluing
+) -> tuple[Chart, jax.Array]:
+    """The chart with a view on it, and whether that has changed it."""
+    frame = bearing.heading + 4 * bearing.mirrored.astype(jnp.int32)
+    offsets = jnp.asarray(frame_offsets(VIEW_RADIUS))[frame].reshape(-1, 2)
+    cells, _ = gluing.locate(*(bearing.position[None] + offsets).T)
+    codes = view.ravel()
+    news = (bearing.heading != _UNKNOWN) & (codes != Seen.UNSEEN) & (codes != chart.codes[cells])
+    cells = jnp.where(news, cells, len(chart.codes))
+    return chart._replace(codes=chart.codes.at[cells].set(codes, mode="drop")), news.any()

@@ -1,0 +1,224 @@
+"""The exploration benchmark: a method starts afresh in every world of a split."""
+
+import dataclasses
+import functools
+import itertools
+import json
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+
+from topojax import checks, tabular
+from topojax.agents.devices import processes_agree
+from topojax.agents.explorers import Method
+from topojax.env.params import Params
+from topojax.files import StrPath
+from topojax.suite import referee
+from topojax.suite.ledger import Ledger, describe_method, fingerprint, key_for, method_of
+from topojax.suite.referee import NEVER, Budget
+from topojax.suite.results import CURVE_POINTS, coverage, result_row
+from topojax.suite.rounds import Arena, Frozen, benchmark_env
+from topojax.suite.splits import Split, load_split
+from topojax.suite.workers import on_cpu, work_through
+
+MAX_STEPS = 2**30
+_STRIDE = 2**17  # steps of a world between chances to save or stop
+_SAVE_SECONDS = 15.0
+
+
+class Outcome(NamedTuple):
+    """What is kept of a finished world. All is int32 but the frozen reward."""
+
+    steps: Any = np.int32(0)
+    episodes: Any = np.int32(0)
+    first_goal: Any = np.int32(0)
+    refused: Any = np.int32(0)
+    curve: Any = np.zeros(CURVE_POINTS, np.int32)  # cells stood on
+    frozen: Any = Frozen(np.int32(0), np.float32(0), np.int32(0))
+
+
+class Batch(NamedTuple):
+    """Worlds of one size that run in one program."""
+
+    arena: Arena
+    params: Params  # of every world of that size
+    worlds: tuple[int, ...]  # in `params`
+    rows: tuple[int, ...]  # in the split
+
+
+def explore(
+    method: Method | str,
+    split: Split | StrPath,
+    *,
+    steps: int,
+    out: StrPath,
+    seed: int = 0,
+    episodes: int | None = None,
+    eval_episodes: int = 100,
+    batch: int | None = None,
+    progress: bool = True,
+) -> list[dict[str, Any]]:
+    """Run a method in every world, write `out/results.csv`, and return its rows.
+
+    Called again with the same settings, it goes on from where it stopped. Under `jax.distributed`
+    every process must call it, and process 0 writes the results.
+
+    Args:
+        steps: the most steps in each world.
+        episodes: the most episodes in each world; by default, as the steps allow.
+        eval_episodes: of the frozen evaluation; 0 leaves it out.
+        batch: worlds under one `vmap`. By default a CPU runs one world on each core, and an
+            accelerator all those of a size.
+    """
+    method = method_of(method)
+    settings = {
+        "benchmark": "explore",
+        **describe_method(method),
+        "steps": checks.integer("steps", steps, 1, MAX_STEPS),
+        "episodes": episodes if episodes is None else checks.integer("episodes", episodes, 1),
+        "eval_episodes": checks.integer("eval_episodes", eval_episodes, 0, 10**6),
+        "seed": checks.integer("seed", seed),
+    }
+    batch = batch if batch is None else checks.integer("batch", batch, 1)
+    split = split if isinstance(split, Split) else load_split(split)
+    settings |= {"worlds": fingerprint(split)}
+    if not processes_agree(json.dumps(settings)):
+        raise ValueError("the processes were given different settings; give them all the same")
+    ledger = Ledger(out, settings | {"split": split.name})
+
+    mine = range(jax.process_index(), len(split), jax.process_count())
+    outcomes = {row: ledger.recall(f"{row}.done", Outcome()) for row in mine}
+    waiting = {row for row, outcome in outcomes.items() if outcome is None}
+    campaign = _Campaign(split, settings, ledger, outcomes)
+    batches = list(_batches(method, split, waiting, batch))
+    label = "Worlds" if progress else None
+    work_through(batches, campaign.play, label, len(mine) - len(waiting), len(mine))
+
+    gathered = _from_all_processes(outcomes, len(split))
+    rows = [_row(*pair, eval_episodes) for pair in zip(split.rows, gathered, strict=True)]
+    if jax.process_index() == 0:
+        tabular.write_csv(ledger.results, rows)
+    return rows
+
+
+@dataclasses.dataclass(frozen=True)
+class _Campaign:
+    split: Split
+    settings: dict[str, Any]
+    ledger: Ledger
+    outcomes: dict[int, Outcome]
+
+    def play(self, batch: Batch) -> Iterator[int]:
+        """Run a batch to its end, saving it now and then."""
+        arena, rows, params = batch.arena, batch.rows, jax.device_put(batch.params)
+        worlds = np.array(batch.worlds, np.int32)
+        fresh = (
+            referee.begin(arena, self._key(row, "train"), world, params)
+            for row, world in zip(rows, worlds, strict=True)
+        )
+        runs = _stack(
+            [self.ledger.recall(f"{r}.run", run) or run for r, run in zip(rows, fresh, strict=True)]
+        )
+        budgets = _stack([self._budget(arena.method, row) for row in rows])
+        saved, more = time.monotonic(), True
+        while more:
+            runs, unfinished = _advance(arena, runs, budgets, np.int32(_STRIDE), params)
+            more = bool(np.any(unfinished))
+            if time.monotonic() - saved > _SAVE_SECONDS:
+                for row, run in zip(rows, _unstack(runs, len(rows)), strict=True):
+                    self.ledger.keep(f"{row}.run", run)
+                saved = time.monotonic()
+            yield 0
+
+        frozen = [Outcome().frozen] * len(rows)
+        if episodes := self.settings["eval_episodes"]:
+            keys = jnp.stack([self._key(row, "frozen") for row in rows])
+            totals = _evaluate(arena, runs.memory, keys, worlds, np.int32(episodes), params)
+            frozen = _unstack(totals, len(rows))
+        marks = self.settings["steps"] * np.arange(1, CURVE_POINTS + 1) // CURVE_POINTS
+        for row, run, tally in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
+            curve = np.searchsorted(np.sort(run.first_stood, None), marks, "right").astype(np.int32)
+            outcome = Outcome(run.steps, run.episodes, run.first_goal, run.refused, curve, tally)
+            self.ledger.keep(f"{row}.done", outcome)
+            self.ledger.forget(f"{row}.run")
+            self.outcomes[row] = outcome
+        yield len(rows)
+
+    def _key(self, row: int, purpose: str) -> jax.Array:
+        return key_for(self.settings["seed"], f"{purpose} {self.split.bank.world(row).digest()}")
+
+    def _budget(self, method: Method, row: int) -> Budget:
+        steps = self.settings["steps"]
+        episodes = steps // self.split.bank.horizon(row) if method.archive else steps
+        return Budget(np.int32(steps), np.int32(min(episodes, self.settings["episodes"] or steps)))
+
+
+def _side_by_side(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`vmap` over worlds. A lone world runs as it is, so that its loops and branches stay real."""
+    if len(jax.tree.leaves(arguments)[0]) > 1:
+        return jax.vmap(function)(*arguments)
+    outputs = function(*jax.tree.map(lambda leaf: leaf[0], arguments))
+    return jax.tree.map(lambda leaf: leaf[None], outputs)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _advance(arena: Arena, runs: Any, budgets: Any, stride: Any, params: Params) -> Any:
+    return _side_by_side(lambda *own: referee.advance(arena, *own, stride, params), runs, budgets)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _evaluate(arena: Arena, memory: Any, keys: Any, worlds: Any, count: Any, params: Params) -> Any:
+    return _side_by_side(lambda *own: arena.evaluate(*own, count, params), memory, keys, worlds)
+
+
+def _stack(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+def _unstack(tree: Any, count: int) -> list[Any]:
+    leaves, structure = jax.tree.flatten(jax.device_get(tree))
+    return [structure.unflatten([leaf[k] for leaf in leaves]) for k in range(count)]
+
+
+def _batches(method: Method, split: Split, waiting: set[int], width: int | None) -> Iterator[Batch]:
+    def size(row: int) -> tuple[int, int]:
+        return split.bank.world(row).size
+
+    for _, group in itertools.groupby(sorted(range(len(split)), key=size), size):
+        rows = list(group)
+        if not (worlds := [world for world, row in enumerate(rows) if row in waiting]):
+            continue
+        env, params = benchmark_env(split.bank.select(rows))
+        share = -(-len(worlds) // jax.local_device_count())
+        count = width or (1 if on_cpu() or method.branches else share)
+        for first in range(0, len(worlds), count):
+            part = tuple(worlds[first : first + count])
+            yield Batch(Arena(method, env), params, part, tuple(rows[world] for world in part))
+
+
+def _from_all_processes(outcomes: dict[int, Outcome], count: int) -> list[Outcome]:
+    own = [outcomes.get(row, Outcome()) for row in range(count)]
+    if jax.process_count() == 1:
+        return own
+    everyone = multihost_utils.process_allgather(_stack(own))
+    return _unstack(jax.tree.map(lambda leaf: leaf.sum(axis=0), everyone), count)
+
+
+def _row(row: dict[str, Any], outcome: Outcome, eval_episodes: int) -> dict[str, Any]:
+    solved = outcome.first_goal != NEVER
+    return result_row(
+        row,
+        eval_episodes,
+        outcome.frozen,
+        solved=int(solved),
+        steps_to_goal=int(outcome.first_goal) if solved else None,
+        steps=int(outcome.steps),
+        episodes=int(outcome.episodes),
+        coverage=coverage(outcome.curve[-1], row),
+        refused_restarts=int(outcome.refused),
+    ) | {"coverage_curve": [round(coverage(cells, row), 3) for cells in outcome.curve]}

@@ -1,0 +1,141 @@
+"""A method's run in one world. The referee keeps the budget and the record, not the method."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from topojax.agents.explorers.gluing import Gluing
+from topojax.agents.explorers.method import Trajectory
+from topojax.env.interface import select
+from topojax.env.params import Params, Terrain, look_up, unpack_place
+from topojax.env.state import State
+from topojax.suite.rounds import Arena, has_won, is_over, stopped
+
+NEVER = 2**31 - 1
+
+
+class Budget(NamedTuple):
+    steps: Any  # () int32
+    episodes: Any  # () int32
+
+
+class Run(NamedTuple):
+    """All that a run in one world needs to go on."""
+
+    key: jax.Array  # (2,) uint32: a Threefry key's words
+    memory: Any
+    states: State  # (lanes,)
+    steps: jax.Array  # () int32
+    episodes: jax.Array  # () int32: begun
+    first_stood: jax.Array  # (H, W) int32: the steps taken when a cell was first stood on, or NEVER
+    first_goal: jax.Array  # () int32: likewise
+    refused: jax.Array  # () int32: restarts asked for at cells that had not been stood on
+
+
+def begin(arena: Arena, key: jax.Array, world: jax.Array, params: Params) -> Run:
+    """A run before its first episode. The worlds of `params` must all be of one size."""
+    method_key, reset_key, run_key = jax.random.split(key, 3)
+    gluing, zero = _gluing(world, params), jnp.int32(0)
+    return Run(
+        key=jax.random.key_data(run_key),
+        memory=arena.method.init(method_key, gluing),
+        states=stopped(arena.reset(reset_key, world, params)),
+        steps=zero,
+        episodes=zero,
+        first_stood=jnp.full(gluing.shape, NEVER, jnp.int32),
+        first_goal=jnp.int32(NEVER),
+        refused=zero,
+    )
+
+
+def advance(
+    arena: Arena, run: Run, budget: Budget, stride: jax.Array, params: Params
+) -> tuple[Run, jax.Array]:
+    """The run about `stride` steps later, and whether it has more to do.
+
+    Where it pauses has no bearing on what happens.
+    """
+    began = run.steps
+
+    def goes_on(run: Run) -> jax.Array:
+        playable = ~is_over(run.states).all() | (run.episodes < budget.episodes)
+        content = jnp.asarray(arena.method.finished(run.memory))
+        return playable & (run.steps < budget.steps) & ~content
+
+    def until_an_episode_ends(run: Run) -> Run:
+        run = _restart(arena, run, budget, params)
+        idle = is_over(run.states)
+        return jax.lax.while_loop(
+            lambda run: goes_on(run) & (is_over(run.states) == idle).all(),
+            lambda run: _play(arena, run, budget, params),
+            run,
+        )
+
+    run = jax.lax.while_loop(
+        lambda run: goes_on(run) & (run.steps - began < stride), until_an_episode_ends, run
+    )
+    return run, goes_on(run)
+
+
+def as_key(words: jax.Array) -> jax.Array:
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+@jax.jit
+def _gluing(world: jax.Array, params: Params) -> Gluing:
+    terrain = Terrain.of(world, params)
+    return Gluing(terrain.x_rule, terrain.y_rule, *params.extent)
+
+
+def _restart(arena: Arena, run: Run, budget: Budget, params: Params) -> Run:
+    """Begin an episode in each lane that has none, while the budget has episodes left."""
+    key, choice_key, restart_key = jax.random.split(as_key(run.key), 3)
+    method, over = arena.method, is_over(run.states)
+    starting = over & (jnp.cumsum(over, dtype=jnp.int32) <= budget.episodes - run.episodes)
+    starts = jnp.stack(unpack_place(look_up(params.tables.start, run.states.world[0])))[None]
+    starts = jnp.broadcast_to(starts, (method.lanes, 2))
+    if method.archive:
+        memory, wishes = method.choose(run.memory, choice_key, starting)
+        x, y = wishes.T
+        when = run.first_stood.at[y, x].get(
+            mode="fill", fill_value=NEVER, wrap_negative_indices=False
+        )
+        refused = starting & (when == NEVER) & (wishes != -1).any(axis=1)
+        starts = jnp.where((when != NEVER)[:, None], wishes, starts)
+        run = run._replace(memory=memory, refused=run.refused + refused.sum(dtype=jnp.int32))
+
+    def restart(key: jax.Array, state: State, start: jax.Array, wanted: jax.Array) -> State:
+        return select(wanted, arena.env.restart(key, state, params, start=start)[0], state)
+
+    keys = jax.random.split(restart_key, method.lanes)
+    return run._replace(
+        key=jax.random.key_data(key),
+        states=arena.each_lane(restart, keys, run.states, starts, starting),
+        episodes=run.episodes + starting.sum(dtype=jnp.int32),
+    )
+
+
+def _play(arena: Arena, run: Run, budget: Budget, params: Params) -> Run:
+    key, play_key, learn_key = jax.random.split(as_key(run.key), 3)
+    memory, states, trajectory = arena.play(
+        run.memory, run.states, play_key, budget.steps - run.steps, params
+    )
+    clocks = run.steps + _clocks(trajectory)
+    x, y = jnp.moveaxis(trajectory.percepts.position, -1, 0)
+    stood = jnp.where(trajectory.live[:1], clocks, NEVER)
+    arrivals = jnp.where(has_won(states) & trajectory.live[0], clocks[-1], NEVER)
+    return run._replace(
+        key=jax.random.key_data(key),
+        memory=arena.method.learn(memory, learn_key, trajectory),
+        states=states,
+        steps=clocks[-1, -1],
+        first_stood=run.first_stood.at[y, x].min(stood, mode="promise_in_bounds"),
+        first_goal=jnp.minimum(run.first_goal, arrivals.min()),
+    )
+
+
+def _clocks(trajectory: Trajectory) -> jax.Array:
+    """(rollout + 1, lanes): the round's steps before each percept, counted lane after lane."""
+    taken = trajectory.percepts.steps - trajectory.percepts.steps[:1]
+    return taken + (jnp.cumsum(taken[-1]) - taken[-1])[None]
