@@ -96,8 +96,11 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def _plain(text: str) -> str:
     """`text`, with nothing that Markdown or a terminal would act on."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", printable)
+    return re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", _printable(text))
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _discovery_curves(arms: Sequence[Arm]) -> bytes:
@@ -113,14 +116,16 @@ def _discovery_curves(arms: Sequence[Arm]) -> bytes:
         goals.step(clock, reached, where="post")
         curve = np.mean([run.curves for run in arm.runs], axis=(0, 1))
         marks = np.linspace(0, arm.steps, CURVE_POINTS + 1)
-        covered.plot(marks, 100 * np.append(0, curve), label=arm.label.replace("$", r"\$"))
+        covered.plot(marks, 100 * np.append(0, curve))
     longest = max((arm.steps for arm in trained), default=10)
     goals.set(xscale="log", xlim=(max(longest / 1e4, 0.5), longest))
     for axes, title in (goals, "Worlds with the goal reached"), (covered, "Free cells stood on"):
         axes.set(title=title, xlabel="steps in each world", ylabel="%", ylim=(0, 101))
         axes.grid(alpha=0.3)
     if trained:
-        figure.legend(loc="outside right upper")
+        # The space keeps Matplotlib from hiding a name that begins with an underscore.
+        names = [f" {_printable(arm.label)}".replace("$", r"\$") for arm in trained]
+        figure.legend(covered.lines, names, loc="outside right upper")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=100)
     return picture.getvalue()
