@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import topojax
+from tests.env.lanes import reset, roll
+from topojax import World
+from topojax.render.animation import save_gif
+from topojax.render.picture import draw, draw_state
+from topojax.render.scene import scene_of
+from topojax.render.text import draw_text
+from topojax.render.tiles import TILES, atlas
+
+ROOM = "·········\n·#####···\n·#·G·#·O·\n·##2##···\n···@···!·"
+
+
+def cell(picture, x, y, tile=8):
+    return picture[y * tile : (y + 1) * tile, x * tile : (x + 1) * tile]
+
+
+def test_every_tile_looks_different():
+    assert len({tile.tobytes() for tile in atlas(8)[0]}) == len(TILES)
+
+
+def test_text_hides_a_bump_door_until_it_opens_or_is_revealed():
+    world = World.from_text(ROOM)
+    env, params = topojax.make(world)
+    shut = scene_of(world, reset(env, params)[0], params)
+    assert draw_text(world, **shut) == ROOM.replace("2", "#")
+    assert draw_text(world, **shut, reveal_hidden=True) == ROOM
+    opened = scene_of(world, roll(env, params, [2, 2])[0], params)
+    assert draw_text(world, **opened) == ROOM.replace("2", "/")
+
+
+def test_what_the_agent_cannot_see_is_dimmed_and_its_heading_shows():
+    bank = topojax.build_bank(World.from_text(ROOM))
+    env, params = topojax.make(bank)
+    pictures = [
+        draw_state(bank, reset(env, params, heading=h)[0], params, tile=8) for h in range(4)
+    ]
+    assert pictures[0].shape == (40, 72, 3) and pictures[0].dtype == np.uint8
+    assert cell(pictures[0], 2, 2).max() < cell(pictures[0], 2, 4).min()
+    assert len({cell(picture, 3, 4).tobytes() for picture in pictures}) == 4
+
+
+def test_each_surface_has_its_own_seam_marks():
+    bases = "square", "cylinder", "mobius", "torus", "klein", "rp2"
+    assert len({draw(World.from_text(ROOM, base)).tobytes() for base in bases}) == 6
+
+
+def test_a_gif_takes_frames_of_different_sizes(tmp_path):
+    save_gif(tmp_path / "a.gif", [np.zeros((4, 9, 3), np.uint8), np.ones((6, 5, 3), np.uint8) * 99])
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert (gif.size, gif.n_frames) == ((9, 6), 2)
+    with pytest.raises(ValueError, match="at least one frame"):
+        save_gif(tmp_path / "b.gif", [])
