@@ -24,10 +24,10 @@ from topojax.agents.explorers.go_explore import Archive, GoExplore
 class TopoExplore(GoExplore):
     """Adds weight · growth^persistence / (1 + dwell / patience)^fading per absent neighbour."""
 
-    weight: float = 1000.0
-    growth: float = 8.0
+    weight: float = 100_000.0
+    growth: float = 30.0
     scales: int = 2  # the largest persistence that is told apart
-    patience: float = 8.0
+    patience: float = 30.0
     fading: int = 6
 
     def score(self, archive: Archive) -> jax.Array:
