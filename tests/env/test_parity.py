@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import gymnasium
 import pytest
 
 from tests.oracle import assert_parity, oracle_world
@@ -118,3 +119,7 @@ def test_certificates_equal_topogyms(name, seed, config):
     expected = json.loads(json.dumps(layout.metadata.to_dict()))
     keys = expected.keys() - (CONTRADICTED if name in ("DontFall", "SpaceWarp") else set())
     assert {key: world.certificate[key] for key in keys} == {key: expected[key] for key in keys}
+    oracle = gymnasium.make(f"TopoGym/{name}-v0", layout=layout).unwrapped
+    oracle.reset(seed=0)
+    assert world.certificate["optimal_actions"] == oracle.optimal_actions()
+    assert world.certificate["horizon"] == oracle._max_steps

@@ -27,13 +27,13 @@ def certify(
     sealed: Betti | None = None,
     generated: bool = False,
     complex: str = "cubical",
-    published_arrival: int = UP,
+    published_actions: int | None = None,
 ) -> World:
     """`world` with its certificate.
 
     Raises `CertificationError` if a promised Betti triple is not GUDHI's, or if a `generated`
-    world's goal is out of reach from any heading or in either action mode. `published_arrival` is
-    the heading out of a wormhole that `optimal_actions` and the horizon assume.
+    world's goal is out of reach from any heading or in either action mode. `published_actions`
+    stands in for `optimal_actions`, and so sets the horizon; `shortest_actions` stays true.
     """
     facts = dict(world.facts)
     certificate = {
@@ -51,7 +51,7 @@ def certify(
         "n_cells": world.cells.size,
         "n_free_cells": int(world.free.sum()),
         **_topology(world, walkable, sealed),
-        **_routes(world, generated, published_arrival),
+        **_routes(world, generated, published_actions),
         "connectivity": _connectivity(world, facts),
         "certified": dict.fromkeys(_CERTIFIED, True),
         "complex": complex,
@@ -103,16 +103,16 @@ def _group(rank: int, torsion: list[str]) -> str:
     return " + ".join(free + torsion) or "0"
 
 
-def _routes(world: World, generated: bool, published_arrival: int) -> dict[str, Any]:
+def _routes(world: World, generated: bool, published_actions: int | None) -> dict[str, Any]:
     from_headings, optimal = np.full(4, np.inf), np.inf
     if world.goal is not None:
         planner = Planner(world)
         start = planner.pose(world.start)
         from_headings = planner.to_cell(world.goal)[0][start : start + 4]
         optimal = from_headings[UP]
-        if world.wormholes and published_arrival != UP:
-            planner = Planner(world, arrival=published_arrival)
-        if world.wormholes or world.tries.any():  # the published figure counts no bumps
+        if published_actions is not None:
+            optimal = published_actions
+        elif world.tries.any():  # as in TopoGym, this figure counts no bumps
             optimal = planner.to_cell(world.goal, bumps=False)[0][start]
     horizon = horizon_for(world, _whole(optimal))
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from topojax.worlds.certificate import certify
-from topojax.worlds.codes import RIGHT
 from topojax.worlds.surface import Surface
 from topojax.worlds.world import Clowns, Position, World
 
@@ -35,7 +34,7 @@ def import_world(world_id: str, seed: int, overrides: Mapping[str, Any]) -> Worl
 def from_layout(
     layout: Any, scenario: bool, pinned_horizon: int | None = None, complex: str = "cubical"
 ) -> World:
-    """The certified world of a topogym layout. We compute every certified number afresh."""
+    """The certified world of a topogym layout. We compute its certificate afresh."""
     surface = Surface(layout.base.info.name, layout.base.width, layout.base.height)
 
     def paint(values: Iterable[tuple[Position, int]]) -> np.ndarray:
@@ -72,8 +71,9 @@ def from_layout(
         pinned_horizon=pinned_horizon,
         facts={name: getattr(layout.metadata, name) for name in _FACTS},
     )
-    # Its planner leaves a wormhole facing east; published horizons depend on that.
-    return certify(world, complex=complex, published_arrival=RIGHT)
+    # Its planner takes wormholes otherwise than its step does, and published horizons depend on it.
+    published = extras.get("optimal_actions") if world.wormholes else None
+    return certify(world, complex=complex, published_actions=published)
 
 
 _REGISTRATIONS: dict[str, tuple[str, dict[str, Any]]] = {}

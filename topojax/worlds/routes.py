@@ -32,8 +32,7 @@ class Planner:
     Mirroring only renames the turns, so distances do not depend on it.
     """
 
-    def __init__(self, world: World, actions: str = "egocentric", arrival: int = UP) -> None:
-        """`arrival` is the heading out of a wormhole. Only a published figure needs another."""
+    def __init__(self, world: World, actions: str = "egocentric") -> None:
         self.world, self.egocentric = world, actions == "egocentric"
         self.headings = 4 if self.egocentric else 1
         cells = np.arange(world.cells.size, dtype=np.int32)[:, None]
@@ -52,8 +51,7 @@ class Planner:
         self.entered = successors // self.headings  # the cell before any wormhole acts
         if world.wormholes:
             exits = np.append(landings(world), -1)[self.entered]
-            warped = self.headings * exits + (arrival if self.egocentric else 0)
-            successors = np.where(exits >= 0, warped, successors)
+            successors = np.where(exits >= 0, self.headings * exits + UP, successors)
         poses = np.arange(len(successors), dtype=np.int32)[:, None]
         self.successors = np.where(successors < 0, poses, successors)  # (poses, actions)
 
