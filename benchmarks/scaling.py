@@ -1,0 +1,69 @@
+"""Build time and memory as worlds and lanes grow, from an empty cache, on all cores."""
+
+import argparse
+import json
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import topojax
+from topojax.files import write_text
+from topojax.throughput.sweep import machine
+from topojax.throughput.workload import tree_bytes
+
+ID = "TopoJAX/Decoys4-50-v0"
+
+
+def build(count: int) -> tuple[topojax.Bank, dict[str, Any]]:
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["TOPOJAX_CACHE"] = cache
+        began = time.perf_counter()
+        bank = topojax.build_bank(ID, range(count), placement_jitter=3)
+        _, params = jax.block_until_ready(topojax.make(bank))
+        seconds = time.perf_counter() - began
+    distinct = len({world.digest() for world in bank.worlds})
+    return bank, {
+        "worlds": count,
+        "distinct": distinct,
+        "seconds": seconds,
+        "bytes": tree_bytes(params),
+    }
+
+
+def lane_bytes(bank: topojax.Bank, lanes: int, **options: Any) -> int:
+    env, params = topojax.make(bank, **options)
+    keys = jax.random.split(jax.random.key(0), lanes)
+    return tree_bytes(jax.jit(jax.vmap(env.reset, (0, None)))(keys, params)[0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("benchmarks/results/scaling.json"))
+    parser.add_argument("--worlds", type=int, default=4096)
+    args = parser.parse_args()
+
+    build(1)  # imports
+    (bank, tenth), (_, whole) = build(args.worlds // 10), build(args.worlds)
+    large = topojax.build_bank("TopoJAX/Chambers2-400-v0")
+    mixed = topojax.build_bank([*bank.worlds, *large.worlds])
+    results = {
+        "machine": machine(),
+        "banks": [tenth, whole],
+        "time_ratio": whole["seconds"] / tenth["seconds"],
+        "memory_ratio": whole["bytes"] / tenth["bytes"],
+        "bytes_added_by_one_400x400": tree_bytes(topojax.make(mixed)[1]) - tenth["bytes"],
+        "bytes_per_lane": {
+            track: lane_bytes(bank, 1, track=track) for track in ("none", "episode", "lifetime")
+        },
+        "lane_memory_ratio": lane_bytes(bank, 40_960) / lane_bytes(bank, 4096),
+    }
+    print(json.dumps(results, indent=2))
+    write_text(args.out, json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""The README, the docs and the notebooks say nothing that does not run."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from topojax import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("benchmarks/**/*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def named(paths):
+    return [pytest.param(path, id=str(path.relative_to(ROOT))) for path in paths]
+
+
+def execute(name, sources):
+    namespace = {"__name__": "__main__"}
+    for number, source in enumerate(sources, 1):
+        exec(compile(source, f"{name}, block {number}", "exec"), namespace)
+
+
+@pytest.fixture
+def scratch(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+
+
+@pytest.mark.parametrize("page", named(page for page in PAGES if blocks(page, "python")))
+def test_the_python_of_a_page_runs(page, scratch):
+    execute(page.name, blocks(page, "python"))
+
+
+@pytest.mark.parametrize("notebook", named(sorted(ROOT.glob("notebooks/*.ipynb"))))
+def test_a_notebook_runs(notebook, scratch):
+    cells = json.loads(notebook.read_text("utf-8"))["cells"]
+    code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    assert code
+    execute(notebook.name, code)
+
+
+def test_every_command_line_in_the_docs_parses(scratch):
+    commands = typer.main.get_command(cli.make_app()).commands
+    shell = "\n".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", " ")
+    lines = re.findall(r"(?:^|[ /])topojax ([a-z][^\n&;|]*)", shell, re.M)
+    assert len(lines) >= len(commands)
+    for line in lines:
+        name, *arguments = shlex.split(line, comments=True)
+        command = commands[name]
+        command.make_parser(typer.Context(command)).parse_args(arguments)
+
+
+@pytest.mark.parametrize("page", named(PAGES))
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
