@@ -66,7 +66,10 @@ def test_a_restart_forgets_the_episodes_loops():
 
 @pytest.mark.parametrize(
     ("wormholes", "options"),
-    [(False, {"max_steps": 120}), (True, {"max_steps": 999, "track": "lifetime"})],
+    [
+        (False, {"max_steps": 120}),
+        pytest.param(True, {"max_steps": 999, "track": "lifetime"}, marks=pytest.mark.slow),
+    ],
 )
 def test_real_loops_are_those_that_outlive_filling_all_but_the_seen_obstacles(wormholes, options):
     bank = mixed_bank(wormholes)

@@ -136,6 +136,28 @@ def test_tracked_numbers_survive_teleports():
     assert tracked[..., 0].max() > 8
 
 
+def test_the_union_find_serves_a_sharded_batch_under_strict_types():
+    world = topojax.World.from_text("@.a\n...\n.a.")
+    env, params = topojax.make(world, actions="fourway", max_steps=9, track_betti=True)
+    lanes, shared = jax.P("lanes"), jax.P()
+
+    def run(keys, actions, params):
+        state, _ = jax.vmap(env.reset, (0, None))(keys, params)
+        for action in actions.T:
+            state, ts = jax.vmap(env.step, (0, 0, 0, None))(keys, state, action, params)
+        return ts.info["visited_betti"]
+
+    mesh = jax.sharding.Mesh(jax.devices()[:1], ("lanes",))
+    sharded = jax.shard_map(run, mesh=mesh, in_specs=(lanes, lanes, shared), out_specs=lanes)
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"), jax.enable_x64():
+        keys, actions = (
+            jax.random.split(jax.random.key(0), 200),
+            np.tile([[3, 3], [1, 1]], (100, 1)),
+        )
+        found = jax.jit(sharded)(keys, actions, params)
+    assert (found.tolist(), found.dtype) == (100 * [[2, 0, 0], [1, 0, 0]], np.int32)
+
+
 def test_from_state_needs_one_tracked_lane():
     key = jax.random.key(0)
     env, params = topojax.make(mixed_bank(), track="episode")

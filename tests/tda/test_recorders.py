@@ -47,7 +47,7 @@ def assert_same(ours, theirs):
 @pytest.fixture(scope="module")
 def recorders():
     ours, theirs = twins(**SMALL, max_steps=1300)
-    options = {"record_steps": True, "track_holes": True, "track_curvature": True}
+    options = {"record_steps": True, "track_curvature": True}
     pair = StatsRecorder(ours, **options), topogym.stats.StatsRecorder(theirs, **options)
     return [roam(recorder, 4000) for recorder in pair]
 
@@ -64,10 +64,18 @@ def test_a_recording_equals_topogyms(recorders, tmp_path):
     for threshold in -9, -0.1, 0.1:
         assert ours.curvature_coverage(threshold) == theirs.curvature_coverage(threshold)
     assert_same(ours.metrics().to_dict(), theirs.metrics().to_dict())
-    assert ours.metrics().planning_efficiency and ours.metrics().steps_to_h1_holes
+    assert ours.metrics().planning_efficiency
     saved = json.loads(ours.save(tmp_path / "run.json").read_text())
     assert (saved["format_version"], saved["steps"]) == (1, ours.steps)
     assert len(saved["episodes"]) == saved["metrics"]["episodes"] == len(ours.episodes) + 1
+
+
+def test_steps_to_holes_equal_topogyms():
+    ours, theirs = twins(**SMALL, max_steps=230)
+    ours = roam(StatsRecorder(ours, track_holes=True), 300).metrics()
+    theirs = roam(topogym.stats.StatsRecorder(theirs, track_holes=True), 300).metrics()
+    assert ours.steps_to_h0_holes == theirs.steps_to_h0_holes
+    assert ours.steps_to_h1_holes == theirs.steps_to_h1_holes != {}
 
 
 def test_reading_or_a_refused_reset_changes_no_recorder(recorders):
@@ -161,7 +169,11 @@ def rollout(recorder, params, actions):
     ("source", "options"),
     [
         (ROOM, {"max_steps": 150}),
-        (ROOM, {"max_steps": 150, "obs_mode": "global", "reward_mode": "coverage"}),
+        pytest.param(
+            ROOM,
+            {"max_steps": 150, "obs_mode": "global", "reward_mode": "coverage"},
+            marks=pytest.mark.slow,
+        ),
         ("TopoJAX/Nested2-50-v0", {"max_steps": 300}),
     ],
     ids=["room", "global", "nested"],

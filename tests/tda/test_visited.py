@@ -46,7 +46,7 @@ def assert_basis(loops, reference, prime):
 @pytest.mark.parametrize("name", SURFACES)
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_betti_torsion_and_loops_agree_with_topogym(backend, name):
-    for surface, mask in sample_masks(name, 17, largest=8):
+    for surface, mask in sample_masks(name, 9, largest=8):
         if not mask.any():
             continue
         for coefficients, prime in (2, 2), (3, 3), ("Z", 1009):

@@ -4,6 +4,7 @@ The Euler characteristic changes locally, and b2 is 1 only for a whole closed su
 connected, so b0 is 1 unless the agent can jump; then a union-find counts the components.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -11,69 +12,172 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.env.cellset import CellSet
-from topojax.env.params import Terrain, look_up
+from topojax.env.params import Terrain
 from topojax.worlds.surface import WALL
 
 # Clockwise from above: sides at even places, and the corners between them at odd ones.
 _RING = np.array([(0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1)], np.int32)
+_SIDES = 0b01010101
+_GROUPS = 32  # lanes that have found a cell are served in groups of this fraction of the batch
 
 
 class LiveBetti(NamedTuple):
     euler: jax.Array  # () int32
+    # XLA copies an array unless its next write waits for every read. The visits' writes do not
+    # wait for the reads here, and a second set costs less than that copy.
+    cells: CellSet
     components: Any = None  # () int32
-    parents: Any = None  # (cells,) int32: minus its size at a root; stale outside the set
+    parents: Any = None  # (cells,) int16 or int32: -1 minus its rank at a root; stale outside
 
     @classmethod
     def empty(cls, cells: int, jumps: bool) -> "LiveBetti":
-        zero = jnp.int32(0)
-        return cls(zero, zero, jnp.zeros(cells, jnp.int32)) if jumps else cls(zero)
+        betti = cls(jnp.int32(0), CellSet.empty(cells))
+        if not jumps:
+            return betti
+        parents = jnp.zeros(cells, jnp.int16 if cells < 2**15 else jnp.int32)
+        return betti._replace(components=betti.euler, parents=parents)
 
-    def cleared(self, when: Any) -> "LiveBetti":
-        components = None if self.parents is None else jnp.where(when, 0, self.components)
-        return self._replace(euler=jnp.where(when, 0, self.euler), components=components)
+    def cleared(self, when: Any) -> "_Cleared":
+        """An episode begins where `when` holds. `added` must follow, with the agent's cell."""
+        return _Cleared(self, when)
 
     def added(
-        self, cells: CellSet, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain
+        self, visits: CellSet, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain
     ) -> "LiveBetti":
-        """After `(x, y)` has joined `cells`; nothing changes unless it is `new`."""
-        ring = terrain.fold(x + _RING[:, 0], y + _RING[:, 1])
-        around = terrain.cell(ring.x, ring.y)
-        there = ring.inside & cells.has(around)
-        sides, corners = there[0::2], there[1::2]
-        discs = sides & corners & jnp.roll(sides, -1)
-        change = 1 - sides.sum(dtype=jnp.int32) + discs.sum(dtype=jnp.int32)
-        grown = self._replace(euler=self.euler + jnp.where(new, change, 0))
+        """After `(x, y)` has joined `visits`; nothing changes unless it is `new`."""
         if self.parents is None:
-            return grown
-        return grown._joined(terrain.cell(x, y), around[0::2], sides & new, new)
+            arcs = _arcs(_ring(self.cells.has, x, y, terrain)[0])
+            grown = self._replace(euler=self.euler + jnp.where(new, 1 - arcs, 0))
+        else:
+            grown = _grow(self, x, y, new, terrain)
+        return grown._replace(cells=self.cells.added(_after(grown.euler, terrain.cell(x, y)))[0])
 
-    def numbers(self, cells: CellSet, terrain: Terrain) -> jax.Array:
+    def numbers(self, visits: CellSet, terrain: Terrain) -> jax.Array:
         """(3,) int32."""
         closed = (terrain.x_rule != WALL) & (terrain.y_rule != WALL)
-        b2 = (closed & (cells.size == terrain.width * terrain.height)).astype(jnp.int32)
+        b2 = (closed & (visits.size == terrain.width * terrain.height)).astype(jnp.int32)
         b0 = jnp.int32(1) if self.parents is None else self.components
         return jnp.stack([b0, b0 + b2 - self.euler, b2])
 
-    def _joined(
-        self, cell: jax.Array, sides: jax.Array, there: jax.Array, new: jax.Array
-    ) -> "LiveBetti":
-        def climb(nodes: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            higher = jnp.where(there & (nodes[1] >= 0), nodes[1], nodes[0])
-            return higher, look_up(self.parents, higher)
 
-        roots, weights = jax.lax.while_loop(
-            lambda nodes: (there & (nodes[1] >= 0)).any(),
-            climb,
-            (sides, look_up(self.parents, sides)),
-        )
-        same = (roots[:, None] == roots[None, :]) & there[None, :] & np.tri(4, k=-1, dtype=bool)
-        distinct = there & ~same.any(axis=1)
-        sizes = jnp.where(distinct, -weights, 0)
-        largest = jnp.where(there.any(), roots[jnp.argmax(sizes)], cell)
-        nodes, written = jnp.append(roots, cell), jnp.append(distinct, new)
-        values = jnp.where(nodes == largest, -1 - sizes.sum(dtype=jnp.int32), largest)
-        parents = self.parents.at[jnp.where(written, nodes, len(self.parents))].set(
-            values, mode="drop"
-        )
-        change = new.astype(jnp.int32) - distinct.sum(dtype=jnp.int32)
-        return self._replace(components=self.components + change, parents=parents)
+class _Cleared(NamedTuple):
+    """A set that is about to hold one cell where `when`; the other lanes add no new cell."""
+
+    betti: LiveBetti
+    when: Any
+
+    def added(
+        self, visits: CellSet, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain
+    ) -> LiveBetti:
+        (betti, when), cell = self, terrain.cell(x, y)
+        begun = LiveBetti(jnp.where(when, 1, betti.euler), betti.cells.cleared(when).added(cell)[0])
+        if betti.parents is None:
+            return begun
+        root = betti.parents.at[jnp.where(when, cell, len(betti.parents))]
+        parents = root.set(-1, mode="drop", wrap_negative_indices=False)
+        return begun._replace(components=jnp.where(when, 1, betti.components), parents=parents)
+
+
+def _after(count: jax.Array, index: jax.Array) -> jax.Array:
+    """`index`, made to wait for `count`, which is never the largest int32."""
+    return jnp.where(count == 2**31 - 1, 0, index)
+
+
+def _ring(
+    has: Callable[[jax.Array], jax.Array], x: jax.Array, y: jax.Array, terrain: Terrain
+) -> tuple[jax.Array, jax.Array]:
+    """A bit for each cell of the ring that is in the set; and the four cells at the sides, with
+    the centre in place of those that are not. A corner of RP² lies in its own ring."""
+    near = terrain.fold(x + _RING[:, 0], y + _RING[:, 1])
+    centre, cells = terrain.cell(x, y), terrain.cell(near.x, near.y)
+    there = near.inside & (has(cells) | (cells == centre))
+    bits = there.astype(jnp.int32) << np.arange(len(_RING), dtype=np.int32)
+    return bits.sum(dtype=jnp.int32), jnp.where(there, cells, centre)[0::2]
+
+
+def _arcs(ring: jax.Array) -> jax.Array:
+    """The sides that a new cell shares, less the 2×2 blocks that it completes."""
+    blocks = ring & ring >> 1 & (ring >> 2 | ring << 6) & _SIDES
+    return jax.lax.population_count(ring & _SIDES) - jax.lax.population_count(blocks)
+
+
+@jax.custom_batching.custom_vmap
+def _grow(*operands: Any) -> LiveBetti:
+    """`added` with a union-find. Under vmap only the lanes with a new cell pay for it."""
+    grown = _grow_lanes(*jax.tree.map(lambda leaf: leaf[None], operands))
+    return jax.tree.map(lambda leaf: leaf[0], grown)
+
+
+@_grow.def_vmap
+def _grow_batch(lanes: int, batched: list[Any], *operands: Any) -> tuple[LiveBetti, Any]:
+    def spread(leaf: jax.Array, has_lanes: bool) -> jax.Array:
+        return leaf if has_lanes else jnp.broadcast_to(leaf, (lanes, *leaf.shape))
+
+    grown = _grow_lanes(*jax.tree.map(spread, operands, tuple(batched)))
+    return grown, jax.tree.map(lambda _: True, grown)
+
+
+def _grow_lanes(
+    betti: LiveBetti, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain
+) -> LiveBetti:
+    lanes, count = len(new), new.sum(dtype=jnp.int32)
+    group = min(lanes, max(lanes // _GROUPS, 64))
+
+    def make_queue() -> jax.Array:
+        places = jnp.where(new, jnp.cumsum(new, dtype=jnp.int32) - 1, lanes + group)
+        queue = jnp.full(lanes + group, jnp.argmax(new), jnp.int32)
+        return queue.at[places].set(jnp.arange(lanes, dtype=jnp.int32), mode="drop")
+
+    queue = jax.lax.cond(count > 0, make_queue, lambda: jnp.zeros(lanes + group, jnp.int32) + count)
+
+    def serve(carry: tuple[LiveBetti, jax.Array]) -> tuple[LiveBetti, jax.Array]:
+        betti, served = carry
+        chosen = jax.lax.dynamic_slice(queue, (served,), (group,))
+        real = served + jnp.arange(group, dtype=jnp.int32) < count
+        place = jax.tree.map(lambda leaf: leaf[chosen], (x, y, terrain))
+        return _grow_group(betti, chosen, jnp.where(real, chosen, lanes), *place), served + group
+
+    return jax.lax.while_loop(lambda carry: carry[1] < count, serve, (betti, count * 0))[0]
+
+
+def _grow_group(
+    betti: LiveBetti, lane: jax.Array, target: jax.Array, x: Any, y: Any, terrain: Terrain
+) -> LiveBetti:
+    """Add a cell in each `lane`. `target` is the same, but out of range in a group's padding."""
+
+    def read(table: jax.Array, *index: jax.Array) -> jax.Array:
+        return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def ring_in(lane: jax.Array, *place: Any) -> tuple[jax.Array, jax.Array]:
+        def has(cell: jax.Array) -> jax.Array:
+            word = read(betti.cells.words, lane, cell >> 5)[None]  # a set of one word
+            return CellSet(word, read(betti.cells.epoch, lane), lane).has(cell & 31)
+
+        return _ring(jax.vmap(has), *place)
+
+    def climb(cells: jax.Array) -> tuple[jax.Array, jax.Array]:
+        above = read(betti.parents, lane[:, None], cells).astype(jnp.int32)
+        return cells, jnp.where(cells == cell, -1, above)
+
+    cell = terrain.cell(x, y)[:, None]
+    ring, sides = jax.vmap(ring_in)(lane, x, y, terrain)
+    # Union by rank of the new cell and its sides.
+    roots, ranks = jax.lax.while_loop(
+        lambda pair: (pair[1] >= 0).any(),
+        lambda pair: climb(jnp.where(pair[1] >= 0, pair[1], pair[0])),
+        climb(jnp.concatenate([sides, cell], axis=1)),
+    )
+    tallest = ranks.min(axis=1, keepdims=True)
+    top = jnp.where(ranks == tallest, roots, -1).max(axis=1, keepdims=True)
+    tied = ((ranks == tallest) & (roots != top)).any(axis=1, keepdims=True)
+    parents = jnp.where(roots == top, tallest - tied.astype(jnp.int32), top)
+    joined = sum(
+        (roots[:, k, None] != roots[:, k + 1 :]).all(axis=1).astype(jnp.int32) for k in range(4)
+    )
+    return betti._replace(
+        euler=betti.euler.at[target].add(1 - _arcs(ring), mode="drop"),
+        components=betti.components.at[target].add(1 - joined, mode="drop"),
+        parents=betti.parents.at[target[:, None], roots].set(
+            parents.astype(betti.parents.dtype), mode="drop"
+        ),
+    )

@@ -18,7 +18,7 @@ from topojax.env.params import Params, Terrain, look_up, require_served
 from topojax.env.rules import Rules
 from topojax.env.state import State
 from topojax.env.transition import draw_noise, transition
-from topojax.stats.rows import MILESTONES, episode_row
+from topojax.stats.rows import MILESTONES, episode_row, optimal_steps
 from topojax.tda.wrapper import Wrapper
 from topojax.worlds.codes import Seen
 from topojax.worlds.world import World
@@ -110,7 +110,7 @@ class LaneRecorder(Wrapper):
                 lifetime = set()
             lifetime.update(part.cells.ravel().tolist())
             if part.before.steps[0] == 0 and (part.done[-1] or span[-1] != steps[-1]):
-                optimal = bank.optimal_actions(index) if self.env.goal else None
+                optimal = optimal_steps(world, self.env.actions, self.env.goal)
                 row = _row(count, part, sights[span], world, len(lifetime), optimal)
                 yield {"world": index, **row}
                 count += 1

@@ -12,7 +12,7 @@ import gymnasium
 
 import topojax
 from topojax import checks, files
-from topojax.stats.rows import MILESTONES, Metrics, entropy, episode_row
+from topojax.stats.rows import MILESTONES, Metrics, entropy, episode_row, optimal_steps
 from topojax.tda.sources import core_of
 
 FORMAT_VERSION = 1
@@ -168,10 +168,9 @@ class StatsRecorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         if self._info is None:
             return []
         core = self._core
+        optimal = optimal_steps(core.world, core.actions, core.goal_exists)
         visits = list(core.visit_counts.values()), core.chamber_entry_steps, self._milestones
-        return [
-            episode_row(self._episode, self._info, *visits, self._success, core.optimal_actions())
-        ]
+        return [episode_row(self._episode, self._info, *visits, self._success, optimal)]
 
     def _count_holes(self, info: dict[str, Any]) -> None:
         # The observed cells can change only with a new sight, a door that opens, or the ice.

@@ -1,10 +1,14 @@
 """The row of one episode, and the metrics of a run."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+
+from topojax.worlds.routes import Planner
+from topojax.worlds.world import World
 
 MILESTONES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)  # shares of the free cells
 
@@ -41,6 +45,18 @@ def entropy(counts: Iterable[int]) -> float:
     """The entropy in bits of positive counts."""
     values = np.fromiter(counts, float)
     return float((values * np.log2(values.sum() / values)).sum() / max(values.sum(), 1))
+
+
+@functools.lru_cache(maxsize=1024)
+def optimal_steps(world: World, actions: str, goal: bool) -> int | None:
+    """The fewest actions from the world's start to its goal, without the bumps at doors."""
+    if not goal or world.goal is None or world.certificate is None:
+        return None
+    if actions == "egocentric":
+        return world.certificate["optimal_actions"]
+    planner = Planner(world, actions)
+    steps = planner.to_cell(world.goal, bumps=False)[0][planner.pose(world.start)]
+    return int(steps) if np.isfinite(steps) else None
 
 
 def episode_row(
