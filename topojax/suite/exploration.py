@@ -168,12 +168,14 @@ def _side_by_side(function: Callable[..., Any], *arguments: Any) -> Any:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(arena: Arena, runs: Any, budgets: Any, stride: Any, params: Params) -> Any:
-    return _side_by_side(lambda *own: referee.advance(arena, *own, stride, params), runs, budgets)
+    one = functools.partial(referee.advance, arena, stride=stride, params=params)
+    return _side_by_side(one, runs, budgets)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _evaluate(arena: Arena, memory: Any, keys: Any, worlds: Any, count: Any, params: Params) -> Any:
-    return _side_by_side(lambda *own: arena.evaluate(*own, count, params), memory, keys, worlds)
+    one = functools.partial(arena.evaluate, episodes=count, params=params)
+    return _side_by_side(one, memory, keys, worlds)
 
 
 def _stack(trees: list[Any]) -> Any:
@@ -182,7 +184,7 @@ def _stack(trees: list[Any]) -> Any:
 
 def _unstack(tree: Any, count: int) -> list[Any]:
     leaves, structure = jax.tree.flatten(jax.device_get(tree))
-    return [structure.unflatten([leaf[k] for leaf in leaves]) for k in range(count)]
+    return [jax.tree.unflatten(structure, [leaf[k] for leaf in leaves]) for k in range(count)]
 
 
 def _batches(method: Method, split: Split, waiting: set[int], width: int | None) -> Iterator[Batch]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from topojax import checks, files
@@ -42,7 +43,7 @@ def fingerprint(split: Split) -> str:
 def key_for(seed: int, name: str) -> jax.Array:
     """The key of whatever is so named: not of its row, its batch or its device."""
     words = np.frombuffer(hashlib.sha256(f"{seed} {name}".encode()).digest()[:8], "<u4")
-    return jax.random.wrap_key_data(words.astype(np.uint32), impl="threefry2x32")
+    return jax.random.wrap_key_data(jnp.asarray(words, jnp.uint32), impl="threefry2x32")
 
 
 class Ledger:
@@ -85,7 +86,7 @@ class Ledger:
         leaves, structure = jax.tree.flatten(like)
         if [array.shape for array in arrays] != [np.shape(leaf) for leaf in leaves]:
             raise ValueError(f"{path} was saved by another version of the method; {remedy}")
-        return structure.unflatten(arrays)
+        return jax.tree.unflatten(structure, arrays)
 
     def forget(self, name: str) -> None:
         self._path(name).unlink(missing_ok=True)

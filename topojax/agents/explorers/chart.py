@@ -87,7 +87,7 @@ def plan(chart: Chart, queue: jax.Array, tail: Any, heading: Any, goal_seen: jax
     tail = jnp.asarray(tail, jnp.int32)
     entered = jnp.full(size, _UNREACHED, jnp.int8)
     entered = jax.lax.fori_loop(0, tail, lambda k, e: _put(e, queue[k], _SOURCE), entered)
-    start = (
+    start: Any = (
         jnp.int32(0),
         tail,
         jnp.int32(NOWHERE),

@@ -111,8 +111,8 @@ class Learner(Method):
         batch = self.assess(memory.weights, inputs, trajectory, trajectory.reward + bonus)
 
         def loss(weights: Any, part: Batch) -> jax.Array:
-            each = jax.vmap(lambda *sample: ppo_loss(*sample, self.config)[0])
-            losses = each(*self._judge(weights, part.obs), part)
+            each = jax.vmap(functools.partial(ppo_loss, config=self.config))
+            losses, _ = each(*self._judge(weights, part.obs), part)
             return mean_where(~part.done, losses)
 
         def descend(learnt: tuple[Any, Any], part: Batch) -> tuple[tuple[Any, Any], None]:
