@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 import topojax
 from tests.tda.shapes import SURFACES, cells_of
 from tests.tda.worlds import cropped, mixed_bank, walk
-from topojax.tda import VisitedComplex, betti
+from topojax.tda import LoopBonus, VisitedComplex, betti
 from topojax.worlds.homology import betti_numbers
 
 betti_of_each = jax.jit(jax.vmap(betti, in_axes=(0, None, 0)))
@@ -136,9 +136,10 @@ def test_tracked_numbers_survive_teleports():
     assert tracked[..., 0].max() > 8
 
 
-def test_the_union_find_serves_a_sharded_batch_under_strict_types():
+def test_tracking_and_the_bonus_serve_a_sharded_batch_under_strict_types():
     world = topojax.World.from_text("@.a\n...\n.a.")
     env, params = topojax.make(world, actions="fourway", max_steps=9, track_betti=True)
+    env = LoopBonus(env)
     lanes, shared = jax.P("lanes"), jax.P()
 
     def run(keys, actions, params):
@@ -162,7 +163,9 @@ def test_from_state_needs_one_tracked_lane():
     key = jax.random.key(0)
     env, params = topojax.make(mixed_bank(), track="episode")
     state = env.reset(key, params, world=4)[0]
-    assert VisitedComplex.from_state(state, params, "vr").points == (mixed_bank().world(4).start,)
+    assert VisitedComplex.from_state(jax.device_get(state), params, "vr").points == (
+        mixed_bank().world(4).start,
+    )
     with pytest.raises(ValueError, match="lane="):
         VisitedComplex.from_state(jax.tree.map(lambda leaf: leaf[None], state), params)
     with pytest.raises(ValueError, match="track="):

@@ -137,7 +137,14 @@ def _grow_lanes(
         place = jax.tree.map(lambda leaf: leaf[chosen], (x, y, terrain))
         return _grow_group(betti, chosen, jnp.where(real, chosen, lanes), *place), served + group
 
-    return jax.lax.while_loop(lambda carry: carry[1] < count, serve, (betti, count * 0))[0]
+    # These change no value. Under shard_map a loop's state must vary by device from the start.
+    zero = count * 0
+    betti = betti._replace(
+        euler=betti.euler + zero,
+        components=betti.components + zero,
+        parents=betti.parents.at[lanes + zero, 0].set(0, mode="drop"),
+    )
+    return jax.lax.while_loop(lambda carry: carry[1] < count, serve, (betti, zero))[0]
 
 
 def _grow_group(

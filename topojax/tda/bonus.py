@@ -204,4 +204,5 @@ def _where_needed(
         start = take(jnp.arange(lanes), tuple(operands[:2]), tuple(batched[:2]))
         return jax.lax.while_loop(lambda carry: carry[0].any(), serve, start)[1], True
 
-    return one_lane(needed, otherwise, arguments)
+    # Under shard_map both outcomes must vary by device, as `needed` does.
+    return one_lane(needed, jnp.where(needed, 0, otherwise), arguments)

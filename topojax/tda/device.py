@@ -107,6 +107,7 @@ def lane_visits(state: Any, params: Params, lane: Any) -> tuple[Surface, np.ndar
     if lane is not None:
         lane = checks.integer("lane", lane, 0, len(world) - 1)
         world, cells = jax.tree.map(lambda leaf: leaf[lane], (world, cells))
+    cells = jax.tree.map(jnp.asarray, cells)  # the state may have been fetched to the host
     terrain = Terrain.of(checked_index("world", world, params.num_worlds)[0], params)
     name = {rules: name for name, rules in GLUINGS.items()}[
         int(terrain.x_rule), int(terrain.y_rule)
