@@ -16,7 +16,7 @@ _WEIGHTS = ("entropy_weight", "value_weight")
 class PPOConfig:
     """The defaults suit sparse rewards in small gridworlds, on a CPU."""
 
-    steps: int = 5_000_000  # environment steps in all, rounded up to whole iterations
+    steps: int = 4_000_000  # environment steps in all, rounded up to whole iterations
     lanes: int = 256  # over all devices
     rollout: int = 32  # steps of each lane in an iteration
     epochs: int = 1  # a fresh step costs less than a second look at an old one
@@ -28,7 +28,7 @@ class PPOConfig:
     discount: float = 0.97
     gae_lambda: float = 0.8
     clip: float = 0.2
-    entropy_weight: float = 0.01
+    entropy_weight: float = 0.03
     value_weight: float = 0.5
     max_grad_norm: float = 0.5
     reward_scale: float = 1.0

@@ -22,12 +22,12 @@ def run(
         bool, typer.Option("--resume", help="Go on from the checkpoint, with its settings.")
     ] = False,
     bank: Annotated[Path | None, _option("A saved bank; a fifth of it is held out.")] = None,
-    seeds: Annotated[str | None, _option("Of the training worlds.", "0-199")] = None,
+    seeds: Annotated[str | None, _option("Of the training worlds.", "0-399")] = None,
     heldout_seeds: Annotated[
         str | None, _option("Of the evaluation's worlds.", "1000000-1000099")
     ] = None,
     settings: Settings = None,
-    steps: Annotated[int | None, _option("Environment steps of each run.", "5000000")] = None,
+    steps: Annotated[int | None, _option("Environment steps of each run.", "4000000")] = None,
     lanes: Annotated[int | None, _option("Over all devices.", "256")] = None,
     network: Annotated[str | None, _option("mlp or gru.", "mlp")] = None,
     ppo: Annotated[

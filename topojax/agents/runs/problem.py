@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from topojax.agents.runs.settings import Settings, listed_seeds
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import _require_room, assemble
 from topojax.env.factory import compile_env, split_options
+from topojax.making import _suggest_task
 from topojax.tasks import TASK_IDS, make_task
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
@@ -27,7 +29,7 @@ _DEFAULT_FIELDS = {
     "door_kind": "open",
     "goal_in_chamber": True,
 }
-_SEEDS = [[0, 199]]
+_SEEDS = [[0, 399]]
 _HELDOUT_SEEDS = [[1_000_000, 1_000_099]]
 _MOST_WITHHELD = 1000
 
@@ -116,6 +118,9 @@ def _gridworlds(settings: Settings) -> Problem:
 
 
 def _generate(settings: Settings, fields: dict[str, Any]) -> tuple[Sequence[World], ...]:
+    for name in settings.ids:
+        if not os.path.exists(name):
+            _suggest_task(name)
     recipes = [resolve(name, **fields) for name in settings.ids]
     if not recipes:
         bases = [fields["base"]] if "base" in fields else _SURFACES

@@ -1,0 +1,67 @@
+import pytest
+
+import topojax
+from topojax.agents.runs.problem import keep_apart, pose_problem
+from topojax.agents.runs.settings import settle
+
+
+def digests(arena):
+    return [world.digest() for world in arena.bank.worlds[: arena.worlds]]
+
+
+@pytest.fixture(scope="module")
+def worlds():
+    problem = pose_problem(settle({"seeds": range(2), "heldout_seeds": [2]}))
+    return problem.training.bank.worlds
+
+
+def test_the_default_worlds_are_15_by_15_on_all_six_surfaces(worlds):
+    assert len({world.surface.name for world in worlds}) == 6
+    assert {world.size for world in worlds} == {(15, 15)}
+
+
+def test_a_held_out_seed_that_repeats_a_training_layout_is_dropped():
+    problem = pose_problem(settle({"seeds": [0, 1], "heldout_seeds": [1, 2]}))
+    assert len(digests(problem.trial)) == 6
+    assert not set(digests(problem.trial)) & set(digests(problem.training))
+
+
+def test_a_withheld_layout_takes_all_its_copies_out_of_training(worlds):
+    kept, withheld = keep_apart(worlds * 3)
+    assert (len(kept), len(withheld)) == (30, 2)
+    assert not {world.digest() for world in kept} & {world.digest() for world in withheld}
+
+
+def test_one_layout_is_never_called_held_out(worlds, tmp_path):
+    topojax.Bank(worlds[:1] * 5).save(tmp_path / "one.bank")
+    assert not pose_problem(settle({"bank": tmp_path / "one.bank"})).heldout
+
+
+def test_global_observations_have_one_shape_in_training_and_evaluation(worlds, tmp_path):
+    large = topojax.build_bank("TopoJAX/Grid2D-v0", size=24).worlds
+    topojax.Bank(worlds + large).save(tmp_path / "mixed.bank")
+    given = {"bank": tmp_path / "mixed.bank", "options": {"obs_mode": "global"}}
+    problem = pose_problem(settle(given))
+    assert problem.trial.env.observation_spec == problem.training.env.observation_spec
+    assert not set(digests(problem.trial)) & set(digests(problem.training))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"ids": ["TopoJAX/Decoy4-50-v0"]}, "did you mean 'TopoJAX/Decoys4-50-v0'"),
+        ({"ids": ["TopoJAX/Pointmass-v0"]}, "did you mean 'TopoJAX/PointMass-v0'"),
+        ({"ids": ["TopoJAX/Maze-50-v0"], "bank": "a.bank"}, "not both"),
+        ({"ids": ["TopoJAX/Maze-50-v0", "TopoJAX/Retina-v0"]}, "train it alone"),
+        ({"bank": "a.bank", "seeds": [1]}, "leave out --seeds"),
+        ({"bank": "a.bank", "options": {"size": 9}}, "size cannot apply"),
+        ({"options": {"p_slip": 2}}, "p_slip must be"),
+        ({"options": {"autoreset": False}}, "leave autoreset=False out"),
+        ({"ppo": {"epoch": 2}}, "did you mean 'epochs'"),
+        ({"seed": -1}, "seed must be an integer"),
+        ({"seeds": range(10**15)}, "use fewer seeds"),
+    ],
+)
+def test_bad_settings_get_a_clear_error(given, message):
+    with pytest.raises(ValueError, match=message):
+        pose_problem(settle(given))

@@ -1,0 +1,198 @@
+"""The command, from outside: its files, resuming, and devices."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import topojax
+from topojax.agents.checkpoint import FILE_NAME, read_checkpoint
+from topojax.agents.runs.folder import existing_folder, new_folder
+from topojax.agents.runs.problem import pose_problem
+from topojax.agents.runs.run import train_and_report
+from topojax.agents.runs.settings import settle
+
+# The command, as on a host that has neither GUDHI nor Gymnasium.
+BARE = (
+    "import sys; sys.modules.update(gudhi=None, gymnasium=None, topogym=None);"
+    "from topojax.cli import main; main()"
+)
+SMALL = ["--lanes=32", "--steps=10240", "--episodes=16", "--set=max_steps=12", "--set=p_slip=0.1"]
+SMALL += ["--ppo=rollout=8", "--ppo=minibatches=2", "--ppo=width=16"]
+
+
+@contextlib.contextmanager
+def started(*arguments, devices=1, cwd=None):
+    command = [sys.executable, "-c", BARE, "train", *map(str, arguments)]
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, env=env, cwd=cwd, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def finished(process):
+    output = process.communicate(timeout=600)[0]
+    assert process.returncode == 0, output
+    return output
+
+
+def train(*arguments, **how):
+    with started(*arguments, **how) as process:
+        return finished(process)
+
+
+def assert_same_run(folder, reference, tolerance):
+    found, wanted = (read_checkpoint(each / FILE_NAME) for each in (folder, reference))
+    assert found.leaves.keys() == wanted.leaves.keys()
+    arrays = found.leaves | found.history
+    for name, array in (wanted.leaves | wanted.history).items():
+        np.testing.assert_allclose(arrays[name], array, rtol=0, atol=tolerance, err_msg=name)
+
+
+def summary_of(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def bank(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bank") / "small.bank"
+    pose_problem(settle({"seeds": range(2), "heldout_seeds": [2]})).training.bank.save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def reference(bank, tmp_path_factory):
+    """The folder of an undisturbed run on one device."""
+    home = tmp_path_factory.mktemp("home")
+    train("--bank", bank, *SMALL, cwd=home)
+    return home / "runs/small-1"
+
+
+def test_a_bank_trains_without_gudhi_or_gymnasium_and_leaves_its_files(reference):
+    summary = summary_of(reference)
+    assert (summary["train_worlds"], summary["heldout_layouts"]) == (10, 2)
+    assert 0 <= summary["heldout_success"] <= 1 and 0 <= summary["random_success"] <= 1
+    assert summary["steps_per_second"] == pytest.approx(10240 / summary["train_seconds"])
+    with Image.open(reference / "policy.gif") as film:
+        assert film.n_frames > 6
+    with Image.open(reference / "learning_curve.png") as curve:
+        assert curve.width > curve.height
+
+
+def test_a_killed_run_resumes_to_the_same_bits(bank, reference, tmp_path):
+    def iterations():
+        path = tmp_path / FILE_NAME
+        return len(read_checkpoint(path).history.get("episodes", ())) if path.exists() else 0
+
+    with started("--bank", bank, *SMALL, "--out", tmp_path, "--checkpoint-seconds=0") as process:
+        while iterations() < 2:
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.002)
+    assert 2 <= iterations() < 40
+    assert "Resuming at step" in train("--resume", "--out", tmp_path, "--episodes=16")
+    assert_same_run(tmp_path, reference, 0)
+    assert summary_of(tmp_path)["runs"] == summary_of(reference)["runs"]
+
+
+def test_four_devices_match_one(bank, reference, tmp_path):
+    train("--bank", bank, *SMALL, "--out", tmp_path, devices=4)
+    assert summary_of(tmp_path)["devices"] == 4
+    assert_same_run(tmp_path, reference, 1e-4)
+
+
+def test_two_processes_on_loopback_match_one_device(bank, reference, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        cluster = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--num-processes=2"
+    shared = "--bank", bank, *SMALL, "--out", tmp_path, "--checkpoint-seconds=0.05", *cluster
+    with started(*shared, "--process-id=0") as first, started(*shared, "--process-id=1") as second:
+        finished(first)
+        finished(second)
+    assert summary_of(tmp_path)["devices"] == 2
+    assert_same_run(tmp_path, reference, 1e-4)
+
+
+@pytest.mark.slow
+def test_several_seeds_of_a_gru_on_four_devices_match_one(bank, tmp_path):
+    for devices in 1, 4:
+        out = f"--out={tmp_path / str(devices)}"
+        train("--bank", bank, *SMALL, "--network=gru", "--runs=2", out, devices=devices)
+    assert [run["seed"] for run in summary_of(tmp_path / "4")["runs"]] == [0, 1]
+    assert_same_run(tmp_path / "4", tmp_path / "1", 1e-4)
+
+
+def test_a_sharded_rollout_has_no_communication(bank):
+    script = """
+import re, sys, jax, topojax
+from jax.sharding import PartitionSpec as P
+from topojax.agents import PPO
+from topojax.agents.devices import AXIS, lane_mesh
+
+env, params = topojax.make(topojax.load_bank(sys.argv[1]))
+ppo, key = PPO(env), jax.random.key(0)
+state, mesh = jax.eval_shape(ppo.start, key, params), lane_mesh(4)
+
+def collectives(function, *arguments):
+    text = jax.jit(function).lower(*arguments).compile().as_text()
+    return len(re.findall("all-reduce|all-gather|all-to-all|collective-|reduce-scatter", text))
+
+specs = {"in_specs": (P(), P(), P(AXIS), P()), "out_specs": (P(AXIS), P(None, AXIS))}
+rollout = jax.shard_map(ppo.roll_out, mesh=mesh, check_vma=False, **specs)
+total = jax.shard_map(lambda x: jax.lax.psum(x, AXIS), mesh=mesh, in_specs=P(AXIS), out_specs=P())
+print(collectives(rollout, key, state.weights, state.lanes, params))
+print(collectives(total, state.lanes.number))
+"""
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    output = subprocess.check_output([sys.executable, "-c", script, bank], env=env)
+    in_rollout, in_a_sum = map(int, output.split())
+    assert in_rollout == 0 < in_a_sum
+
+
+@pytest.mark.parametrize(
+    ("given", "resume", "message"),
+    [
+        ({}, False, "already holds a run's checkpoint.topojax; pass --resume"),
+        ({"ppo": {"lanes": 64}, "seed": 3}, True, "lanes was 32, now 64; seed was 0, now 3"),
+        ({"options": {"max_steps": 9}}, True, "max_steps was 12, now 9"),
+        ({"options": {"view_radius": 2}}, True, "view_radius was None, now 2"),
+        ({"ppo": {"steps": 100}}, True, "steps was 10240, now 100"),
+    ],
+)
+def test_an_existing_run_is_left_as_it_is(reference, given, resume, message):
+    before = {path: path.read_bytes() for path in reference.iterdir()}
+    with pytest.raises(ValueError, match=message):
+        train_and_report(given, reference, resume=resume)
+    assert {path: path.read_bytes() for path in reference.iterdir()} == before
+
+
+def test_resuming_in_other_worlds_is_refused(bank, reference, tmp_path):
+    topojax.load_bank(bank).select(range(8)).save(tmp_path / "other.bank")
+    with pytest.raises(ValueError, match="its worlds are not the ones given now"):
+        train_and_report({"bank": tmp_path / "other.bank"}, reference, resume=True)
+
+
+def test_a_checkpoint_that_is_cut_short_is_not_started_over(reference, tmp_path):
+    (tmp_path / FILE_NAME).write_bytes((reference / FILE_NAME).read_bytes()[:-9])
+    with pytest.raises(ValueError, match="cut short"):
+        train_and_report({}, tmp_path, resume=True)
+
+
+def test_runs_without_a_folder_get_new_ones_and_resume_the_last(reference, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folders = [new_folder({}) for _ in range(10)]
+    assert [folder.name for folder in folders] == [f"surfaces-{n}" for n in range(1, 11)]
+    for folder in folders:
+        shutil.copy(reference / FILE_NAME, folder)
+    assert existing_folder(None, {}, resume=True) == folders[-1]
+    assert existing_folder(None, {}, resume=False) is None
