@@ -23,16 +23,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)
 
 
-def find_device(device: Any) -> Any:
-    """The JAX device of a platform's name, or `device` itself. This starts JAX's backend."""
-    import jax
-
+def require_unforked() -> None:
     if _forked_after_start:
         raise RuntimeError(
             "this process was forked after JAX had started, and JAX would hang in it; use "
             "topojax_gym_bridge.make_vec, which is faster, or start workers afresh: "
             "AsyncVectorEnv(..., context='spawn')"
         )
+
+
+def find_device(device: Any) -> Any:
+    """The JAX device of a platform's name, or `device` itself. This starts JAX's backend."""
+    import jax
+
+    require_unforked()
     if not isinstance(device, str):
         return device
     try:

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from topojax.bank import Bank
 from topojax.env.clowns import clown_choices
@@ -23,14 +24,14 @@ from topojax.env.params import Params, Terrain, look_up
 from topojax.env.rules import Rules
 from topojax.env.state import State, phase_of
 from topojax.env.transition import Noise, transition
-from topojax_gym_bridge.device import find_device
+from topojax_gym_bridge.device import find_device, require_unforked
 
 WAIT, STEP, BEGIN, BEGIN_LIFE = range(4)  # commands; a new life forgets the clowns' payments
 # The orders. A step reads ACTION and SLIP; a beginning WORLD, HEADING, WINTER, X and Y.
 COMMAND, ACTION, SLIP, WORLD, HEADING, WINTER = range(6)
 # The report. ENTERED is the cell moved to before any wormhole, and DOORS counts the opened ones.
 X, Y, FRAME, STEPS, PHASE, DOORS, ENTERED = range(6, 13)
-AT_GOAL, FATAL, TERMINATED, TRUNCATED, LURED, PAID = range(13, 19)
+AT_GOAL, FATAL, TERMINATED, TRUNCATED, LURED, PAID = range(13, 19)  # PAID is 2 for the last one
 # From here, one entry for each clown: its number of moves in a report, and its choice in an order.
 CLOWNS = 19
 
@@ -46,8 +47,11 @@ class Kernel:
         self.clowns = _clown_count(params)
         self._template = _template(self.env, params)
         self.width = CLOWNS + self.clowns + sum(s.size for s in jax.tree.leaves(self._template))
+        if self.clowns:  # one more payment, for what rounding leaves of TopoGym's budget
+            payments = params.tables.payments + (params.tables.payments > 0)
+            params = dataclasses.replace(params, tables=params.tables._replace(payments=payments))
         self._params, self._placed = params, False
-        self._calls = _compiled(self.env)
+        self._calls = _compiled(self.env, getattr(device, "platform", device) == "cpu")
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Kernel, (self.bank, self.options, getattr(self.device, "platform", self.device))
@@ -57,10 +61,22 @@ class Kernel:
 
     @property
     def params(self) -> Params:
+        self.place()
+        return self._params
+
+    def place(self) -> None:
+        """Put the tables on the device, or raise if this process cannot have it."""
+        require_unforked()
         if not self._placed:
             self._params = jax.device_put(self._params, find_device(self.device))
             self._placed = True
-        return self._params
+
+    def plays_like(self, other: "Kernel") -> bool:
+        """Whether both have the same worlds and options."""
+        if other is self:
+            return True
+        ours, theirs = ([world.digest() for world in each.bank.worlds] for each in (self, other))
+        return self.options == other.options and ours == theirs
 
     def advance(self, lanes: np.ndarray) -> tuple[np.ndarray, Any, np.ndarray | None]:
         """The lanes after their orders, their observations, and their views unless "global".
@@ -84,13 +100,20 @@ class Kernel:
 
 
 @functools.cache
-def _compiled(rules: Rules) -> tuple[Any, Any]:
+def _compiled(rules: Rules, on_cpu: bool) -> tuple[Any, Any]:
     """The calls for one lane and for many. Equal rules share them, and so compile once."""
 
     def advance(lane: jax.Array, params: Params) -> Any:
         return _advance(lane, params, rules)
 
-    return jax.jit(advance), jax.jit(jax.vmap(advance, (1, None), (1, 0, 0)))
+    def in_one_piece(lane: jax.Array, params: Params) -> Any:
+        # XLA would hand a lane's few dozen tiny operations to its thread pool, at several times
+        # their cost. These hints have it compile them as one function instead.
+        results = jax.jit(advance)(lane, params)
+        return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+
+    many = jax.vmap(advance, (1, None), (1, 0, 0))
+    return jax.jit(in_one_piece if on_cpu else advance), jax.jit(many)
 
 
 def _advance(lane: jax.Array, params: Params, rules: Rules) -> Any:
@@ -109,7 +132,8 @@ def _advance(lane: jax.Array, params: Params, rules: Rules) -> Any:
         doors = ((look_up(params.tables.tries, state.world) > 0) & (state.tries == 0)).sum()
     entered = select(command == STEP, outcome.entered, state.xy)
     events = outcome.at_goal, outcome.fatal, outcome.terminated, outcome.truncated
-    events += 0 if outcome.lured is None else outcome.lured, outcome.paid
+    paid = jnp.where(outcome.paid, 1 + (moved.payments == 0), 0) if clowns else 0
+    events += 0 if outcome.lured is None else outcome.lured, paid
     report = [
         *(*state.xy, state.frame, state.steps, phase_of(state, terrain), doors),
         terrain.cell(*entered),

@@ -86,7 +86,7 @@ class GridEnv(Queries, gymnasium.Env):
                 if target is not None:
                     given.require_free("the teleport's target", target, world)
                 stage, lifetime = Stage(world, settings), {}
-            stage.kernel.params  # noqa: B018  (fails here if the device cannot be had)
+            stage.kernel.place()
         except BaseException:
             self._np_random, self._np_random_seed = previous
             raise
@@ -169,21 +169,19 @@ class GridEnv(Queries, gymnasium.Env):
         """Go on from what `get_state` returned, here or in an environment made the same way."""
         if not isinstance(state, Snapshot):
             raise ValueError(f"set_state takes what get_state returned, got {state!r:.80}")
-        ours, theirs = self._stage, state.stage
-        if theirs is not ours:
-            same = ours.kernel.options == theirs.kernel.options
-            world = theirs.layout.world
-            if self._settings.procedural:
-                same &= all(world.facts.get(f) == self.world.facts[f] for f in ("id", "config"))
-            else:
-                same &= world.digest() == self.world.digest()
-            if not same:
-                raise ValueError(
-                    f"this state is of another world or of other options ({world!r}); restore it "
-                    "in an environment made with the same arguments"
-                )
-            if self._settings.procedural:
-                self._stage = theirs
+        ours, theirs, world = self._stage.kernel, state.stage.kernel, state.stage.layout.world
+        if self._settings.procedural:
+            alike = all(world.facts.get(key) == self.world.facts[key] for key in ("id", "config"))
+            fits = alike and ours.options == theirs.options
+        else:
+            fits = ours.plays_like(theirs)
+        if not fits:
+            raise ValueError(
+                f"this state is of another world or of other options ({world!r}); restore it in an "
+                "environment made with the same arguments"
+            )
+        if self._settings.procedural:
+            self._stage = state.stage
         rng = self.np_random
         if rng.bit_generator.state["bit_generator"] != state.generator["bit_generator"]:
             rng = np.random.Generator(getattr(np.random, state.generator["bit_generator"])())

@@ -12,14 +12,14 @@ from topojax.worlds.importer import remember_registrations
 _NAMES = (*registry.NAMES, registry.GENERIC)
 
 
-def spec_of(env_id: str, **kwargs: object) -> EnvSpec:
+def spec_of(env_id: str) -> EnvSpec:
     """The spec from which Gymnasium makes this environment. It enforces the order itself."""
     return EnvSpec(
         env_id,
         entry_point="topojax_gym_bridge.making:make",
         vector_entry_point="topojax_gym_bridge.making:make_vec",
         order_enforce=False,
-        kwargs={"id": env_id, **kwargs},
+        kwargs={"id": env_id},
     )
 
 

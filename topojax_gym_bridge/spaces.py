@@ -7,6 +7,8 @@ from gymnasium import spaces
 
 from topojax.env.interface import ArraySpec
 
+_LARGEST = np.finfo(np.float32).max
+
 
 def space_of(spec: ArraySpec | dict[str, ArraySpec]) -> spaces.Space:
     if isinstance(spec, dict):
@@ -17,18 +19,25 @@ def space_of(spec: ArraySpec | dict[str, ArraySpec]) -> spaces.Space:
     return spaces.Box(low, high, spec.shape, spec.dtype.type)
 
 
-def checked_choices(actions: Any, lanes: int, count: int) -> np.ndarray:
-    """`actions` as an array, if it holds one integer below `count` for each lane."""
-    array = np.asarray(actions)
-    if array.shape != (lanes,) or array.dtype.kind not in "iu":
-        raise ValueError(
-            f"actions must be {lanes} integers, one for each lane, got {array.dtype} of shape "
-            f"{array.shape}"
-        )
-    if array.min() < 0 or array.max() >= count:
-        lane = int(np.argmax((array < 0) | (array >= count)))
-        raise ValueError(f"actions must be from 0 to {count - 1}, got {array[lane]} in lane {lane}")
-    return array
+def checked_actions(actions: Any, spec: ArraySpec, lanes: int | None) -> np.ndarray:
+    """One action, or one for each of `lanes`, in the spec's dtype.
+
+    Choices must be in range. Continuous actions must be finite; their environment bounds them.
+    """
+    shape, discrete = spec.shape if lanes is None else (lanes, *spec.shape), spec.dtype.kind == "i"
+    kind = f"integers from 0 to {spec.high}" if discrete else "finite numbers"
+    try:
+        array = np.asarray(actions)
+    except ValueError:
+        array = np.array(None)
+    if array.shape != shape or array.dtype.kind not in ("iu" if discrete else "iuf"):
+        raise ValueError(f"actions must be {kind} of shape {shape}, got {actions!r:.80}")
+    low, high = (0, spec.high) if discrete else (-_LARGEST, _LARGEST)
+    good = (array >= low) & (array <= high)
+    if not good.all():
+        where = "" if lanes is None else f" in lane {np.argwhere(~good)[0, 0]}"
+        raise ValueError(f"actions must be {kind}, got {array[~good][0]}{where}")
+    return array.astype(spec.dtype)
 
 
 def owned(obs: Any) -> Any:

@@ -1,0 +1,96 @@
+"""Walking a world with the keyboard."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from topojax.env.actions import EgocentricAction, FourwayAction
+from topojax.render.topology import overlay_h1
+from topojax.tasks import TASK_IDS
+from topojax_gym_bridge.display import Window, import_pygame
+from topojax_gym_bridge.lane import GridEnv, logger
+from topojax_gym_bridge.settings import read_settings
+
+_ARROWS: dict[str, dict[str, int]] = {
+    "fourway": {action.name.removeprefix("MOVE_").lower(): action for action in FourwayAction},
+    "egocentric": dict(zip(("left", "right", "up"), EgocentricAction, strict=True)),
+}
+_NOT_SETTINGS = ("seed", "layout_seed", "render_mode")
+_REPEAT = 200, 60  # milliseconds before a held key repeats, and between repeats
+
+
+class Player:
+    """An environment and what the keys do to it. Four-way, unless `options` say otherwise."""
+
+    def __init__(self, source: Any, seed: int, options: Mapping[str, Any]) -> None:
+        if isinstance(source, str) and source in TASK_IDS:
+            raise ValueError(f"play walks gridworlds, and {source} is none; see `topojax list`")
+        for name in _NOT_SETTINGS:
+            if name in options:
+                raise ValueError(f"play sets {name} itself; choose the world with --seed")
+        self._source, self._options = source, {"actions": "fourway", **options}
+        self.shows_loops = False
+        self._enter(seed)
+
+    def press(self, key: str) -> None:
+        """Act on a key, by pygame's name for it."""
+        env = self.env
+        if key in _ARROWS[env.actions] and not self.ending:
+            _, _, terminated, truncated, self.info = env.step(_ARROWS[env.actions][key])
+            if terminated or truncated:
+                fate = "goal reached" if self.info["goal_reached"] else "fatal step"
+                self.ending = fate if terminated else "out of time"
+        elif key == "tab":
+            env.reveal_hidden = not env.reveal_hidden
+        elif key == "h":
+            self.shows_loops = not self.shows_loops
+        elif key == "r":
+            self.info, self.ending = env.reset()[1], ""
+        elif key == "backspace":
+            self._enter(self.seed + 1)
+            self.env.reveal_hidden = env.reveal_hidden
+
+    def frame(self) -> np.ndarray:
+        env, frame = self.env, self.env.render()
+        if not self.shows_loops:
+            return frame
+        return overlay_h1(frame, env.world, env.cell_mask("lifetime"), env.cell_mask("observed"))
+
+    def caption(self) -> str:
+        parts = [
+            f"{self._source} seed {self.seed}",
+            f"step {self.info['steps']}/{self.env.horizon}",
+            f"return {self.info['episode_return']:g}",
+            *([f"{self.ending}: press r"] if self.ending else []),
+        ]
+        return " | ".join(parts)
+
+    def _enter(self, seed: int) -> None:
+        options = self._options | {"seed": seed, "render_mode": "rgb_array"}
+        self.env, self.seed = GridEnv(read_settings(self._source, options)), seed
+        self.info, self.ending = self.env.reset()[1], ""
+
+
+def play(source: Any, seed: int, options: Mapping[str, Any], debug: bool = False) -> Player:
+    """Open a window and follow the keys until it is closed. `debug` logs each step to stderr."""
+    pygame, window = import_pygame(), Window()
+    if debug:
+        logging.basicConfig(format="%(message)s")
+        logger.setLevel(logging.DEBUG)
+    player = Player(source, seed, options)
+    try:
+        window.show(player.frame(), player.caption())
+        pygame.key.set_repeat(*_REPEAT)
+        while True:
+            event = pygame.event.wait(_REPEAT[0])  # waking now and then lets Ctrl-C through
+            key = pygame.key.name(event.key) if event.type == pygame.KEYDOWN else None
+            if event.type == pygame.QUIT or key in ("escape", "q"):
+                return player
+            if key:
+                player.press(key)
+            if key or event.type == pygame.WINDOWEXPOSED:
+                window.show(player.frame(), player.caption())
+    finally:
+        window.close()
