@@ -108,6 +108,7 @@ def test_real_loops_are_those_that_outlive_filling_all_but_the_seen_obstacles(wo
     assert max(checked.values()) >= 3
 
 
+@pytest.mark.slow
 def test_strict_types_and_nested_batches():
     env, params = room()
     env = LoopBonus(env)

@@ -69,7 +69,7 @@ class LaneRecorder(Wrapper):
             doors = opened.sum(dtype=jnp.int32)
         taken = ts.info["steps"] > before.steps
         trace = Trace(before, cells, doors, ts.reward, outcome.at_goal, ts.done, taken)
-        return state, ts._replace(info=ts.info | {"trace": trace})
+        return state, _traced(ts, trace)
 
     def rows(self, trace: Trace, params: Params, bank: Bank) -> list[dict[str, Any]]:
         """`StatsRecorder`'s rows, with `lane` and `world`, for `pandas.DataFrame`.
@@ -118,10 +118,14 @@ class LaneRecorder(Wrapper):
             stayed_in = None if sampled else index
 
 
+def _traced(ts: TimeStep, trace: Any) -> TimeStep:
+    return ts._replace(info=ts.info | {"trace": trace})
+
+
 def _untraced(state: State, ts: TimeStep) -> tuple[State, TimeStep]:
     no, zero = jnp.bool_(False), jnp.int32(0)
     trace = Trace(state._replace(visits=None), jnp.zeros(3, jnp.int32), zero, ts.reward, no, no, no)
-    return state, ts._replace(info=ts.info | {"trace": trace})
+    return state, _traced(ts, trace)
 
 
 def _part(trace: Trace, index: Any) -> Trace:

@@ -84,7 +84,8 @@ def _tighten(surface: Surface, inside: np.ndarray, loop: np.ndarray) -> np.ndarr
         ends = surface.locate(*(origins + (stops - starts)[:, None] * strides).T)
         u_turns = (ends == laps[np.minimum(stops + 1, len(laps) - 1)]) & (stops - starts < size - 1)
 
-        pieces, begin, done = [], 0, 0
+        pieces: list[np.ndarray] = []
+        begin = done = 0
         for turn in np.flatnonzero(u_turns):
             start, stop = starts[turn], stops[turn]
             if pieces and (start <= done or stop >= begin + size):
