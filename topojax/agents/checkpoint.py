@@ -45,7 +45,9 @@ class Checkpoint:
                     f"the checkpoint's {name} does not fit this release of topojax; use the "
                     "release that wrote it, or start a new run"
                 )
-        return jax.tree.structure(outline).unflatten(self.leaves[name] for name in wanted)
+        return jax.tree.unflatten(
+            jax.tree.structure(outline), [self.leaves[name] for name in wanted]
+        )
 
 
 def named_leaves(tree: Any, prefix: str = "") -> dict[str, Any]:

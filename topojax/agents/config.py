@@ -37,7 +37,7 @@ class PPOConfig:
         def settle(name: str, value: object) -> None:
             object.__setattr__(self, name, value)
 
-        whole = isinstance(self.steps, float) and self.steps.is_integer()  # as in 1e7
+        whole = isinstance(self.steps, float) and self.steps % 1 == 0  # as in 1e7
         settle("steps", checks.integer("steps", int(self.steps) if whole else self.steps, 1))
         settle("network", checks.choice("network", self.network, ("mlp", "gru")))
         for name in _COUNTS:

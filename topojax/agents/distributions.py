@@ -60,7 +60,7 @@ def to_env_action(sample: jax.Array, spec: ArraySpec) -> jax.Array:
         np.broadcast_to(np.array(bound, np.float32), (1, *spec.shape))
         for bound in (spec.low, spec.high)
     )
-    return low + (jnp.clip(sample, -1, 1).reshape(-1, *spec.shape) + 1) * ((high - low) / 2)
+    return (jnp.clip(sample, -1, 1).reshape(-1, *spec.shape) + 1) * ((high - low) / 2) + low
 
 
 def lane_keys(key: jax.Array, lanes: jax.Array) -> jax.Array:

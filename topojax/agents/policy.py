@@ -71,10 +71,8 @@ def play(
     `film` is the number of episodes whose states are kept, and the most states of each.
     """
     lanes = np.arange(checks.integer("episodes", episodes, 1, 2**24), dtype=np.int32)
-    env, params, policy = (
-        dataclasses.replace(env, autoreset=False),
-        *jax.device_put((params, policy)),
-    )
+    env = dataclasses.replace(env, autoreset=False)
+    params, policy = jax.device_put((params, policy))
     if isinstance(env, Env):
         world, limit = lanes % (worlds or params.num_worlds), int(params.tables.horizon.max())
     else:

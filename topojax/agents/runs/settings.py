@@ -33,14 +33,14 @@ class Settings:
 
 def settle(given: Mapping[str, Any], earlier: Mapping[str, Any] | None = None) -> Settings:
     """Checked settings. What is not `given`, or is None, is as in the `earlier` run, or default."""
-    merged = {"ids": [], "bank": None, "seeds": None, "heldout_seeds": None, "seed": 0, "runs": 1}
-    merged = {**merged, "options": {}, "ppo": {}, **(earlier or {})}
+    merged: dict[str, Any] = dict.fromkeys(("bank", "seeds", "heldout_seeds"))
+    merged |= {"ids": [], "seed": 0, "runs": 1, "options": {}, "ppo": {}, **(earlier or {})}
     for name, value in given.items():
         checks.choice("setting", name, merged)
         if value is None:
             continue
         if name in _GROUPS:
-            value = {**merged[name], **value}  # type: ignore[dict-item]
+            value = {**merged[name], **value}
         elif name in ("seeds", "heldout_seeds"):
             value = _stretches(value)
         merged[name] = os.path.abspath(value) if name == "bank" else value

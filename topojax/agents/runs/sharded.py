@@ -14,9 +14,10 @@ from topojax.agents.encoding import blank_observation, encode
 from topojax.agents.ppo import PPO, TrainState
 from topojax.bank.memory import require_memory
 
+_RUN_ONCE = {"xla_backend_optimization_level": 0}  # optimising would take longer than running
 _WHOLE = PartitionSpec()
 # Every array of a state has the runs as its first axis; the lanes come second.
-_LAYOUT = TrainState(_WHOLE, _WHOLE, _WHOLE, PartitionSpec(None, AXIS))  # type: ignore[arg-type]
+_LAYOUT: Any = TrainState(_WHOLE, _WHOLE, _WHOLE, PartitionSpec(None, AXIS))  # type: ignore[arg-type]
 
 
 class ShardedPPO:
@@ -31,7 +32,9 @@ class ShardedPPO:
             return ppo.start(jax.random.key(seed, impl="threefry2x32"), params)
 
         layout = TrainState(*(NamedSharding(mesh, spec) for spec in _LAYOUT))  # type: ignore
-        self._start = jax.jit(_each_run(start, len(seeds)), out_shardings=layout)
+        self._start = jax.jit(
+            _each_run(start, len(seeds)), out_shardings=layout, compiler_options=_RUN_ONCE
+        )
         iterate = jax.shard_map(
             _each_run(functools.partial(ppo.iterate, axis=AXIS), len(seeds)),
             mesh=mesh,
