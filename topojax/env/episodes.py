@@ -37,6 +37,7 @@ def blank_state(lane_stream: jax.Array, params: Params, rules: Rules) -> State:
         winter=jnp.bool_(False) if mechanics.seasons else None,
         clowns=tables.anchors[0] if mechanics.clowns else None,
         payments=zero if mechanics.clowns else None,
+        lure=zero if rules.reward_mode == "deceptive" else None,
         visits=None if rules.track == "none" else Visits.empty(params, rules),
     )
 
@@ -74,6 +75,9 @@ def begin(
         fresh = fresh._replace(clowns=look_up(tables.anchors, world))
     if mechanics.clowns and forget:
         fresh = fresh._replace(payments=look_up(tables.payments, world))
+    if rules.reward_mode == "deceptive":  # from the world's start even after a teleport, as TopoGym
+        start = Terrain.of(world, params).entry(*unpack_place(look_up(tables.start, world)))
+        fresh = fresh._replace(lure=look_up(tables.lure, start))
     state = select(when, fresh, state)
     if state.visits is None:
         return state

@@ -27,6 +27,7 @@ class State(NamedTuple):
     winter: Any = None  # () bool
     clowns: Any = None  # (clowns, 2) int32
     payments: Any = None  # () int32: what is left of the clowns' budget
+    lure: Any = None  # () int32: the deceptive reward's last distance; -1 before it has one
     visits: Any = None  # see `visits.Visits`
 
     @property

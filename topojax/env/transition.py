@@ -72,7 +72,7 @@ def transition(
     at_goal = (kind == Cell.GOAL) & acts & ~fatal
     terminated = fatal | (at_goal & rules.goal_ends_episode)
     truncated = ~terminated & (state.steps >= look_up(params.tables.horizon, state.world))
-    lured = lure(before, state, terrain, params, rules)
+    state, lured = lure(state, acts, terrain, params, rules)
     return state, Outcome(at_goal, fatal, terminated, truncated, entered, discovered, lured, paid)
 
 
@@ -146,7 +146,10 @@ def entertain(
     state = state._replace(clowns=select(acts, moved, state.clowns))
     if rules.reward_mode == "none":
         return state, False
-    paid = (nearest_clown(state) < nearest_clown(before)) & (state.payments > 0)
+    # TopoGym measures the first step from the world's start, even after a teleport.
+    start = make_pose(*unpack_place(look_up(params.tables.start, state.world)), UP)
+    before = before._replace(pose=jnp.where(before.steps == 0, start, before.pose))
+    paid = (nearest_clown(state) < nearest_clown(before)) & (state.payments > 0) & acts
     return state._replace(payments=state.payments - paid.astype(jnp.int32)), paid
 
 
@@ -164,8 +167,12 @@ def visit(
     return state._replace(visits=visits), discovered
 
 
-def lure(before: State, state: State, terrain: Terrain, params: Params, rules: Rules) -> Any:
+def lure(
+    state: State, acts: Any, terrain: Terrain, params: Params, rules: Rules
+) -> tuple[State, Any]:
+    """The drop in distance since the last cell that had one: melted ice has none."""
     if rules.reward_mode != "deceptive":
-        return None
-    was, now = (look_up(params.tables.lure, terrain.entry(*s.xy)) for s in (before, state))
-    return jnp.where((was >= 0) & (now >= 0), was - now, 0)
+        return state, None
+    was, now = state.lure, look_up(params.tables.lure, terrain.entry(*state.xy))
+    now = jnp.where((now >= 0) & acts, now, was)
+    return state._replace(lure=now), jnp.where(was >= 0, was - now, 0)
