@@ -19,7 +19,7 @@ from topojax_gym_bridge.companion_calls import Carry
 from topojax_gym_bridge.device import checked_device, find_device, require_unforked
 from topojax_gym_bridge.display import FRAMES_A_SECOND, Window, checked_render_mode
 from topojax_gym_bridge.settings import checked_options, checked_seed
-from topojax_gym_bridge.spaces import checked_actions, owned, space_of
+from topojax_gym_bridge.spaces import checked_actions, space_of
 
 
 class Companion:
@@ -42,6 +42,14 @@ class Companion:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields, device=find_device(fields["device"]))
         self.params = jax.device_put(self.params, self.device)
+
+    def observation(self, obs: Any, space: Any = None) -> Any:
+        """A copy that the caller may change, in the types of its space."""
+        space = self.spaces[0] if space is None else space
+        if isinstance(obs, dict):
+            return {name: self.observation(part, space[name]) for name, part in obs.items()}
+        array = np.asarray(obs).astype(space.dtype)
+        return array[()] if isinstance(space, gymnasium.spaces.Discrete) else array
 
     def frame(self, state: Any, mode: str) -> Any:
         draw = self.env.render_text if mode == "ansi" else self.env.render_rgb
@@ -145,7 +153,7 @@ class CompanionEnv(gymnasium.Env):
             self.render()
         info = {name: v.item() if v.ndim == 0 else v for name, v in _info_of(ts).items()}
         flags = bool(np.asarray(ts.terminated)), bool(np.asarray(ts.truncated))
-        return owned(ts.obs), float(np.asarray(ts.reward)), *flags, info
+        return self._companion.observation(ts.obs), float(np.asarray(ts.reward)), *flags, info
 
 
 class CompanionVectorEnv(Lanes):
@@ -201,7 +209,7 @@ class CompanionVectorEnv(Lanes):
             fresh = calls.reset_all(env, keys, params)
             last = fresh if born.all() else calls.choose(born, fresh, last)
         self._last = last
-        return owned(last[1].obs), _info_of(last[1])
+        return self._companion.observation(last[1].obs), _info_of(last[1])
 
     def _advance(self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray) -> Batch:
         env, params = self._companion.env, self._companion.params
@@ -211,7 +219,12 @@ class CompanionVectorEnv(Lanes):
             self._last = calls.restart_some(env, self._last, beginning, params)
         ts = self._last[1]
         flags = np.array(ts.terminated), np.array(ts.truncated)
-        return Batch(owned(ts.obs), np.asarray(ts.reward).astype(np.float64), *flags, _info_of(ts))
+        return Batch(
+            self._companion.observation(ts.obs),
+            np.asarray(ts.reward).astype(np.float64),
+            *flags,
+            _info_of(ts),
+        )
 
 
 def _info_of(ts: TimeStep) -> dict[str, np.ndarray]:

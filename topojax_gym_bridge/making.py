@@ -1,4 +1,4 @@
-"""`make` and `make_vec`, which are also the entry points of Gymnasium's registry."""
+"""`make` and `make_vec`, and the entry points of Gymnasium's registry."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -79,6 +79,15 @@ def make_vec(
     return GridVectorEnv(bank, settings, num_envs, mode)
 
 
+def make_registered(source: Any, **kwargs: Any) -> gymnasium.Env:
+    """The registry's entry point. A spec's keyword may not be `id`, which Gymnasium's own has."""
+    return make(source, **kwargs)
+
+
+def make_vec_registered(source: Any, **kwargs: Any) -> VectorEnv:
+    return make_vec(source, **kwargs)
+
+
 def _bank(settings: Settings, seeds: Iterable[int] | None, num_envs: int) -> Bank:
     if seeds is None:
         seeds = range(settings.seed, settings.seed + (num_envs if settings.procedural else 1))
@@ -98,4 +107,4 @@ def _companion(
 def _spec(source: Any, kwargs: dict[str, Any]) -> EnvSpec:
     named = isinstance(source, str) and source.startswith(("TopoJAX/", "TopoGym/"))
     spec = spec_of(source if named and source.endswith("-v0") else "TopoJAX/Grid2D-v0")
-    return dataclasses.replace(spec, kwargs={"id": source, **kwargs}, disable_env_checker=True)
+    return dataclasses.replace(spec, kwargs={"source": source, **kwargs}, disable_env_checker=True)

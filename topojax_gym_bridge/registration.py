@@ -16,10 +16,10 @@ def spec_of(env_id: str) -> EnvSpec:
     """The spec from which Gymnasium makes this environment. It enforces the order itself."""
     return EnvSpec(
         env_id,
-        entry_point="topojax_gym_bridge.making:make",
-        vector_entry_point="topojax_gym_bridge.making:make_vec",
+        entry_point="topojax_gym_bridge.making:make_registered",
+        vector_entry_point="topojax_gym_bridge.making:make_vec_registered",
         order_enforce=False,
-        kwargs={"id": env_id},
+        kwargs={"source": env_id},
     )
 
 

@@ -1,0 +1,75 @@
+"""What importing the bridge starts, where it computes, and how it fares in worker processes."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+
+def run(script, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,  # a hang fails the test
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout.split()
+
+
+def test_forked_workers_run_until_jax_has_started_and_then_fail_with_the_fix():
+    printed = run("""
+        import sys, gymnasium, topojax_gym_bridge as bridge
+        print("jax" in sys.modules)
+        make = lambda: gymnasium.make("TopoJAX/Maze-50-v0", size=15)
+        def first_view():
+            envs = gymnasium.vector.AsyncVectorEnv([make], context="fork")
+            envs.reset(seed=1)
+            obs = envs.step([2])[0][0]
+            envs.close()
+            return obs
+        forked, env = first_view(), make()
+        env.reset(seed=1)
+        print((forked == env.step(2)[0]).all())
+        try:
+            first_view()
+        except RuntimeError as error:
+            print("context='spawn'" in str(error))
+    """)
+    assert printed == ["False", "True", "True"]
+
+
+def test_spawned_workers_import_the_bridge_by_themselves():
+    printed = run("""
+        import gymnasium
+        envs = gymnasium.make_vec(
+            "topojax_gym_bridge:TopoJAX/Maze-50-v0", 1, size=15,
+            vectorization_mode="async", vector_kwargs={"context": "spawn"},
+        )
+        envs.reset(seed=1)
+        print(envs.step([2])[-1]["steps"][0])
+        envs.close()
+    """)
+    assert printed == ["1"]
+
+
+def test_nothing_is_kept_on_jaxs_default_device():
+    printed = run(
+        """
+        import jax, topojax_gym_bridge as bridge
+        first, second = jax.devices()
+        jax.config.update("jax_default_device", second)
+        places = lambda: sorted({d.id for array in jax.live_arrays() for d in array.devices()})
+        envs = [bridge.make("TopoJAX/Maze-50-v0", size=15), bridge.make("TopoJAX/Retina-v0")]
+        for env in envs:
+            env.reset(), env.step(env.action_space.sample())
+        print(*places())
+        asked = bridge.make("TopoJAX/Maze-50-v0", size=15, device=second)
+        asked.reset()
+        print(*places())
+        """,
+        JAX_PLATFORMS="cpu",
+        JAX_NUM_CPU_DEVICES="2",
+    )
+    assert printed == ["0", "0", "1"]
