@@ -25,7 +25,7 @@ class LiveBetti(NamedTuple):
     euler: jax.Array  # () int32
     # XLA copies an array unless its next write waits for every read. The visits' writes do not
     # wait for the reads here, and a second set costs less than that copy.
-    cells: CellSet
+    cells: CellSet  # its size is not kept up
     components: Any = None  # () int32
     parents: Any = None  # (cells,) int16 or int32: -1 minus its rank at a root; stale outside
 
@@ -47,10 +47,9 @@ class LiveBetti(NamedTuple):
         """After `(x, y)` has joined `visits`; nothing changes unless it is `new`."""
         if self.parents is None:
             arcs = _arcs(_ring(self.cells.has, x, y, terrain)[0])
-            grown = self._replace(euler=self.euler + jnp.where(new, 1 - arcs, 0))
-        else:
-            grown = _grow(self, x, y, new, terrain)
-        return grown._replace(cells=self.cells.added(_after(grown.euler, terrain.cell(x, y)))[0])
+            euler = self.euler + jnp.where(new, 1 - arcs, 0)
+            return LiveBetti(euler, self.cells.added(_after(euler, terrain.cell(x, y)))[0])
+        return _grow(self, x, y, new, terrain)
 
     def numbers(self, visits: CellSet, terrain: Terrain) -> jax.Array:
         """(3,) int32."""
@@ -141,6 +140,7 @@ def _grow_lanes(
     zero = count * 0
     betti = betti._replace(
         euler=betti.euler + zero,
+        cells=betti.cells._replace(words=betti.cells.words.at[lanes + zero, 0].set(0, mode="drop")),
         components=betti.components + zero,
         parents=betti.parents.at[lanes + zero, 0].set(0, mode="drop"),
     )
@@ -181,8 +181,14 @@ def _grow_group(
     joined = sum(
         (roots[:, k, None] != roots[:, k + 1 :]).all(axis=1).astype(jnp.int32) for k in range(4)
     )
+    euler = betti.euler.at[target].add(1 - _arcs(ring), mode="drop")
+    row = _after(read(euler, lane), cell[:, 0] >> 5)
+    words = read(betti.cells.words, lane, row)[:, None]
+    single = CellSet(words, read(betti.cells.epoch, lane), lane)
+    words = jax.vmap(CellSet.added)(single, cell[:, 0] & 31)[0].words[:, 0]
     return betti._replace(
-        euler=betti.euler.at[target].add(1 - _arcs(ring), mode="drop"),
+        euler=euler,
+        cells=betti.cells._replace(words=betti.cells.words.at[target, row].set(words, mode="drop")),
         components=betti.components.at[target].add(1 - joined, mode="drop"),
         parents=betti.parents.at[target[:, None], roots].set(
             parents.astype(betti.parents.dtype), mode="drop"
