@@ -37,11 +37,11 @@ def make(id_or_spec_or_bank: Any, *, seed: int = 0, **options: Any) -> tuple[Any
             raise ValueError(f"{id_or_spec_or_bank} has no layout seed; its keys give the chance")
         return make_task(id_or_spec_or_bank, **options)
     if isinstance(id_or_spec_or_bank, str) and not os.path.exists(id_or_spec_or_bank):
-        _suggest_task(id_or_spec_or_bank)
+        suggest_task(id_or_spec_or_bank)
     return make_gridworld(id_or_spec_or_bank, seed, **options)
 
 
-def _suggest_task(given: str) -> None:
+def suggest_task(given: str) -> None:
     """Raise if `given` is nearly a companion's id. The gridworlds know only their own."""
 
     def bare(name: str) -> str:

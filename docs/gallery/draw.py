@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 INTRODUCTION = """# Gallery
 
 One world of each family, with seed 0. The red arrow is the agent and the green cell the goal; amber
-cells are doors. Arrows on an edge mark a seam, and point opposite ways across a flip. A `Doors` twin
+cells are doors. Arrows on an edge mark a seam, and are opposed across a flip. A `Doors` twin
 looks like its original. [Worlds](worlds.md) lists every id.
 
 ```sh

@@ -34,7 +34,7 @@ def build_bank(worlds: Any, seeds: Iterable[int] = (0,), **config: Any) -> Bank:
     listed = seeds if isinstance(seeds, range) else list(seeds)
     if not recipes or not listed:
         raise ValueError(f"the bank would be empty: no {'seeds' if recipes else 'worlds'} given")
-    _require_room(recipes, len(listed))
+    require_room(recipes, len(listed))
     checked = [checks.integer("seed", seed) for seed in listed]
     return assemble([(recipe, seed) for recipe in recipes for seed in checked])
 
@@ -45,7 +45,8 @@ def assemble(orders: Sequence[tuple[Recipe, int]]) -> Bank:
     return Bank(built[index] for index in range(len(orders)))
 
 
-def _require_room(recipes: Sequence[Recipe], seeds: int) -> None:
+def require_room(recipes: Sequence[Recipe], seeds: int) -> None:
+    """Raise, with the estimate, unless this many seeds of each recipe fit in memory."""
     cells = [recipe.size[0] * recipe.size[1] for recipe in recipes]
     kept = seeds * (len(cells) * _BYTES_PER_WORLD + sum(cells) * _BYTES_PER_CELL)
     what = f"a bank of {seeds * len(cells):,} worlds"

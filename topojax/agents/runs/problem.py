@@ -12,9 +12,9 @@ import numpy as np
 from topojax.agents.encoding import visible_codes
 from topojax.agents.runs.settings import Settings, listed_seeds
 from topojax.bank import Bank, load_bank
-from topojax.bank.build import _require_room, assemble
+from topojax.bank.build import assemble, require_room
 from topojax.env.factory import compile_env, split_options
-from topojax.making import _suggest_task
+from topojax.making import suggest_task
 from topojax.tasks import TASK_IDS, make_task
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
@@ -120,7 +120,7 @@ def _gridworlds(settings: Settings) -> Problem:
 def _generate(settings: Settings, fields: dict[str, Any]) -> tuple[Sequence[World], ...]:
     for name in settings.ids:
         if not os.path.exists(name):
-            _suggest_task(name)
+            suggest_task(name)
     recipes = [resolve(name, **fields) for name in settings.ids]
     if not recipes:
         bases = [fields["base"]] if "base" in fields else _SURFACES
@@ -130,7 +130,7 @@ def _generate(settings: Settings, fields: dict[str, Any]) -> tuple[Sequence[Worl
         ]
     seeds = listed_seeds(settings.seeds or _SEEDS)
     others = listed_seeds(settings.heldout_seeds or _HELDOUT_SEEDS)
-    _require_room(recipes, len(seeds) + len(others))
+    require_room(recipes, len(seeds) + len(others))
     worlds = assemble([(recipe, seed) for seed in seeds + others for recipe in recipes]).worlds
     return worlds[: len(seeds) * len(recipes)], worlds[len(seeds) * len(recipes) :]
 
