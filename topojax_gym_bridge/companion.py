@@ -94,7 +94,8 @@ class CompanionEnv(gymnasium.Env):
         """`options` are the keywords of the pure `reset`, such as a point mass's `position`."""
         env, params = self._companion.env, self._companion.params
         parameters = inspect.signature(env.reset).parameters.values()
-        options = checked_options(options, [p.name for p in parameters if p.kind is p.KEYWORD_ONLY])
+        keywords = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+        options = dict(checked_options(options, keywords))
         seed = checked_seed(seed)
         require_unforked()
         if options:  # uncompiled, the reset sees their values and can refuse them
@@ -177,7 +178,7 @@ class CompanionVectorEnv(Lanes):
             return None
         self._started()
         leaves, tree = jax.tree.flatten(jax.device_get(self._last[0].state))
-        states = (tree.unflatten(lane) for lane in zip(*leaves, strict=True))
+        states = (jax.tree.unflatten(tree, lane) for lane in zip(*leaves, strict=True))
         return tuple(self._companion.frame(state, self.render_mode) for state in states)
 
     def get_state(self) -> CompanionSnapshot:

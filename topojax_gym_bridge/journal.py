@@ -1,5 +1,6 @@
 """What one agent has stood on and seen: the source of `info`. Cells are flat indices."""
 
+import copy
 import dataclasses
 import functools
 
@@ -47,8 +48,7 @@ class Journal:
     looked_from: set[tuple[int, int, int]] = dataclasses.field(default_factory=set)
 
     def copy(self) -> "Journal":
-        fields = vars(self).items()
-        return Journal(**{k: v.copy() if isinstance(v, dict | set) else v for k, v in fields})
+        return Journal(**{name: copy.copy(value) for name, value in vars(self).items()})
 
     def visit(self, cell: int) -> bool:
         """Count a step on `cell`, and say whether it is new to the episode."""

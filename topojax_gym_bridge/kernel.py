@@ -131,7 +131,7 @@ def _advance(lane: jax.Array, params: Params, rules: Rules) -> Any:
     if rules.mechanics.doors:
         doors = ((look_up(params.tables.tries, state.world) > 0) & (state.tries == 0)).sum()
     entered = select(command == STEP, outcome.entered, state.xy)
-    events = outcome.at_goal, outcome.fatal, outcome.terminated, outcome.truncated
+    events: tuple[Any, ...] = outcome.at_goal, outcome.fatal, outcome.terminated, outcome.truncated
     paid = jnp.where(outcome.paid, 1 + (moved.payments == 0), 0) if clowns else 0
     events += 0 if outcome.lured is None else outcome.lured, paid
     report = [
@@ -161,4 +161,4 @@ def _unpack(words: Any, template: State) -> State:
         size = math.prod(spec.shape)
         leaves.append(words[first : first + size].reshape(spec.shape).astype(spec.dtype))
         first += size
-    return tree.unflatten(leaves)
+    return jax.tree.unflatten(tree, leaves)

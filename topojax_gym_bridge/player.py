@@ -32,6 +32,7 @@ class Player:
                 raise ValueError(f"play sets {name} itself; choose the world with --seed")
         self._source, self._options = source, {"actions": "fourway", **options}
         self.shows_loops = False
+        self.ending: str = ""  # why the episode is over
         self._enter(seed)
 
     def press(self, key: str) -> None:

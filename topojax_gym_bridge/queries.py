@@ -136,8 +136,8 @@ class Queries:
         world = self.world
         if b is None and world.goal is None:
             raise ValueError("this world has no goal; give shortest_path its end, b=(x, y)")
-        ends = [world.start if a is None else a, world.goal if b is None else b]
-        ends = [checked_cell("an end of the path", end) for end in ends]
+        given = [world.start if a is None else a, world.goal if b is None else b]
+        ends = [checked_cell("an end of the path", end) for end in given]
         for end in ends:
             require_free("the end of the path", end, world)
         first, last = map(world.index, ends)

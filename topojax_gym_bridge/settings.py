@@ -26,8 +26,18 @@ _LAYER_OFF = {
     "topdown": False,
     "phrasing": "canonical",
 }
-_OWN = ("seed", "layout_seed", "layout", "procedural", "teleport", "demonstration", "config")
-_OWN += ("render_mode", "reveal_hidden", "device")
+_OWN = (
+    "seed",
+    "layout_seed",
+    "layout",
+    "procedural",
+    "teleport",
+    "demonstration",
+    "config",
+    "render_mode",
+    "reveal_hidden",
+    "device",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,4 +160,4 @@ def _world_of(layout: Any, source: Any) -> World:
         )
     entry = resolve(source).entry
     scenario = entry is not None and entry.slice == "Texture"
-    return from_layout(layout, scenario, entry and entry.pinned_horizon)
+    return from_layout(layout, scenario, entry.pinned_horizon if entry else None)
