@@ -54,7 +54,7 @@ def _summary(arms: Sequence[Arm], slice_: str | None) -> str:
         if not kept.any():
             continue
         episodes = arm.runs[0].settings.get("episodes")
-        budget = f"{arm.steps:,}" + (f", {episodes} episodes" if episodes else "")
+        budget = f"{arm.steps:,}" + (f" or {episodes} episodes" if episodes else "")
         counts = [_estimate(arm.column(name)[kept], kept.sum(), "") for name in _MEASURES]
         shares = [_estimate(arm.column(n)[kept], 100, "%") for n in ("coverage", "frozen_success")]
         sizes = [budget, str(len(arm.runs)), str(kept.sum())]
