@@ -5,6 +5,8 @@ from typing import Any
 
 import gymnasium
 import gymnax
+import jax
+import jax.numpy as jnp
 import navix
 import numpy as np
 import topogym  # noqa: F401  (registers its ids)
@@ -13,12 +15,14 @@ from xminigrid.wrappers import GymAutoResetWrapper
 
 import topojax
 from topojax.env.interface import ArraySpec
-from topojax.throughput.workload import Stepper, floor_for, stepper_for
+from topojax.env.params import look_up
+from topojax.throughput.workload import Stepper, stepper_for
 
 LANES = 4096
 ONE, MANY = "TopoJAX Decoys4-50", "TopoJAX 1,024 worlds"
 TRACKED, BETTI = f"{MANY}, track=episode", f"{MANY}, track_betti"
-XLAND, FLOOR = "XLand-MiniGrid Empty-16x16", "floor (49 bytes)"
+XLAND = "XLand-MiniGrid Empty-16x16"
+COPY, FILL = "floor: copy 49 bytes", "floor: fill 49 bytes"
 SCENARIOS = (
     "IceShip",
     "EnvironmentalIceShip",
@@ -72,6 +76,26 @@ def _many(**options: Any) -> Stepper:
     return stepper_for(*topojax.make(bank, **options))
 
 
+def _fill_floor(env: Any) -> Stepper:
+    """A lane that only sets every entry of its observation to one value: a memset."""
+
+    def step(key: Any, state: Any, action: Any, params: Any) -> tuple[Any, Any]:
+        specs = env.observation_spec
+        return state, jax.tree.map(lambda spec: jnp.full(spec.shape, action, spec.dtype), specs)
+
+    return Stepper(lambda key, params: (), step, (), env.action_spec)
+
+
+def _copy_floor(env: Any) -> Stepper:
+    """A lane that only writes out one of three stored views, so its bytes differ as a view's do."""
+
+    def step(key: Any, state: Any, action: Any, views: Any) -> tuple[Any, Any]:
+        return state, look_up(views, action)
+
+    views = jnp.arange(env.num_actions * 49, dtype=jnp.uint8).reshape(-1, 7, 7)
+    return Stepper(lambda key, params: (), step, views, env.action_spec)
+
+
 def _choices(count: int) -> ArraySpec:
     return ArraySpec((), np.dtype(np.int32), 0, count - 1)
 
@@ -116,7 +140,8 @@ def swept() -> dict[str, Stepper]:
     return {
         ONE: stepper_for(env, params),
         MANY: _many(),
-        FLOOR: floor_for(env),
+        COPY: _copy_floor(env),
+        FILL: _fill_floor(env),
         XLAND: _xland(),
         "Navix Empty-16x16": _navix(),
         "gymnax FourRooms (no view)": _gymnax(),
@@ -129,7 +154,7 @@ def single() -> dict[str, Stepper]:
     steppers |= {f"TopoJAX {label}": stepper_for(*_ours(label)) for label in list(WORLDS)[1:]}
     for label in DICTS:
         steppers[f"TopoJAX {label}, dict"] = stepper_for(*_ours(label, obs_mode="dict"))
-    steppers["floor (dict)"] = floor_for(_ours("Decoys4-50", obs_mode="dict")[0])
+    steppers["floor: fill a dict"] = _fill_floor(_ours("Decoys4-50", obs_mode="dict")[0])
     for mode in "vector", "global":
         steppers[f"{ONE}, {mode}"] = stepper_for(*_ours("Decoys4-50", obs_mode=mode))
     return steppers
@@ -141,12 +166,12 @@ def ratios(median: dict[tuple[str, int], float]) -> list[dict[str, Any]]:
     rate[XLAND] = max(value for (name, _), value in median.items() if name == XLAND)
     oracle = "topogym Decoys4-50"
     targets = [
-        *[(ONE, oracle, 3500), (ONE, XLAND, 75), (ONE, FLOOR, 1 / 3)],
+        *[(ONE, oracle, 3500), (ONE, XLAND, 75), (ONE, COPY, 1 / 3), (ONE, FILL, 1 / 3)],
         *[(MANY, oracle, 1200), (MANY, XLAND, 25)],
         *[(TRACKED, oracle, 600), (TRACKED, XLAND, 12.5), (BETTI, TRACKED, 1 / 3)],
         *[(f"TopoJAX {name}", f"topogym {name}", 1000) for name in SCENARIOS],
         ("TopoJAX bump doors", "topogym bump doors", 150),
-        *[(f"TopoJAX {name}, dict", "floor (dict)", 1 / 2) for name in DICTS],
+        *[(f"TopoJAX {name}, dict", "floor: fill a dict", 1 / 2) for name in DICTS],
     ]
     return [
         {"work": work, "against": other, "ratio": rate[work] / rate[other], "target": target}

@@ -138,7 +138,7 @@ def _advance(lane: jax.Array, params: Params, rules: Rules) -> Any:
         *(*state.xy, state.frame, state.steps, phase_of(state, terrain), doors),
         terrain.cell(*entered),
         *(jnp.where(command == STEP, jnp.int32(event), 0) for event in events),
-        *([clown_choices(state, params)] if clowns else []),
+        *(clown_choices(state, params) if clowns else []),
     ]
     parts = [lane[:X], *report, *jax.tree.leaves(state)]
     packed = jnp.concatenate([jnp.ravel(jnp.asarray(part).astype(jnp.int32)) for part in parts])

@@ -17,6 +17,7 @@ from topojax.bank.memory import TooLargeError, require_memory
 from topojax.bank.phases import FIRST_DOOR, KIND_BITS, WAVES, Phase, phases
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP, Cell, Seen
 from topojax.worlds.routes import horizon_for
+from topojax.worlds.surface import Surface
 from topojax.worlds.world import World
 
 COORDINATE_BITS = 12
@@ -229,7 +230,8 @@ def _links(world: World) -> np.ndarray:
 
 
 def _roaming(world: World) -> np.ndarray:
-    free = np.append(world.free.ravel(), False)[world.surface.neighbours[:, CLOWN_HEADINGS]]
+    ahead = Surface("square", *world.size).neighbours[:, CLOWN_HEADINGS]  # clowns cross no seam
+    free = np.append(world.free.ravel(), False)[ahead]
     return np.packbits(free, axis=1, bitorder="little")
 
 

@@ -37,14 +37,17 @@ class LiveBetti(NamedTuple):
         parents = jnp.zeros(cells, jnp.int16 if cells < 2**15 else jnp.int32)
         return betti._replace(components=betti.euler, parents=parents)
 
-    def cleared(self, when: Any) -> "_Cleared":
-        """An episode begins where `when` holds. `added` must follow, with the agent's cell."""
-        return _Cleared(self, when)
+    def only(self, cell: jax.Array, when: Any) -> "LiveBetti":
+        """Where `when` holds, the numbers of `cell` alone."""
+        begun = LiveBetti(jnp.where(when, 1, self.euler), self.cells.only(cell, when))
+        if self.parents is None:
+            return begun
+        root = self.parents.at[jnp.where(when, cell, len(self.parents))]
+        parents = root.set(-1, mode="drop", wrap_negative_indices=False)
+        return begun._replace(components=jnp.where(when, 1, self.components), parents=parents)
 
-    def added(
-        self, visits: CellSet, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain
-    ) -> "LiveBetti":
-        """After `(x, y)` has joined `visits`; nothing changes unless it is `new`."""
+    def added(self, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain) -> "LiveBetti":
+        """After `(x, y)` has been visited; nothing changes unless it is `new`."""
         if self.parents is None:
             arcs = _arcs(_ring(self.cells.has, x, y, terrain)[0])
             euler = self.euler + jnp.where(new, 1 - arcs, 0)
@@ -57,24 +60,6 @@ class LiveBetti(NamedTuple):
         b2 = (closed & (visits.size == terrain.width * terrain.height)).astype(jnp.int32)
         b0 = jnp.int32(1) if self.parents is None else self.components
         return jnp.stack([b0, b0 + b2 - self.euler, b2])
-
-
-class _Cleared(NamedTuple):
-    """A set that is about to hold one cell where `when`; the other lanes add no new cell."""
-
-    betti: LiveBetti
-    when: Any
-
-    def added(
-        self, visits: CellSet, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain
-    ) -> LiveBetti:
-        (betti, when), cell = self, terrain.cell(x, y)
-        begun = LiveBetti(jnp.where(when, 1, betti.euler), betti.cells.cleared(when).added(cell)[0])
-        if betti.parents is None:
-            return begun
-        root = betti.parents.at[jnp.where(when, cell, len(betti.parents))]
-        parents = root.set(-1, mode="drop", wrap_negative_indices=False)
-        return begun._replace(components=jnp.where(when, 1, betti.components), parents=parents)
 
 
 def _after(count: jax.Array, index: jax.Array) -> jax.Array:
@@ -155,12 +140,13 @@ def _grow_group(
     def read(table: jax.Array, *index: jax.Array) -> jax.Array:
         return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def ring_in(lane: jax.Array, *place: Any) -> tuple[jax.Array, jax.Array]:
-        def has(cell: jax.Array) -> jax.Array:
-            word = read(betti.cells.words, lane, cell >> 5)[None]  # a set of one word
-            return CellSet(word, read(betti.cells.epoch, lane), lane).has(cell & 31)
+    def word_of(lane: jax.Array, row: jax.Array) -> CellSet:
+        """A lane's set, right for the cells of one word: with one row, nothing is looked up."""
+        words, *scalars = betti.cells
+        return CellSet(read(words, lane, row)[None], *(read(leaf, lane) for leaf in scalars))
 
-        return _ring(jax.vmap(has), *place)
+    def ring_in(lane: jax.Array, *place: Any) -> tuple[jax.Array, jax.Array]:
+        return _ring(jax.vmap(lambda cell: word_of(lane, cell >> 5).has(cell)), *place)
 
     def climb(cells: jax.Array) -> tuple[jax.Array, jax.Array]:
         above = read(betti.parents, lane[:, None], cells).astype(jnp.int32)
@@ -183,9 +169,7 @@ def _grow_group(
     )
     euler = betti.euler.at[target].add(1 - _arcs(ring), mode="drop")
     row = _after(read(euler, lane), cell[:, 0] >> 5)
-    words = read(betti.cells.words, lane, row)[:, None]
-    single = CellSet(words, read(betti.cells.epoch, lane), lane)
-    words = jax.vmap(CellSet.added)(single, cell[:, 0] & 31)[0].words[:, 0]
+    words = jax.vmap(CellSet.added)(jax.vmap(word_of)(lane, row), cell[:, 0] & 31)[0].words[:, 0]
     return betti._replace(
         euler=euler,
         cells=betti.cells._replace(words=betti.cells.words.at[target, row].set(words, mode="drop")),

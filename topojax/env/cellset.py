@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from topojax.env.interface import select
 from topojax.env.params import look_up
 
 
@@ -12,29 +13,32 @@ class CellSet(NamedTuple):
     words: jax.Array  # (words, 2) uint32: 32 cells, and the epoch in which they were written
     epoch: jax.Array  # () uint32: words of any other epoch read as empty
     size: jax.Array  # () int32
+    first: jax.Array  # () int32: a member that needs no bit, or -1. It saves a scatter each step.
 
     @classmethod
     def empty(cls, cells: int) -> "CellSet":
-        return cls(jnp.zeros((max(2, -(-cells // 32)), 2), jnp.uint32), jnp.uint32(0), jnp.int32(0))
+        words = jnp.zeros((max(2, -(-cells // 32)), 2), jnp.uint32)
+        return cls(words, jnp.uint32(0), jnp.int32(0), jnp.int32(-1))
 
-    def cleared(self, when: Any) -> "CellSet":
+    def only(self, cell: jax.Array, when: Any) -> "CellSet":
+        """Where `when` holds, the set of `cell` alone."""
         epoch = self.epoch + jnp.asarray(when).astype(jnp.uint32)
-        return self._replace(epoch=epoch, size=jnp.where(when, 0, self.size))
+        return CellSet(self.words, epoch, *select(when, (1, cell), (self.size, self.first)))
 
     def has(self, cells: jax.Array) -> jax.Array:
         """Whether each of `cells`, flat indices of any shape, is in the set."""
-        return self._bits(cells) & _bit(cells) != 0
+        return (self._bits(cells) & _bit(cells) != 0) | (cells == self.first)
 
     def added(self, cell: jax.Array) -> tuple["CellSet", jax.Array]:
         """The set with `cell`, and whether that is new."""
         bits = self._bits(cell)
-        new = bits & _bit(cell) == 0
+        new = (bits & _bit(cell) == 0) & (cell != self.first)
         words = self.words.at[cell >> 5].set(
             jnp.stack([bits | _bit(cell), self.epoch]),
             mode="promise_in_bounds",
             wrap_negative_indices=False,
         )
-        return CellSet(words, self.epoch, self.size + new.astype(jnp.int32)), new
+        return self._replace(words=words, size=self.size + new.astype(jnp.int32)), new
 
     def _bits(self, cells: jax.Array) -> jax.Array:
         pairs = look_up(self.words, cells >> 5)

@@ -81,6 +81,6 @@ def begin(
     state = select(when, fresh, state)
     if state.visits is None:
         return state
-    # Visits are too large to select between. A lane that goes on revisits the cell it stands on.
-    visits = state.visits.cleared(when, forget)
-    return state._replace(visits=visits.added(*state.xy, Terrain.of(state.world, params))[0])
+    # Visits are too large to select between.
+    terrain = Terrain.of(state.world, params)
+    return state._replace(visits=state.visits.begun(*state.xy, terrain, when, forget))

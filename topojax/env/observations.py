@@ -9,11 +9,11 @@ import numpy as np
 from topojax.bank.phases import KIND_BITS
 from topojax.bank.views import FRAMES, frame_offsets
 from topojax.env.doors import occlude, show_doors
-from topojax.env.interface import ArraySpec
+from topojax.env.interface import ArraySpec, select
 from topojax.env.params import Params, Terrain, look_up
 from topojax.env.rules import Rules
 from topojax.env.state import State, phase_of
-from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP, Seen, Texture
+from topojax.worlds.codes import DOWN, Seen, Texture
 
 SLOTS = len(Texture)
 
@@ -108,21 +108,27 @@ def _textures(patch: jax.Array, state: State, params: Params, rules: Rules) -> j
 
 def _clown_slot(state: State, radius: int) -> jax.Array:
     """(n, n) uint16: the clown's bit on the entries of the view within one cell of a clown."""
-    x, y = state.xy
-    span = np.arange(-radius, radius + 1, dtype=np.int32)
-    near = jnp.zeros((len(span), len(span)), bool)
+    (x, y), heading = state.xy, state.heading
+    places = np.arange(2 * radius + 1, dtype=np.uint32)
+
+    def band(offset: jax.Array) -> jax.Array:
+        """A bit for each row or column within one of `offset` from the middle."""
+        low = offset + radius - 1
+        return jnp.where(
+            low < 0,
+            jnp.uint32(7) >> (-low).astype(jnp.uint32),
+            jnp.uint32(7) << low.astype(jnp.uint32),
+        )
+
+    near = jnp.uint32(0)
     for clown in state.clowns:
         dx, dy = clown[0] - x, clown[1] - y
-        heading = [state.heading == side for side in (UP, RIGHT, DOWN, LEFT)]
-        row, column = (
-            jnp.select(heading, [dy, -dx, -dy, dx]),
-            jnp.select(heading, [dx, dy, -dx, -dy]),
-        )
-        column = jnp.where(state.mirrored, -column, column)
-        near |= (
-            (clown[0] >= 0) & (abs(span[:, None] - row) <= 1) & (abs(span[None, :] - column) <= 1)
-        )
-    return near.astype(jnp.uint16) << int(Texture.CLOWN)
+        row, column = select(heading & 1 == 1, (-dx, dy), (dy, dx))
+        row, column = select(heading >= DOWN, (-row, -column), (row, column))
+        rows = jnp.where(clown[0] >= 0, band(row), 0)
+        columns = band(jnp.where(state.mirrored, -column, column))
+        near |= rows >> places[:, None] & columns >> places[None, :]
+    return (near & 1).astype(jnp.uint16) << int(Texture.CLOWN)
 
 
 def _expand(slots: jax.Array, state: State) -> jax.Array:

@@ -27,7 +27,7 @@ class State(NamedTuple):
     winter: Any = None  # () bool
     clowns: Any = None  # (clowns, 2) int32
     payments: Any = None  # () int32: what is left of the clowns' budget
-    lure: Any = None  # () int32: the deceptive reward's last distance; -1 before it has one
+    lure: Any = None  # () int32: the deceptive reward's last distance; -1 if it has none
     visits: Any = None  # see `visits.Visits`
 
     @property
@@ -47,7 +47,7 @@ class State(NamedTuple):
 
     @property
     def xy(self) -> tuple[jax.Array, jax.Array]:
-        return unpack_place(self.pose >> FRAME_BITS)
+        return unpack_place(place_of(self.pose))
 
     @property
     def frame(self) -> jax.Array:
@@ -56,6 +56,10 @@ class State(NamedTuple):
 
 def make_pose(x: jax.Array, y: jax.Array, frame: Any) -> jax.Array:
     return pack_place(x, y) << FRAME_BITS | frame
+
+
+def place_of(pose: jax.Array) -> jax.Array:
+    return pose >> FRAME_BITS
 
 
 def phase_of(state: State, terrain: Terrain) -> Any:

@@ -8,11 +8,12 @@ import jax.numpy as jnp
 from topojax.bank.phases import BUMP_DOOR, ICE
 from topojax.env import stream
 from topojax.env.actions import FORWARD, TURN_LEFT
-from topojax.env.clowns import clown_choices, move_clowns, nearest_clown
+from topojax.env.clowns import clown_choices, move_clowns, nearest_clown, places
+from topojax.env.fusion import once
 from topojax.env.interface import select
 from topojax.env.params import Params, Terrain, kind_at, look_up, unpack_place
 from topojax.env.rules import Rules
-from topojax.env.state import MIRRORED, State, make_pose, phase_of
+from topojax.env.state import MIRRORED, State, make_pose, phase_of, place_of
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP, Cell
 from topojax.worlds.routes import FOURWAY_HEADINGS
 
@@ -23,7 +24,7 @@ class Noise(NamedTuple):
     """All the chance in one step. None where the rules have no such chance."""
 
     slip: Any = None  # () int32: the action that replaces the agent's, or -1
-    clowns: Any = None  # (clowns,) int32, each below its `clown_choices`
+    clowns: Any = None  # an int32 for each clown, below its `clown_choices`
 
 
 class Outcome(NamedTuple):
@@ -49,8 +50,8 @@ def draw_noise(key: jax.Array, state: State, params: Params, rules: Rules) -> No
         slips = stream.unit(stream.bits(source, 0)) < params.p_slip
         slip = jnp.where(slips, stream.below(stream.bits(source, 1), rules.num_actions), -1)
     if rules.mechanics.clowns:
-        draws = jnp.stack([stream.bits(source, 2 + k) for k in range(len(state.clowns))])
-        clowns = stream.below(draws, clown_choices(state, params))
+        counts = enumerate(clown_choices(state, params), 2)
+        clowns = [stream.below(stream.bits(source, salt), count) for salt, count in counts]
     return Noise(slip, clowns)
 
 
@@ -60,11 +61,10 @@ def transition(
     """One step, without auto-reset. Unless the agent `acts`, only the clock moves."""
     terrain, before = Terrain.of(state.world, params), state
     action = slip(action, noise)
-    state, crashed = move(state, action, acts, terrain, params, rules)
+    state, kind, crashed = move(state, action, acts, terrain, params, rules)
     state, frozen = advance_clock(state, terrain, params, rules)
     entered = state.xy
-    state = warp(state, acts, terrain, params, rules)
-    kind = kind_at(terrain.entry(*state.xy), params)
+    state, kind = warp(state, kind, acts, terrain, params, rules)
     fatal = crashed | frozen | (rules.mechanics.hazards & (kind == Cell.HAZARD) & acts)
     state, paid = entertain(before, state, noise, acts, params, rules)
     state, discovered = visit(state, entered, terrain, rules)
@@ -82,36 +82,39 @@ def slip(action: jax.Array, noise: Noise) -> jax.Array:
 
 def move(
     state: State, action: jax.Array, acts: Any, terrain: Terrain, params: Params, rules: Rules
-) -> tuple[State, jax.Array]:
-    """Turn, walk or bump; and whether a boat has crashed."""
+) -> tuple[State, jax.Array, jax.Array]:
+    """Turn, walk or bump. Also the kind of cell then underfoot, and whether a boat has crashed."""
     if rules.actions == "egocentric":
         heading, walks = state.heading, (action == int(FORWARD)) & acts
         turn = jnp.where((action == int(TURN_LEFT)) ^ state.mirrored, jnp.int32(3), 1)
-        stayed = jnp.where(~walks & acts, state.pose & ~3 | (heading + turn) & 3, state.pose)
+        turned = jnp.where(~walks & acts, state.pose & ~3 | (heading + turn) & 3, state.pose)
     else:
-        heading, walks, stayed = _FOURWAY >> 2 * (action & 3) & 3, jnp.asarray(acts), state.pose
+        heading, walks, turned = _FOURWAY >> 2 * (action & 3) & 3, jnp.asarray(acts), state.pose
 
     def toward(side: int) -> jax.Array:
         return (walks & (heading == side)).astype(jnp.int32)
 
     x, y = state.xy
     ahead = terrain.fold(x + toward(RIGHT) - toward(LEFT), y + toward(DOWN) - toward(UP))
-    target = terrain.entry(ahead.x, ahead.y, phase_of(state, terrain))
-    kind = kind_at(target, params)
-    solid = ahead.inside & ((kind == Cell.WALL) | (kind == Cell.HOLE) | (kind == ICE))
-    passes = walks & ahead.inside & ~solid
-    if rules.mechanics.doors:
-        door = look_up(params.tables.links, terrain.entry(ahead.x, ahead.y))
-        doors = jnp.arange(len(state.tries), dtype=jnp.int32)
-        bumped = passes & (kind == BUMP_DOOR) & (doors == door) & (state.tries > 0)
-        state = state._replace(tries=state.tries - bumped.astype(jnp.uint8))
-        passes &= ~bumped.any()
-
     frame = state.frame
     if rules.actions == "egocentric":
         frame ^= MIRRORED * ahead.flipped.astype(jnp.int32)
-    pose = jnp.where(passes, make_pose(ahead.x, ahead.y, frame), stayed)
-    return state._replace(pose=pose), rules.mechanics.boats & terrain.boat & walks & solid
+    wanted = once(jnp.where(walks & ahead.inside, make_pose(ahead.x, ahead.y, frame), turned))
+
+    enters = place_of(wanted) != place_of(state.pose)
+    target = unpack_place(place_of(wanted))
+    kind = kind_at(terrain.entry(*target, phase_of(state, terrain)), params)
+    stopped = solid = enters & ((kind == Cell.WALL) | (kind == Cell.HOLE) | (kind == ICE))
+    if rules.mechanics.doors:
+        door = look_up(params.tables.links, terrain.entry(*target))
+        doors = jnp.arange(len(state.tries), dtype=jnp.int32)
+        bumped = enters & (kind == BUMP_DOOR) & (doors == door) & (state.tries > 0)
+        state = state._replace(tries=state.tries - bumped.astype(jnp.uint8))
+        stopped |= bumped.any()
+    pose = once(jnp.where(stopped, state.pose, wanted))
+    # Reusing the look-up ahead gives it a second consumer, which keeps `wanted` out of its loop.
+    kind = once(jnp.where(stopped, kind_at(terrain.entry(x, y), params), kind))
+    return state._replace(pose=pose), kind, rules.mechanics.boats & terrain.boat & solid
 
 
 def advance_clock(
@@ -126,14 +129,16 @@ def advance_clock(
     return state, (now == ICE) & (at_first != ICE)
 
 
-def warp(state: State, acts: Any, terrain: Terrain, params: Params, rules: Rules) -> State:
+def warp(
+    state: State, kind: jax.Array, acts: Any, terrain: Terrain, params: Params, rules: Rules
+) -> tuple[State, jax.Array]:
     """Any action that leaves the agent on a wormhole sends it through, to arrive facing up."""
     if not rules.mechanics.wormholes:
-        return state
-    here = terrain.entry(*state.xy)
-    arrival = make_pose(*unpack_place(look_up(params.tables.links, here)), UP)
-    warps = (kind_at(here, params) == Cell.WORMHOLE) & acts
-    return state._replace(pose=jnp.where(warps, arrival, state.pose))
+        return state, kind
+    arrival = make_pose(*unpack_place(look_up(params.tables.links, terrain.entry(*state.xy))), UP)
+    warps = (kind == Cell.WORMHOLE) & acts
+    state = state._replace(pose=once(jnp.where(warps, arrival, state.pose)))
+    return state, kind_at(terrain.entry(*state.xy), params)
 
 
 def entertain(
@@ -142,14 +147,14 @@ def entertain(
     """The clowns move; and whether the nearest is nearer than it was, and can still pay."""
     if not rules.mechanics.clowns:
         return state, False
-    moved = move_clowns(state, noise.clowns, params)
-    state = state._replace(clowns=select(acts, moved, state.clowns))
+    moved = select(acts, move_clowns(state, list(noise.clowns), params), places(state))
+    state = state._replace(clowns=jnp.array(moved))
     if rules.reward_mode == "none":
         return state, False
     # TopoGym measures the first step from the world's start, even after a teleport.
-    start = make_pose(*unpack_place(look_up(params.tables.start, state.world)), UP)
-    before = before._replace(pose=jnp.where(before.steps == 0, start, before.pose))
-    paid = (nearest_clown(state) < nearest_clown(before)) & (state.payments > 0) & acts
+    start = unpack_place(look_up(params.tables.start, state.world))
+    was = nearest_clown(select(before.steps == 0, start, before.xy), places(before))
+    paid = (nearest_clown(state.xy, moved) < was) & (state.payments > 0) & acts
     return state._replace(payments=state.payments - paid.astype(jnp.int32)), paid
 
 
@@ -170,9 +175,12 @@ def visit(
 def lure(
     state: State, acts: Any, terrain: Terrain, params: Params, rules: Rules
 ) -> tuple[State, Any]:
-    """The drop in distance since the last cell that had one: melted ice has none."""
+    """The drop in distance since the last cell that had one: melted ice has none.
+
+    As in TopoGym, a start that has none, with the goal behind a wormhole, is never lured.
+    """
     if rules.reward_mode != "deceptive":
         return state, None
     was, now = state.lure, look_up(params.tables.lure, terrain.entry(*state.xy))
-    now = jnp.where((now >= 0) & acts, now, was)
-    return state._replace(lure=now), jnp.where(was >= 0, was - now, 0)
+    now = jnp.where((now >= 0) & (was >= 0) & acts, now, was)
+    return state._replace(lure=now), was - now

@@ -32,25 +32,35 @@ class Visits(NamedTuple):
         """The set that `track` names."""
         return self.episode if self.lifetime is None else self.lifetime
 
-    def cleared(self, when: Any, lifetime_too: bool) -> "Visits":
-        visits = self._replace(episode=self.episode.cleared(when))
-        if self.lifetime is not None and lifetime_too:
-            visits = visits._replace(lifetime=self.lifetime.cleared(when))
-        if self.betti is not None and (self.lifetime is None or lifetime_too):
-            visits = visits._replace(betti=self.betti.cleared(when))
-        return visits
+    def begun(
+        self, x: jax.Array, y: jax.Array, terrain: Terrain, when: Any, forget: bool
+    ) -> "Visits":
+        """With an episode begun on `(x, y)` where `when` holds. Other lanes already stand there."""
+        cell = terrain.cell(x, y)
+        visits = self._replace(episode=self.episode.only(cell, when))
+        if self.lifetime is not None and not forget:
+            return visits._added_for_life(x, y, terrain)
+        return visits._replace(
+            lifetime=None if self.lifetime is None else self.lifetime.only(cell, when),
+            betti=None if self.betti is None else self.betti.only(cell, when),
+        )
 
     def added(self, x: jax.Array, y: jax.Array, terrain: Terrain) -> tuple["Visits", jax.Array]:
         """With `(x, y)` visited, and whether it is new to the episode."""
         episode, new = self.episode.added(terrain.cell(x, y))
-        visits, newly_tracked = self._replace(episode=episode), new
+        visits = self._replace(episode=episode)
         if self.lifetime is not None:
-            lifetime, newly_tracked = self.lifetime.added(terrain.cell(x, y))
-            visits = visits._replace(lifetime=lifetime)
-        if self.betti is not None:
-            betti = self.betti.added(visits.tracked, x, y, newly_tracked, terrain)
-            visits = visits._replace(betti=betti)
-        return visits, new
+            return visits._added_for_life(x, y, terrain), new
+        return visits._counted(x, y, new, terrain), new
+
+    def _added_for_life(self, x: jax.Array, y: jax.Array, terrain: Terrain) -> "Visits":
+        lifetime, new = self.lifetime.added(terrain.cell(x, y))
+        return self._replace(lifetime=lifetime)._counted(x, y, new, terrain)
+
+    def _counted(self, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain) -> "Visits":
+        if self.betti is None:
+            return self
+        return self._replace(betti=self.betti.added(x, y, new, terrain))
 
     def info(self, terrain: Terrain, free_cells: jax.Array) -> dict[str, jax.Array]:
         free = free_cells.astype(jnp.float32)

@@ -38,18 +38,6 @@ def stepper_for(env: Environment, params: Any) -> Stepper:
     return Stepper(lambda key, params: env.reset(key, params)[0], step, params, env.action_spec)
 
 
-def floor_for(env: Environment) -> Stepper:
-    """A lane that only fills the bytes of `env`'s observation, with a value of its own."""
-
-    def step(key: jax.Array, state: Any, action: jax.Array, params: Any) -> tuple[Any, Any]:
-        def fill(spec: ArraySpec) -> jax.Array:
-            return jnp.full(spec.shape, action.ravel()[0].astype(spec.dtype))
-
-        return state, jax.tree.map(fill, env.observation_spec)
-
-    return Stepper(lambda key, params: (), step, (), env.action_spec)
-
-
 def tree_bytes(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
