@@ -34,6 +34,7 @@ X, Y, FRAME, STEPS, PHASE, DOORS, ENTERED = range(6, 13)
 AT_GOAL, FATAL, TERMINATED, TRUNCATED, LURED, PAID = range(13, 19)  # PAID is 2 for the last one
 # From here, one entry for each clown: its number of moves in a report, and its choice in an order.
 CLOWNS = 19
+_FUTURES = 120  # at most: about as much work as the call itself costs
 
 
 class Kernel:
@@ -51,6 +52,8 @@ class Kernel:
             payments = params.tables.payments + (params.tables.payments > 0)
             params = dataclasses.replace(params, tables=params.tables._replace(payments=payments))
         self._params, self._placed = params, False
+        # Futures multiply with the clowns' moves, and large observations are dear to write.
+        self.foresees = not self.clowns and self.env.obs_mode in ("local", "vector")
         self._calls = _compiled(self.env, getattr(device, "platform", device) == "cpu")
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
@@ -83,7 +86,17 @@ class Kernel:
 
         `lanes` is `(width,)` or `(width, N)`. All that is returned is read-only.
         """
-        lanes, obs, patch = self._calls[lanes.ndim - 1](lanes, self.params)
+        return self._fetch(*self._calls[lanes.ndim - 1](lanes, self.params))
+
+    def futures(self, lane: np.ndarray) -> tuple[np.ndarray, Any, Any]:
+        """As `advance`, with a row for every way to take the next few actions.
+
+        A call costs as much as a hundred steps, so one call serves several. With n actions, action
+        a leads from `lane` to row a, and from row r to row `n * (r + 1) + a`.
+        """
+        return self._fetch(*self._calls[2](lane, self.params))
+
+    def _fetch(self, lanes: Any, obs: Any, patch: Any) -> tuple[np.ndarray, Any, np.ndarray | None]:
         if isinstance(obs, dict):
             obs = {name: np.asarray(part) for name, part in obs.items()}
             patch = obs["patch"]
@@ -100,20 +113,39 @@ class Kernel:
 
 
 @functools.cache
-def _compiled(rules: Rules, on_cpu: bool) -> tuple[Any, Any]:
-    """The calls for one lane and for many. Equal rules share them, and so compile once."""
+def _compiled(rules: Rules, on_cpu: bool) -> tuple[Any, Any, Any]:
+    """The calls for one lane, for many, and for futures. Equal rules share them."""
 
     def advance(lane: jax.Array, params: Params) -> Any:
         return _advance(lane, params, rules)
 
-    def in_one_piece(lane: jax.Array, params: Params) -> Any:
+    def futures(lane: jax.Array, params: Params) -> Any:
+        return _futures(lane, params, rules)
+
+    def in_one_piece(call: Any, lane: jax.Array, params: Params) -> Any:
         # XLA would hand a lane's few dozen tiny operations to its thread pool, at several times
         # their cost. These hints have it compile them as one function instead.
-        results = jax.jit(advance)(lane, params)
+        results = jax.jit(call)(lane, params)
         return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
 
-    many = jax.vmap(advance, (1, None), (1, 0, 0))
-    return jax.jit(in_one_piece if on_cpu else advance), jax.jit(many)
+    one, ahead = (functools.partial(in_one_piece, f) if on_cpu else f for f in (advance, futures))
+    return jax.jit(one), jax.jit(jax.vmap(advance, (1, None), (1, 0, 0))), jax.jit(ahead)
+
+
+def _futures(lane: jax.Array, params: Params, rules: Rules) -> Any:
+    fan, rows = rules.num_actions, 0
+    while fan * (rows + 1) <= _FUTURES:
+        rows = fan * (rows + 1)
+    lane = lane.at[COMMAND].set(STEP).at[SLIP].set(-1)
+
+    def fill(row: jax.Array, tree: Any) -> Any:
+        parent, action = jax.lax.div(row, np.int32(fan)) - 1, jax.lax.rem(row, np.int32(fan))
+        before = jnp.where(parent < 0, lane, tree[0][parent]).at[ACTION].set(action)
+        return jax.tree.map(lambda a, b: a.at[row].set(b), tree, _advance(before, params, rules))
+
+    shapes = jax.eval_shape(lambda: _advance(lane, params, rules))
+    blank = jax.tree.map(lambda like: jnp.zeros((rows, *like.shape), like.dtype), shapes)
+    return jax.lax.fori_loop(jnp.int32(0), jnp.int32(rows), fill, blank)
 
 
 def _advance(lane: jax.Array, params: Params, rules: Rules) -> Any:

@@ -69,6 +69,7 @@ class GridEnv(Queries, gymnasium.Env):
         self._journal = Journal({})
         self._lane: Any = None  # see `kernel`
         self._sight: Any = None  # the codes of the view, or of the whole world when "global"
+        self._futures: Any = None  # what `kernel.futures` returned, and the lane's row in it
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -92,7 +93,7 @@ class GridEnv(Queries, gymnasium.Env):
             raise
 
         world, born = stage.layout.world, self._lane is None or settings.procedural
-        lane = np.zeros(stage.kernel.width, np.int32) if born else self._lane
+        lane = np.zeros(stage.kernel.width, np.int32) if born else self._lane.copy()
         lane[k.COMMAND] = k.BEGIN_LIFE if born else k.BEGIN
         lane[k.X], lane[k.Y] = start = target or world.start
         if world.seasonal:
@@ -117,14 +118,17 @@ class GridEnv(Queries, gymnasium.Env):
         lane, stage, journal = self._started(), self._stage, self._journal
         if type(action) not in (int, np.int64) or not 0 <= action < self._choices:
             action = checks.integer("action", action, 0, self._choices - 1)
-        lane[k.COMMAND], lane[k.ACTION] = k.STEP, action
-        if self.p_slip:
-            slips = self.np_random.random() < self.p_slip
-            lane[k.SLIP] = self.np_random.integers(self._choices) if slips else -1
-        for clown in range(k.CLOWNS, k.CLOWNS + stage.kernel.clowns):
-            if moves := lane.item(clown):
-                lane[clown] = self.np_random.integers(moves)
-        obs, report = self._advance(lane)
+        taken = action
+        if self.p_slip and self.np_random.random() < self.p_slip:
+            taken = self.np_random.integers(self._choices)
+        if stage.kernel.foresees:
+            obs, report = self._follow(int(taken))
+        else:
+            lane[k.COMMAND], lane[k.ACTION], lane[k.SLIP] = k.STEP, taken, -1
+            for clown in range(k.CLOWNS, k.CLOWNS + stage.kernel.clowns):
+                if moves := lane.item(clown):
+                    lane[clown] = self.np_random.integers(moves)
+            obs, report = self._advance(lane)
 
         world = stage.layout.world
         cell = report[k.Y] * world.surface.width + report[k.X]
@@ -187,7 +191,7 @@ class GridEnv(Queries, gymnasium.Env):
             rng = np.random.Generator(getattr(np.random, state.generator["bit_generator"])())
         rng.bit_generator.state = state.generator
         self._np_random, self._np_random_seed = rng, state.seed
-        self._lane, self._sight = state.lane.copy(), state.sight
+        self._lane, self._sight, self._futures = state.lane.copy(), state.sight, None
         self._journal = state.journal.copy()
 
     @property
@@ -227,7 +231,18 @@ class GridEnv(Queries, gymnasium.Env):
     def _advance(self, lane: np.ndarray) -> tuple[Any, list[int]]:
         lane, obs, patch = self._stage.kernel.advance(lane)
         self._lane, self._sight = lane.copy(), obs[0] if patch is None else patch
+        self._futures = None
         return owned(obs), lane.tolist()
+
+    def _follow(self, action: int) -> tuple[Any, list[int]]:
+        tree, row = self._futures or (None, -1)
+        row = self._choices * (row + 1) + action
+        if tree is None or row >= len(tree[0]):
+            tree, row = self._stage.kernel.futures(self._lane), action
+        self._futures = tree, row
+        lanes, observations, views = tree
+        self._lane, self._sight = lanes[row], views[row]
+        return observations[row].copy(), self._lane.tolist()
 
     def _in_sight(self, report: list[int]) -> tuple[np.ndarray, np.ndarray]:
         if self.obs_mode == "global":
