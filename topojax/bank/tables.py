@@ -108,7 +108,7 @@ def compile_tables(
     offsets = np.cumsum([0, *spans[:-1]], dtype=np.int32)
     length = round_up(sum(spans))
 
-    def per_world(values: Iterable[int]) -> np.ndarray:
+    def per_world(values: Iterable[Any]) -> np.ndarray:
         return np.fromiter(values, np.int32, len(worlds))
 
     def per_cell(layers: Iterable[np.ndarray], dtype: type) -> np.ndarray:

@@ -71,7 +71,7 @@ def use_compilation_cache() -> None:
     """Keep compiled programs in the user's cache, unless JAX has been given a place already."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.values["jax_compilation_cache_dir"]:
         return
     folder = cache_dir() / "compiled"
     try:

@@ -43,7 +43,7 @@ class Env(Rules):
         """
         require_served(self, params)
         state = blank_state(stream.seed_stream(key), params, self)
-        opening, valid = _with_heading(draw_opening(state, params, self, True), heading)
+        opening, valid = _with_heading(draw_opening(state, params, True), heading)
         if world is not None:
             world, exists = checked_index("world", world, params.num_worlds)
             opening = opening._replace(world=jnp.where(exists, world, opening.world))
@@ -67,7 +67,7 @@ class Env(Rules):
         """
         require_served(self, params)
         reseeded = state._replace(stream=stream.seed_stream(key))
-        opening, valid = _with_heading(draw_opening(reseeded, params, self, False), heading)
+        opening, valid = _with_heading(draw_opening(reseeded, params, False), heading)
         if start is not None:
             place, free = _checked_start(start, state, params)
             opening, valid = opening._replace(start=place), valid & free
@@ -96,7 +96,7 @@ class Env(Rules):
         obs = final_obs = observe(state, params, self)
         if self.autoreset:
             sample = self.next_world == "sample"
-            opening = draw_opening(state, params, self, sample)
+            opening = draw_opening(state, params, sample)
             state = begin(state, opening, params, self, forget=sample, when=terminated | truncated)
             obs = observe(state, params, self)
         return state, TimeStep(obs, reward, terminated, truncated, final_obs, info)

@@ -42,13 +42,13 @@ def blank_state(lane_stream: jax.Array, params: Params, rules: Rules) -> State:
     )
 
 
-def draw_opening(state: State, params: Params, rules: Rules, new_world: bool) -> Opening:
+def draw_opening(state: State, params: Params, new_world: bool) -> Opening:
     """An opening from the lane's own stream."""
     world = state.world
     if new_world:
         world = stream.below(stream.bits(state.stream, 0), params.num_worlds)
     winter = None
-    if rules.mechanics.seasons:
+    if params.p_winter is not None:
         winter = stream.unit(stream.bits(state.stream, 2)) < params.p_winter
     return Opening(world, (stream.bits(state.stream, 1) >> 30).astype(jnp.int32), winter)
 

@@ -42,8 +42,8 @@ def draw_text(
 def with_seams(text: str, world: World) -> str:
     """`text` in a frame whose glued edges are arrows, opposed across a flip."""
     x_rule, y_rule = world.surface.rules
-    left, right = {WALL: "││", WRAP: "↑↑", FLIP: "↑↓"}[x_rule]
-    top, bottom = {WALL: "──", WRAP: "→→", FLIP: "→←"}[y_rule]
+    left, right = {WALL: ("│", "│"), WRAP: ("↑", "↑"), FLIP: ("↑", "↓")}[x_rule]
+    top, bottom = {WALL: ("─", "─"), WRAP: ("→", "→"), FLIP: ("→", "←")}[y_rule]
     width = world.size[0]
     rows = [left + row + right for row in text.split("\n")]
     return "\n".join([f"┌{top * width}┐", *rows, f"└{bottom * width}┘"])

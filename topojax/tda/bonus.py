@@ -93,7 +93,7 @@ class LoopBonus(Wrapper):
         ts = _with_bonus(ts, state, earned)
         if self.env.autoreset:  # only now, so that an episode's last step can close a loop
             sample = inner.next_world == "sample"
-            opening = draw_opening(lane, params, inner, sample)
+            opening = draw_opening(lane, params, sample)
             lane = begin(lane, opening, params, inner, forget=sample, when=ts.done)
             state = self._begun(state, lane, ts.done, self._lifelong and not sample, params)
             ts = ts._replace(obs=observe(lane, params, inner))

@@ -14,7 +14,6 @@ from topojax.bank.memory import require_memory
 from topojax.env import stream
 from topojax.env.interface import ArraySpec, Environment
 
-_STEPS_PER_CALL = 2**17  # over all lanes: enough to hide the cost of a call
 _ROLLOUT_BYTES = 2**26
 
 
@@ -25,6 +24,7 @@ class Stepper(NamedTuple):
     step: Callable[..., Any]  # (key, state, action, params) -> state, what to write out
     params: Any
     actions: ArraySpec
+    steps_per_call: int = 2**17  # over all lanes: enough to hide the cost of a call
 
 
 def stepper_for(env: Environment, params: Any) -> Stepper:
@@ -55,7 +55,7 @@ class Workload:
         state = jax.eval_shape(stepper.reset, key, self.params)
         state, written = jax.eval_shape(stepper.step, key, state, action, self.params)
         row = lanes * tree_bytes(written)
-        self.length = max(2, min(_STEPS_PER_CALL // lanes, 4096, _ROLLOUT_BYTES // row))
+        self.length = max(2, min(stepper.steps_per_call // lanes, 4096, _ROLLOUT_BYTES // row))
         self.state_bytes, self.rollout_bytes = lanes * tree_bytes(state), self.length * row
         if jax.default_backend() == "cpu":
             needed = 3 * self.state_bytes + 2 * self.rollout_bytes

@@ -23,7 +23,7 @@ def import_world(world_id: str, seed: int, overrides: Mapping[str, Any]) -> Worl
     entry_point, pinned = _registration(world_id)
     if "scenario" in pinned:
         fields.pop("size", None)  # already checked to be the scenario's own
-    env = load_env_creator(entry_point)(**{**pinned, **fields, "seed": seed})
+    env: Any = load_env_creator(entry_point)(**{**pinned, **fields, "seed": seed})
     try:
         env.reset(seed=0)
     except topogym.generation.GenerationError as error:

@@ -60,6 +60,7 @@ class World:
     def __post_init__(self) -> None:
         for name, dtype in LAYERS.items():
             given = getattr(self, name)
+            layer: np.ndarray
             if given is None or (np.shape(given) == self.surface.shape and not np.any(given)):
                 layer = np.broadcast_to(np.zeros((), dtype), self.surface.shape)
             else:
