@@ -19,6 +19,7 @@ from topojax.env.params import look_up
 from topojax.throughput.workload import Stepper, stepper_for
 
 LANES = 4096
+_SHORT_CALL = 2**12  # steps: for a slow environment these already hide the cost of a call
 ONE, MANY = "TopoJAX Decoys4-50", "TopoJAX 1,024 worlds"
 TRACKED, BETTI = f"{MANY}, track=episode", f"{MANY}, track_betti"
 XLAND = "XLand-MiniGrid Empty-16x16"
@@ -109,7 +110,11 @@ def _xland() -> Stepper:
         return ts, (ts.observation, ts.reward, ts.last())
 
     return Stepper(
-        lambda key, p: env.reset(p, key), step, params, _choices(env.num_actions(params))
+        lambda key, p: env.reset(p, key),
+        step,
+        params,
+        _choices(env.num_actions(params)),
+        _SHORT_CALL,
     )
 
 
@@ -121,7 +126,9 @@ def _navix() -> Stepper:
         ts = env.step(ts, action)
         return ts, (ts.observation, ts.reward, ts.is_done())
 
-    return Stepper(lambda key, _: env.reset(key), step, (), _choices(len(env.action_set)))
+    return Stepper(
+        lambda key, _: env.reset(key), step, (), _choices(len(env.action_set)), _SHORT_CALL
+    )
 
 
 def _gymnax() -> Stepper:

@@ -21,7 +21,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = {"xminigrid": "0.9.3", "navix": "0.7.4", "gymnax": "1.1.0"}
-LANES = (1, 16, 256, 1024, 4096, 16384, 65536)
+LANES = (1, 16, 256, 1024, 4096, 65536)
 
 
 def run_among_peers() -> None:
@@ -37,11 +37,15 @@ def run_among_peers() -> None:
 
 def interleave(entrants: dict[Any, Any], rounds: int, seconds: float) -> dict[Any, list[float]]:
     """Each round times every entrant once, so that a busy moment falls on all alike."""
+    from topojax.progress import track_when_slow
+
     rates: dict[Any, list[float]] = {key: [] for key in entrants}
-    for _ in range(rounds + 1):
+    for _ in track_when_slow(range(rounds + 1), rounds + 1, "Timing"):
         for key, entrant in entrants.items():
-            entrant.rate(seconds / 4)  # brings its tables back into the caches
-            rates[key].append(entrant.rate(seconds))
+            began = time.perf_counter()
+            rate = entrant.rate(seconds / 4)  # brings its tables back into the caches
+            too_slow_to_care = time.perf_counter() - began > 2 * seconds
+            rates[key].append(rate if too_slow_to_care else entrant.rate(seconds))
     return {key: values[1:] for key, values in rates.items()}
 
 
@@ -60,6 +64,7 @@ def main() -> None:
     import entrants
 
     from topojax.files import write_text
+    from topojax.progress import track_when_slow
     from topojax.throughput import sweep
     from topojax.throughput.workload import Workload
 
@@ -69,7 +74,10 @@ def main() -> None:
         swept, single, oracles = entrants.swept(), entrants.single(), entrants.oracles()
     wanted = [(name, n) for name in swept for n in sorted({*args.lanes, entrants.LANES})]
     wanted += [(name, entrants.LANES) for name in single]
-    workloads = {(name, n): Workload((swept | single)[name], n) for name, n in wanted}
+    workloads = {
+        (name, n): Workload((swept | single)[name], n)
+        for name, n in track_when_slow(wanted, len(wanted), "Compiling")
+    }
     rates = interleave(
         workloads | {(name, 1): o for name, o in oracles.items()}, args.rounds, args.seconds
     )
@@ -79,9 +87,7 @@ def main() -> None:
     ratios = entrants.ratios(median)
     sweep.print_table(rows)
     for row in ratios:
-        print(
-            f"{row['work']:42}{row['ratio']:10,.2f}× {row['against']:34}target {row['target']:,.4g}"
-        )
+        print("{work:42}{ratio:10,.2f}× {against:38} target {target:,.4g}".format(**row))
     hardware = sweep.machine() | {name: metadata.version(name) for name in (*PEERS, "topogym")}
     topogym = [{"name": name, "lanes": 1, "steps_per_second": median[name, 1]} for name in oracles]
     report = {"machine": hardware, "ratios": ratios, "results": rows + topogym}
