@@ -5,11 +5,28 @@ import os
 from typing import Any
 
 from topojax import checks
-from topojax.env.factory import make_gridworld
+from topojax.env.factory import OPTION_NAMES, Options, make_gridworld
 from topojax.tasks import TASK_IDS, make_task
 
 
-def make(id_or_spec_or_bank: Any, *, seed: int = 0, **options: Any) -> tuple[Any, Any]:
+def make(
+    id_or_spec_or_bank: Any,
+    *,
+    seed: int = 0,
+    actions: str = "egocentric",
+    obs_mode: str | None = None,
+    view_radius: int = 3,
+    reward_mode: str = "sparse",
+    goal: bool = True,
+    p_slip: float = 0.0,
+    max_steps: int | None = None,
+    season: str | None = None,
+    autoreset: bool = True,
+    next_world: str | None = None,
+    track: str = "none",
+    track_betti: bool = False,
+    **config: Any,
+) -> tuple[Any, Any]:
     """An environment and its params, from an id, a spec, a World, a map file or a bank.
 
     Args:
@@ -32,13 +49,17 @@ def make(id_or_spec_or_bank: Any, *, seed: int = 0, **options: Any) -> tuple[Any
     Other keywords are generator fields, as in `build_bank`. A companion environment takes its own
     options instead.
     """
+    options = {name: value for name, value in locals().items() if name in OPTION_NAMES}
     if isinstance(id_or_spec_or_bank, str) and id_or_spec_or_bank in TASK_IDS:
         if seed != 0:
             raise ValueError(f"{id_or_spec_or_bank} has no layout seed; its keys give the chance")
-        return make_task(id_or_spec_or_bank, **options)
+        changed = {
+            name: value for name, value in options.items() if value != getattr(Options, name)
+        }
+        return make_task(id_or_spec_or_bank, **changed, **config)
     if isinstance(id_or_spec_or_bank, str) and not os.path.exists(id_or_spec_or_bank):
         suggest_task(id_or_spec_or_bank)
-    return make_gridworld(id_or_spec_or_bank, seed, **options)
+    return make_gridworld(id_or_spec_or_bank, seed, **options, **config)
 
 
 def suggest_task(given: str) -> None:
