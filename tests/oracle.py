@@ -1,6 +1,7 @@
 """Playing the same episodes in topogym and in TopoJAX, on the same noise."""
 
 import collections
+import dataclasses
 import functools
 
 import gymnasium
@@ -56,13 +57,22 @@ class Walker:
         for mask in special, special, rim & world.free, rim & world.free, world.free:
             y, x = rng.choice(np.argwhere(mask if mask.any() else world.free))
             targets.append((int(x), int(y)))
-        self.routes = [self.planner.to_cell(target) for target in targets]
+        self.routes = [(self.planner, *self.planner.to_cell(target)) for target in targets]
+        if world.seasonal:  # the true planner shuns water that may freeze
+            reckless = Planner(dataclasses.replace(world, ice=None), actions)
+            for wave in 1, 2:
+                y, x = min(np.argwhere(world.ice == wave), key=self._from_start)
+                self.routes.append((reckless, *reckless.to_cell((int(x), int(y)))))
         self.route, self.wander = self.routes[0], 0
 
+    def _from_start(self, cell):
+        return np.abs(cell[::-1] - self.world.start).sum()
+
     def act(self, position, heading, mirrored):
-        planner = self.planner
+        planner, remaining, following = self.route
         pose = planner.pose(position, heading)
-        remaining, following = self.route
+        if planner is not self.planner and remaining[pose] == 0 and self.rng.random() < 0.95:
+            return 0  # wait for the ice
         if not 0 < remaining[pose] < np.inf:
             self.route, self.wander = self.routes[self.rng.integers(len(self.routes))], 25
         if self.wander or self.rng.random() < 0.05:

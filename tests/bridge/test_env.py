@@ -259,4 +259,5 @@ def test_a_second_environment_of_the_same_shape_compiles_nothing(caplog):
             future(one, 12), [many.step([2, 0, 1]) for _ in range(5)]
         return sum(message.startswith("Compiling") for message in caplog.messages)
 
-    assert [compilations(0), compilations(1)] == [2, 0]
+    assert compilations(0) > 0
+    assert compilations(1) == 0

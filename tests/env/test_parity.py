@@ -58,10 +58,12 @@ MODES = [
 
 @pytest.mark.parametrize(("actions", "obs_mode", "reward_mode"), MODES)
 def test_every_family_and_surface_plays_as_in_topogym(actions, obs_mode, reward_mode):
-    events = assert_parity(  # 26 worlds × 400 steps × 20 modes = 208,000 steps
-        FAMILIES + TOPS + SURFACES, 400, actions=actions, obs_mode=obs_mode, reward_mode=reward_mode
-    )
-    assert events["goal"] >= 20 and events["jump"] >= 20 and events["timeout"] >= 5
+    # 26 worlds × 5 reward modes × these steps = 208,000. topogym is slow to write `global`.
+    steps = {"local": 550, "vector": 550, "dict": 400, "global": 100}[obs_mode]
+    options = {"actions": actions, "obs_mode": obs_mode, "reward_mode": reward_mode}
+    events = assert_parity(FAMILIES + TOPS + SURFACES, steps, **options)
+    assert events["goal"] >= 20 and events["jump"] >= steps / 20
+    assert events["timeout"] >= steps // 80
 
 
 @pytest.mark.parametrize("view_radius", [1, 5, 13])
@@ -103,7 +105,10 @@ def test_bump_doors_play_as_in_topogym(steps):
 )
 def test_one_bank_may_mix_all_slices(actions, obs_mode, reward_mode):
     cases = ALL_SCENARIOS + BUMPS[4:] + TOPS[-1:]
-    events = assert_parity(cases, 500, actions=actions, obs_mode=obs_mode, reward_mode=reward_mode)
+    steps = 200 if obs_mode == "global" else 500
+    events = assert_parity(
+        cases, steps, actions=actions, obs_mode=obs_mode, reward_mode=reward_mode
+    )
     assert events["door"] and events["fatal"] and events["goal"]
 
 
