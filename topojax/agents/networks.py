@@ -12,6 +12,8 @@ from topojax.agents.distributions import Categorical, Gaussian, is_discrete
 from topojax.agents.encoding import Fields, blank_observation, encode
 from topojax.env.interface import ArraySpec
 
+Memory = Any  # (lanes, width) float32, or None for a network that has none
+
 _POLICY_GAIN = 0.01  # so that the first policy is nearly uniform
 _FIRST_LOG_STD = -0.5
 # Not orthogonal: a QR decomposition takes longer to compile than it saves in training.
@@ -20,10 +22,7 @@ _LINEAR_INIT = nn.initializers.lecun_uniform()
 
 
 class ActorCritic(nn.Module):
-    """A policy and a value on a shared torso. Use `start`, `step` and `unroll`.
-
-    Memory is `(lanes, width)` float32 when `recurrent`, and otherwise `(lanes, 0)`.
-    """
+    """A policy and a value on a shared torso. Use `start`, `step` and `unroll`."""
 
     fields: Fields  # `encoding.fields_of(env.observation_spec)`
     action_spec: ArraySpec
@@ -39,23 +38,24 @@ class ActorCritic(nn.Module):
         return self.init(key, self.blank_memory(1), obs, jnp.zeros((1, 1), bool))
 
     @nn.nowrap
-    def blank_memory(self, lanes: int) -> jax.Array:
-        return jnp.zeros((lanes, self.width * self.recurrent), jnp.float32)
+    def blank_memory(self, lanes: int) -> Memory:
+        # Not an empty array: JAX 0.11.2 crashes compiling a shard_map that carries one.
+        return jnp.zeros((lanes, self.width), jnp.float32) if self.recurrent else None
 
     @nn.nowrap
-    def step(self, weights: Any, memory: jax.Array, obs: Any) -> tuple[jax.Array, Any, jax.Array]:
+    def step(self, weights: Any, memory: Memory, obs: Any) -> tuple[Memory, Any, jax.Array]:
         """The next memory, the policy and the `(lanes,)` value. `forget` when an episode ends."""
         return self.apply(weights, memory, obs, None)  # type: ignore[return-value]
 
     @nn.nowrap
     def unroll(
-        self, weights: Any, memory: jax.Array, obs: Any, done: jax.Array
+        self, weights: Any, memory: Memory, obs: Any, done: jax.Array
     ) -> tuple[Any, jax.Array]:
         """The policies and values of `(steps, lanes)` observations, forgetting after `done`."""
         return self.apply(weights, memory, obs, done)[1:]  # type: ignore[return-value]
 
     @nn.compact
-    def __call__(self, memory: jax.Array, obs: Any, done: jax.Array | None) -> tuple[Any, ...]:
+    def __call__(self, memory: Memory, obs: Any, done: jax.Array | None) -> tuple[Any, ...]:
         hidden = encode(obs, self.fields, self.codes)
         batch = hidden.shape[:-1]
         hidden = hidden.reshape(-1, hidden.shape[-1])
@@ -79,9 +79,9 @@ class ActorCritic(nn.Module):
         return memory, Gaussian(scores, jnp.broadcast_to(log_std, scores.shape)), value
 
 
-def forget(memory: jax.Array, done: jax.Array) -> jax.Array:
+def forget(memory: Memory, done: jax.Array) -> Memory:
     """Blank memory in the lanes whose episode has ended."""
-    return jnp.where(done[:, None], 0, memory)
+    return None if memory is None else jnp.where(done[:, None], 0, memory)
 
 
 def _head_init(key: jax.Array, shape: Any, dtype: Any = jnp.float32) -> jax.Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from topojax import checks
 from topojax.agents.distributions import is_discrete, lane_keys, to_env_action
-from topojax.agents.networks import ActorCritic, forget
+from topojax.agents.networks import ActorCritic, Memory, forget
 from topojax.agents.ppo import episode_figures
 from topojax.env.environment import Env
 
@@ -26,16 +26,16 @@ class Policy:
     network: ActorCritic = dataclasses.field(metadata={"static": True})
     weights: Any
 
-    def blank_memory(self, lanes: int) -> jax.Array:
+    def blank_memory(self, lanes: int) -> Memory:
         """The memory of `lanes` lanes that have seen nothing."""
         return self.network.blank_memory(lanes)
 
     def act(
-        self, key: jax.Array, memory: jax.Array, obs: Any, done: jax.Array
-    ) -> tuple[jax.Array, jax.Array]:
+        self, key: jax.Array, memory: Memory, obs: Any, done: jax.Array
+    ) -> tuple[Memory, jax.Array]:
         """The next memory, and an action for each lane, from a time step's `obs` and `done`."""
         memory, choice, _ = self.network.step(self.weights, forget(memory, done), obs)
-        sample = choice.sample(lane_keys(key, jnp.arange(len(memory))))
+        sample = choice.sample(lane_keys(key, jnp.arange(len(done))))
         return memory, to_env_action(sample, self.network.action_spec)
 
 
@@ -111,7 +111,7 @@ def _advance(
     policy: Policy,
     at_random: Any,
     key: jax.Array,
-    memory: jax.Array,
+    memory: Memory,
     state: Any,
     ts: Any,
     params: Any,
@@ -124,7 +124,7 @@ def _advance(
     else:
         uniform = to_env_action(2 * unit - 1, spec)
     keys, action = (
-        lane_keys(step_key, jnp.arange(len(memory))),
+        lane_keys(step_key, jnp.arange(len(action))),
         jnp.where(at_random, uniform, action),
     )
     return key, memory, *jax.vmap(env.step, (0, 0, 0, None))(keys, state, action, params)

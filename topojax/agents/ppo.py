@@ -10,7 +10,7 @@ from topojax.agents.advantages import estimate_advantages, timeout_values
 from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import lane_keys, to_env_action
 from topojax.agents.encoding import fields_of
-from topojax.agents.networks import ActorCritic, forget
+from topojax.agents.networks import ActorCritic, Memory, forget
 from topojax.agents.update import Batch, make_optimiser, update
 from topojax.env.interface import Environment
 
@@ -21,7 +21,7 @@ class Lanes(NamedTuple):
     number: jax.Array  # (lanes,) int32; a lane's chance follows from it, not from its device
     state: Any
     obs: Any
-    memory: jax.Array
+    memory: Memory
 
 
 class TrainState(NamedTuple):
@@ -43,7 +43,7 @@ class Rollout(NamedTuple):
     reward: jax.Array
     done: jax.Array
     truncated: jax.Array
-    final: tuple[jax.Array, Any]  # the memory and the observation before any auto-reset
+    final: tuple[Memory, Any]  # the memory and the observation before any auto-reset
     episode: dict[str, jax.Array]  # the episode's figures so far
 
 
@@ -136,7 +136,7 @@ class PPO:
     def assess(self, weights: Any, rollout: Rollout, after: Lanes) -> Batch:
         """A rollout with its advantages. A time-out is worth the value of its `final_obs`."""
 
-        def value_of(seen: tuple[jax.Array, Any]) -> jax.Array:
+        def value_of(seen: tuple[Memory, Any]) -> jax.Array:
             return self.network.step(weights, *seen)[2]
 
         advantage = estimate_advantages(

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 
 from topojax.agents.config import PPOConfig
-from topojax.agents.networks import ActorCritic
+from topojax.agents.networks import ActorCritic, Memory
 
 
 class Batch(NamedTuple):
@@ -45,7 +45,7 @@ def update(
     key: jax.Array,
     weights: Any,
     moments: Any,
-    memory: jax.Array,
+    memory: Memory,
     batch: Batch,
     network: ActorCritic,
     config: PPOConfig,
