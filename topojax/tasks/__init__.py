@@ -4,6 +4,7 @@ Every one is a `Task`: a frozen value without arrays, with `reset`, `step`, `res
 `observation_spec`, `action_spec` and `render_rgb`, and `num_actions` if its actions are discrete.
 """
 
-from topojax.tasks.registry import TASK_IDS, make_task, task_options
+from topojax.tasks.registry import TASK_IDS, task_options
+from topojax.tasks.registry import make_task as make_task  # internal: users call `topojax.make`
 
-__all__ = ["TASK_IDS", "make_task", "task_options"]
+__all__ = ["TASK_IDS", "task_options"]
