@@ -6,7 +6,7 @@ import pytest
 import topojax_gym_bridge as bridge
 from tests.bridge.twins import make_twins, walk_twins
 from tests.env.test_parity import BUMPS, FAMILIES, SCENARIOS, SURFACES, TOPS
-from topojax.worlds.registry import NAMES
+from topojax.worlds.registry import NAMES, entry
 
 SLOW = pytest.mark.slow
 DOOR_TWINS = [
@@ -140,7 +140,7 @@ def test_topogym_ids_come_to_us_only_on_request(monkeypatch):
     assert after.unwrapped.layout.cell_types == before.unwrapped.layout.cell_types
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow  # and topogym takes minutes to generate each world above this size
+@pytest.mark.parametrize("name", [name for name in NAMES if entry(name).size <= 200])
 def test_every_id_replays_topogyms_episodes(name):
     assert walk_twins(name, 400, p_slip=0.1, teleport=True, max_steps=100)[2]["teleports"]

@@ -12,7 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.env.cellset import CellSet
-from topojax.env.params import Terrain
+from topojax.env.fusion import once
+from topojax.env.params import Terrain, look_up
+from topojax.env.queue import Queue
 from topojax.worlds.surface import WALL
 
 # Clockwise from above: sides at even places, and the corners between them at odd ones.
@@ -97,28 +99,28 @@ def _grow_batch(lanes: int, batched: list[Any], *operands: Any) -> tuple[LiveBet
     def spread(leaf: jax.Array, has_lanes: bool) -> jax.Array:
         return leaf if has_lanes else jnp.broadcast_to(leaf, (lanes, *leaf.shape))
 
-    grown = _grow_lanes(*jax.tree.map(spread, operands, tuple(batched)))
+    *own, terrain = operands  # a terrain that all lanes share stays as scalars
+    grown = _grow_lanes(*jax.tree.map(spread, own, list(batched[:-1])), terrain)
     return grown, jax.tree.map(lambda _: True, grown)
 
 
 def _grow_lanes(
     betti: LiveBetti, x: jax.Array, y: jax.Array, new: jax.Array, terrain: Terrain
 ) -> LiveBetti:
-    lanes, count = len(new), new.sum(dtype=jnp.int32)
+    lanes = len(new)
     group = min(lanes, max(lanes // _GROUPS, 64))
-
-    def make_queue() -> jax.Array:
-        places = jnp.where(new, jnp.cumsum(new, dtype=jnp.int32) - 1, lanes + group)
-        queue = jnp.full(lanes + group, jnp.argmax(new), jnp.int32)
-        return queue.at[places].set(jnp.arange(lanes, dtype=jnp.int32), mode="drop")
-
-    queue = jax.lax.cond(count > 0, make_queue, lambda: jnp.zeros(lanes + group, jnp.int32) + count)
+    queue = Queue.of(new)
+    count = queue.length
 
     def serve(carry: tuple[LiveBetti, jax.Array]) -> tuple[LiveBetti, jax.Array]:
         betti, served = carry
-        chosen = jax.lax.dynamic_slice(queue, (served,), (group,))
-        real = served + jnp.arange(group, dtype=jnp.int32) < count
-        place = jax.tree.map(lambda leaf: leaf[chosen], (x, y, terrain))
+        places = served + jnp.arange(group, dtype=jnp.int32)
+        chosen, real = queue.at(jnp.minimum(places, count - 1)), places < count
+
+        def of_chosen(leaf: jax.Array) -> jax.Array:
+            return jnp.broadcast_to(look_up(leaf, chosen) if leaf.ndim else leaf, (group,))
+
+        place = jax.tree.map(of_chosen, (x, y, terrain))
         return _grow_group(betti, chosen, jnp.where(real, chosen, lanes), *place), served + group
 
     # These change no value. Under shard_map a loop's state must vary by device from the start.
@@ -146,7 +148,8 @@ def _grow_group(
         return CellSet(read(words, lane, row)[None], *(read(leaf, lane) for leaf in scalars))
 
     def ring_in(lane: jax.Array, *place: Any) -> tuple[jax.Array, jax.Array]:
-        return _ring(jax.vmap(lambda cell: word_of(lane, cell >> 5).has(cell)), *place)
+        has = jax.vmap(lambda cell: word_of(lane, cell >> 5).has(cell))
+        return _ring(lambda cells: has(once(cells)), *place)
 
     def climb(cells: jax.Array) -> tuple[jax.Array, jax.Array]:
         above = read(betti.parents, lane[:, None], cells).astype(jnp.int32)
