@@ -48,9 +48,6 @@ class Kernel:
         self.clowns = _clown_count(params)
         self._template = _template(self.env, params)
         self.width = CLOWNS + self.clowns + sum(s.size for s in jax.tree.leaves(self._template))
-        if self.clowns:  # one more payment, for what rounding leaves of TopoGym's budget
-            payments = params.tables.payments + (params.tables.payments > 0)
-            params = dataclasses.replace(params, tables=params.tables._replace(payments=payments))
         self._params, self._placed = params, False
         # Futures multiply with the clowns' moves, and large observations are dear to write.
         self.foresees = not self.clowns and self.env.obs_mode in ("local", "vector")
@@ -164,8 +161,7 @@ def _advance(lane: jax.Array, params: Params, rules: Rules) -> Any:
         doors = ((look_up(params.tables.tries, state.world) > 0) & (state.tries == 0)).sum()
     entered = select(command == STEP, outcome.entered, state.xy)
     events: tuple[Any, ...] = outcome.at_goal, outcome.fatal, outcome.terminated, outcome.truncated
-    paid = jnp.where(outcome.paid, 1 + (moved.payments == 0), 0) if clowns else 0
-    events += 0 if outcome.lured is None else outcome.lured, paid
+    events += 0 if outcome.lured is None else outcome.lured, outcome.paid
     report = [
         *(*state.xy, state.frame, state.steps, phase_of(state, terrain), doors),
         terrain.cell(*entered),

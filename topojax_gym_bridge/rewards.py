@@ -1,15 +1,11 @@
 """A step's reward in float64, from the integers that the transition reports."""
 
-import functools
-import operator
 from typing import Any
 
+from topojax.env.clowns import PAYMENT, REMAINDER
 from topojax_gym_bridge.kernel import AT_GOAL, FATAL, LURED, PAID, STEPS
 
 LURE = 0.01
-CLOWN_PAYMENT = 0.001
-# TopoGym spends its budget of 2.0 in floats, and pays out the 1e-13 that is left as well.
-_REMAINDER = functools.reduce(operator.sub, [CLOWN_PAYMENT] * 2000, 2.0)
 
 
 def reward_of(report: Any, mode: str, discovered: Any, horizon: Any) -> Any:
@@ -22,5 +18,5 @@ def reward_of(report: Any, mode: str, discovered: Any, horizon: Any) -> Any:
         reward = report[AT_GOAL] * (1.0 - 0.9 * (report[STEPS] / horizon))
     else:
         reward = LURE * report[LURED] + report[AT_GOAL]
-    payment = CLOWN_PAYMENT * (report[PAID] == 1) + _REMAINDER * (report[PAID] == 2)
+    payment = PAYMENT * (report[PAID] == 1) + REMAINDER * (report[PAID] == 2)
     return (reward + payment) * (1 - report[FATAL]) + 0.0  # never -0.0

@@ -260,7 +260,9 @@ def test_seasons_are_drawn_or_fixed(season, winters):
 def test_the_clowns_pay_two_in_a_lifetime():
     env, params = topojax.make("TopoJAX/ClownChase-v0")
     steps = roll(env, params, [TURN_LEFT] * 8000)[2]
-    assert np.count_nonzero(steps.reward) == 2000 and set(steps.reward) == {0, np.float32(0.001)}
+    *whole, last = steps.reward[steps.reward > 0]
+    assert whole == 2000 * [np.float32(0.001)]
+    assert last == np.float32(1.0925288451701931e-13)  # what topogym's float budget leaves
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ class Tables(NamedTuple):
     roaming: Any = None  # (C,) uint8: bit k says that CLOWN_HEADINGS[k] leads to a free cell
     anchors: Any = None  # (N, clowns, 2) int32; -1 where a world has fewer clowns
     leash: Any = None  # (N,) int32
-    payments: Any = None  # (N,) int32
+    payments: Any = None  # (N,) int32: one more than the budget's, for `clowns.REMAINDER`
 
 
 def pack_place(x: Any, y: Any) -> Any:
@@ -152,7 +152,7 @@ def compile_tables(
             roaming=per_cell(map(_roaming, worlds), np.uint8),
             anchors=_ragged(anchors, -1),
             leash=per_world(troupe.leash if troupe else 0 for troupe in troupes),
-            payments=per_world(troupe.payments if troupe else 0 for troupe in troupes),
+            payments=per_world(troupe.payments + 1 if troupe else 0 for troupe in troupes),
         )
     return tables
 

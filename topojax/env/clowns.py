@@ -4,6 +4,7 @@ The loops over clowns are unrolled: XLA vectorises over lanes only where they ar
 """
 
 import functools
+import operator
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,9 @@ from topojax.worlds.codes import STRIDES
 
 Place = tuple[jax.Array, jax.Array]  # x is -1 for a clown that this world lacks
 _FAR = 2**20
+PAYMENT = 0.001
+# TopoGym spends its budget of 2.0 in floats, and pays out the 1e-13 that is left as well.
+REMAINDER = functools.reduce(operator.sub, [PAYMENT] * 2000, 2.0)
 
 
 def places(state: State) -> list[Place]:

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from topojax.env.clowns import REMAINDER
 from topojax.env.params import Params, look_up
 from topojax.env.rules import Rules
 from topojax.env.state import State
@@ -29,5 +30,8 @@ def reward_for(outcome: Outcome, state: State, params: Params, rules: Rules) -> 
     if mode == "deceptive":
         amount += outcome.lured.astype(jnp.float32) * (parts // 100)
     if clowns:
-        amount += outcome.paid.astype(jnp.float32) * scale
-    return jnp.where(outcome.fatal, 0, amount / (parts * scale))
+        amount += (outcome.paid == 1).astype(jnp.float32) * scale
+    reward = amount / (parts * scale)
+    if clowns:
+        reward += (outcome.paid == 2).astype(jnp.float32) * REMAINDER
+    return jnp.where(outcome.fatal, 0, reward)

@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     entered: tuple[jax.Array, jax.Array]  # the (x, y) moved to, before any wormhole
     discovered: Any  # bool: the agent ends on a cell new to the episode; needs tracking
     lured: Any  # int32: the drop in distance to the deceptive reward's decoy cell
-    paid: Any  # bool: a clown paid
+    paid: Any  # int32: 1 if a clown paid, and 2 if it paid the remainder of the budget
 
 
 def draw_noise(key: jax.Array, state: State, params: Params, rules: Rules) -> Noise:
@@ -144,18 +144,21 @@ def warp(
 def entertain(
     before: State, state: State, noise: Noise, acts: Any, params: Params, rules: Rules
 ) -> tuple[State, Any]:
-    """The clowns move; and whether the nearest is nearer than it was, and can still pay."""
+    """The clowns move; and `Outcome.paid`, if the nearest is nearer than it was and can pay."""
     if not rules.mechanics.clowns:
-        return state, False
+        return state, 0
     moved = select(acts, move_clowns(state, list(noise.clowns), params), places(state))
     state = state._replace(clowns=jnp.array(moved))
     if rules.reward_mode == "none":
-        return state, False
+        return state, 0
     # TopoGym measures the first step from the world's start, even after a teleport.
     start = unpack_place(look_up(params.tables.start, state.world))
     was = nearest_clown(select(before.steps == 0, start, before.xy), places(before))
-    paid = (nearest_clown(state.xy, moved) < was) & (state.payments > 0) & acts
-    return state._replace(payments=state.payments - paid.astype(jnp.int32)), paid
+    pays = (nearest_clown(state.xy, moved) < was) & (state.payments > 0) & acts
+    paid = pays.astype(jnp.int32)
+    return state._replace(payments=state.payments - paid), jnp.where(
+        state.payments == 1, 2 * paid, paid
+    )
 
 
 def visit(
