@@ -100,7 +100,8 @@ def _grow_batch(lanes: int, batched: list[Any], *operands: Any) -> tuple[LiveBet
         return leaf if has_lanes else jnp.broadcast_to(leaf, (lanes, *leaf.shape))
 
     *own, terrain = operands  # a terrain that all lanes share stays as scalars
-    grown = _grow_lanes(*jax.tree.map(spread, own, list(batched[:-1])), terrain)
+    betti, x, y, new = jax.tree.map(spread, own, list(batched[:-1]))
+    grown = _grow_lanes(betti, x, y, new, terrain)
     return grown, jax.tree.map(lambda _: True, grown)
 
 
