@@ -4,7 +4,9 @@ import argparse
 import json
 import math
 import multiprocessing
+import os
 import platform
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +17,8 @@ import numpy as np
 import topojax
 from topojax import files
 from topojax.tda import Surface, VisitedComplex
+
+ROUNDS = 11
 
 Cells = list[tuple[int, int]]
 
@@ -104,8 +108,9 @@ def torsion(backend: str) -> float:
     return time.perf_counter() - start
 
 
-def stepping(env: Any, params: Any, lanes: int, steps: int) -> dict[str, float]:
-    """Random actions; every observation, reward and entry of `info` is written out."""
+def stepping(env: Any, params: Any, lanes: int, steps: int) -> Callable[[], float]:
+    """A timer, in steps a second, of random actions from a reset. Every observation, reward and
+    entry of `info` is written out."""
     import jax
 
     keys = jax.random.split(jax.random.key(0), lanes)
@@ -119,20 +124,23 @@ def stepping(env: Any, params: Any, lanes: int, steps: int) -> dict[str, float]:
         return jax.lax.scan(advance, carry, actions)[0]
 
     arguments = jax.jit(jax.vmap(env.reset, (0, None)))(keys, params), keys, actions, params
-    start = time.perf_counter()
     compiled = jax.jit(run).lower(*arguments).compile()
-    compiling = time.perf_counter() - start
-    best = min(seconds(lambda: jax.block_until_ready(compiled(*arguments))) for _ in range(3))
-    return {"steps_per_second": lanes * steps / best, "compile_seconds": compiling}
+    return lambda: lanes * steps / seconds(lambda: jax.block_until_ready(compiled(*arguments)))
+
+
+def in_turns(*timers: Callable[[], float]) -> list[float]:
+    """Each timer's median rate. They take turns, so that a busy moment falls on all alike."""
+    rounds = [[timer() for timer in timers] for _ in range(ROUNDS)]
+    return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
 
 
 def tracking(world_id: str, track: str, lanes: int, steps: int) -> dict[str, Any]:
-    plain, live = (
+    timers = (
         stepping(*topojax.make(world_id, track=track, track_betti=betti), lanes, steps)
         for betti in (False, True)
     )
-    share = live["steps_per_second"] / plain["steps_per_second"]
-    return {"world": world_id, "track": track, "plain": plain, "betti": live, "share": share}
+    plain, live = in_turns(*timers)
+    return {"world": world_id, "track": track, "plain": plain, "betti": live, "share": live / plain}
 
 
 def main() -> None:
@@ -143,9 +151,11 @@ def main() -> None:
     parser.add_argument("--cells", type=int, default=100_000, help="vr gets half as many")
     parser.add_argument("--patience", type=float, default=90, help="seconds for each topogym run")
     args = parser.parse_args()
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
     results: dict[str, Any] = {
-        "machine": f"{platform.machine()}, {multiprocessing.cpu_count()} cores",
+        "machine": platform.machine(),
         "lanes": args.lanes,
         "incremental": incremental(args.cells),
         "torsion_seconds": {backend: torsion(backend) for backend in ("cubical", "vr")},
@@ -163,9 +173,9 @@ def main() -> None:
         results["track_betti"].append(row := tracking(world_id, track, args.lanes, args.steps))
         print(f"track_betti, {world_id}, {track}: {row['share']:.2f} of plain tracking")
     env, params = topojax.make(decoys)
-    row = stepping(topojax.tda.LoopBonus(env), params, args.lanes, max(args.steps // 4, 1))
-    results["loop_bonus"] = row
-    print(f"LoopBonus, {decoys}: {row['steps_per_second']:,.0f} steps a second")
+    timer = stepping(topojax.tda.LoopBonus(env), params, args.lanes, max(args.steps // 4, 1))
+    (results["loop_bonus"],) = in_turns(timer)
+    print(f"LoopBonus, {decoys}: {results['loop_bonus']:,.0f} steps a second")
     files.write_text(args.out, json.dumps(results, indent=1) + "\n")
 
 
