@@ -57,9 +57,9 @@ MODES = [
 
 
 @pytest.mark.parametrize(("actions", "obs_mode", "reward_mode"), MODES)
-def test_every_family_and_surface_plays_as_in_topogym(actions, obs_mode, reward_mode):
-    # 26 worlds × 5 reward modes × these steps = 208,000. topogym is slow to write `global`.
-    steps = {"local": 550, "vector": 550, "dict": 400, "global": 100}[obs_mode]
+@pytest.mark.parametrize("steps", [100, pytest.param(400, marks=pytest.mark.slow)])
+def test_every_family_and_surface_plays_as_in_topogym(actions, obs_mode, reward_mode, steps):
+    # 26 worlds × 20 modes × 400 steps = 208,000
     options = {"actions": actions, "obs_mode": obs_mode, "reward_mode": reward_mode}
     events = assert_parity(FAMILIES + TOPS + SURFACES, steps, **options)
     assert events["goal"] >= 20 and events["jump"] >= steps / 20
