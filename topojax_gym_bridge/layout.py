@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from topojax.env.clowns import PAYMENT
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP, Cell, Texture
 from topojax.worlds.metadata import Metadata
 from topojax.worlds.surface import Surface
-from topojax.worlds.world import Position, World
+from topojax.worlds.world import CLOWN_PAYMENT, Position, World
 
 
 class Door(NamedTuple):
@@ -131,8 +130,8 @@ class Layout:
             and {
                 "anchors": clowns.anchors,
                 "radius": clowns.leash,
-                "budget": clowns.payments * PAYMENT,
-                "step_reward": PAYMENT,
+                "budget": clowns.payments * CLOWN_PAYMENT,
+                "step_reward": CLOWN_PAYMENT,
             },
             "seasonal": world.seasonal and {"grow_layers": layers(1), "melt_layers": layers(-1)},
             "boat": world.boat,

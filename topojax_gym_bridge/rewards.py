@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from topojax.env.clowns import PAYMENT, REMAINDER
+from topojax.env.clowns import REMAINDER
+from topojax.worlds.world import CLOWN_PAYMENT
 from topojax_gym_bridge.kernel import AT_GOAL, FATAL, LURED, PAID, STEPS
 
 LURE = 0.01
@@ -18,5 +19,5 @@ def reward_of(report: Any, mode: str, discovered: Any, horizon: Any) -> Any:
         reward = report[AT_GOAL] * (1.0 - 0.9 * (report[STEPS] / horizon))
     else:
         reward = LURE * report[LURED] + report[AT_GOAL]
-    payment = PAYMENT * (report[PAID] == 1) + REMAINDER * (report[PAID] == 2)
+    payment = CLOWN_PAYMENT * (report[PAID] == 1) + REMAINDER * (report[PAID] == 2)
     return (reward + payment) * (1 - report[FATAL]) + 0.0  # never -0.0

@@ -14,12 +14,12 @@ from topojax.env.fusion import once
 from topojax.env.params import Params, Terrain, look_up
 from topojax.env.state import State
 from topojax.worlds.codes import STRIDES
+from topojax.worlds.world import CLOWN_PAYMENT
 
 Place = tuple[jax.Array, jax.Array]  # x is -1 for a clown that this world lacks
 _FAR = 2**20
-PAYMENT = 0.001
 # TopoGym spends its budget of 2.0 in floats, and pays out the 1e-13 that is left as well.
-REMAINDER = functools.reduce(operator.sub, [PAYMENT] * 2000, 2.0)
+REMAINDER = functools.reduce(operator.sub, [CLOWN_PAYMENT] * 2000, 2.0)
 
 
 def places(state: State) -> list[Place]:

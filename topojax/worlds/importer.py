@@ -7,10 +7,9 @@ import numpy as np
 
 from topojax.worlds.certificate import certify
 from topojax.worlds.surface import Surface
-from topojax.worlds.world import Clowns, Position, World
+from topojax.worlds.world import CLOWN_PAYMENT, Clowns, Position, World
 
 _FACTS = ("base_map", "style", "layout_seed", "n_holes", "n_chambers", "n_decoys", "n_partitions")
-_CLOWN_PAYMENT = 0.001
 
 
 def import_world(world_id: str, seed: int, overrides: Mapping[str, Any]) -> World:
@@ -63,7 +62,7 @@ def from_layout(
         textures=paint((cell, sum(1 << s for s in set(slots))) for cell, slots in textures.items()),
         ice=paint((cell, wave) for wave, ring in waves for cell in ring),
         wormholes=tuple(sorted(extras.get("wormholes", {}).items())),
-        clowns=Clowns(clown["anchors"], clown["radius"], round(clown["budget"] / _CLOWN_PAYMENT))
+        clowns=Clowns(clown["anchors"], clown["radius"], round(clown["budget"] / CLOWN_PAYMENT))
         if clown and clown["anchors"]
         else None,
         scenario=scenario,

@@ -22,6 +22,7 @@ LAYERS = {  # the (H, W) arrays of a world
     "textures": np.uint16,
     "ice": np.int8,
 }
+CLOWN_PAYMENT = 0.001
 _UNSET: Any = None
 
 
@@ -31,7 +32,7 @@ class Clowns:
 
     anchors: tuple[Position, ...]
     leash: int = 8
-    payments: int = 2000  # the lifetime budget, in payments of 0.001
+    payments: int = 2000  # the lifetime budget, in units of CLOWN_PAYMENT
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
