@@ -160,7 +160,7 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
         frames = [self._frame(lane) for lane in range(self.num_envs)]
         if self.render_mode == "ansi":
             return tuple(frames)
-        shape = np.max([self._largest_frame(), *map(np.shape, frames)], axis=0)
+        shape = np.max([self._largest_frame(), *map(np.shape, frames)], axis=0).tolist()
         return tuple(on_page(np.asarray(frame), shape) for frame in frames)
 
     def call(self, name: str, *args: object, **kwargs: object) -> tuple[object, ...]:

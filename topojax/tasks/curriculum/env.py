@@ -233,7 +233,7 @@ def _compile(plan: Curriculum, pinned: int | None, first_episode: int) -> Curric
         return jnp.asarray(np.array([getattr(stage, field) for stage in stages], dtype))
 
     counts = np.array([len(stage.obstacles) for stage in stages], np.int32)
-    obstacles = np.full((len(stages), max(counts.max(), 1)), -1, np.int32)
+    obstacles = np.full((len(stages), int(counts.max(initial=1))), -1, np.int32)
     goals = np.zeros((len(stages), rows * columns), np.int32)
     num_goals = np.zeros(len(stages), np.int32)
     for index, stage in enumerate(stages):
