@@ -1,5 +1,6 @@
 import math
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 from topojax import ArraySpec
 from topojax.agents import PPOConfig
 from topojax.agents.advantages import estimate_advantages, timeout_values
+from topojax.agents.dense import dense
 from topojax.agents.distributions import Categorical, Gaussian, lane_keys, to_env_action
 from topojax.agents.encoding import Planes, encode
 from topojax.agents.update import Batch, ppo_loss
@@ -39,6 +41,22 @@ def test_every_time_out_is_valued_however_many_a_lane_has():
     finals = np.arange(1, 73, dtype=np.float32).reshape(12, 6)
     found = jax.jit(timeout_values, static_argnums=0)(jnp.square, finals, truncated)
     np.testing.assert_array_equal(found, finals**2 * truncated)
+
+
+def test_the_dense_layer_has_the_weights_and_derivatives_of_flaxs():
+    inputs = jax.random.normal(jax.random.key(0), (2, 9, 5))
+
+    def results(layer):
+        weights = layer.init(jax.random.key(1), inputs[0])
+
+        def loss(weights, inputs):
+            return jnp.sin(layer.apply(weights, inputs)).sum()
+
+        gradient = jax.vmap(jax.grad(loss, (0, 1)), (None, 0))
+        return weights, jax.jit(lambda *at: jax.jvp(gradient, at, at))(weights, inputs)
+
+    ours, plain = results(dense(3, nn.initializers.lecun_normal(), "layer")), results(nn.Dense(3))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), ours, plain)
 
 
 def test_categorical_draws_follow_their_probabilities():

@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from topojax.agents.dense import dense
 from topojax.agents.distributions import Categorical, Distribution, Gaussian
 from topojax.agents.encoding import Fields, Planes, blank_observation, encode, is_codes
 from topojax.core.arrays import select
@@ -98,7 +99,7 @@ class ActorCritic(nn.Module):
         size = spec.choices or math.prod(spec.shape)
         if self.module is None:
             memory, hidden = self._torso(memory, obs, done, batch)
-            outputs = nn.Dense(size + 1, kernel_init=head_init, name="head")(hidden)
+            outputs = dense(size + 1, head_init, "head")(hidden)
             results: PyTree = outputs[:, :-1], outputs[:, -1]
         else:
             memory, results = self._own(memory, obs, done, batch, size)
@@ -134,12 +135,11 @@ class ActorCritic(nn.Module):
             parts.append(part.reshape(len(part), -1))
         hidden = jnp.concatenate(parts, axis=-1)
         for layer in range(self.depth - self.recurrent):
-            dense = nn.Dense(self.width, kernel_init=RELU_INIT, name=f"dense{layer}")
-            hidden = nn.relu(dense(hidden))
+            hidden = nn.relu(dense(self.width, RELU_INIT, f"dense{layer}")(hidden))
         if not self.recurrent:
             return memory, hidden
         # The inputs' share of the gates is one large product, outside the loop over time.
-        gates = nn.Dense(3 * self.width, kernel_init=_LINEAR_INIT, name="gru_input")(hidden)
+        gates = dense(3 * self.width, _LINEAR_INIT, "gru_input")(hidden)
         kernel = self.param("gru_memory", _LINEAR_INIT, (self.width, 3 * self.width), "float32")
         memory, recalled = _recur(kernel, memory, gates.reshape(*batch, -1), done)
         return memory, jnp.concatenate([hidden, recalled.reshape(-1, self.width)], axis=-1)

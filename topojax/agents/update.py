@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 
 from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import Distribution
@@ -110,7 +111,10 @@ def descend(
     def step(learnt: tuple[PyTree, PyTree], part: PyTree) -> tuple[tuple[PyTree, PyTree], PyTree]:
         weights, optimiser_state = learnt
         gradient, report = jax.grad(loss, has_aux=True)(weights, part)
-        change, optimiser_state = optimiser.update(over_devices(gradient, axis), optimiser_state)
+        if axis is not None:  # as one array, since CPU devices wait for each other at every one
+            flat, unflatten = ravel_pytree(gradient)
+            gradient = unflatten(over_devices(flat, axis))
+        change, optimiser_state = optimiser.update(gradient, optimiser_state)
         return (optax.apply_updates(weights, change), optimiser_state), report
 
     learnt, reports = jax.lax.scan(step, (weights, optimiser_state), parts)
