@@ -21,6 +21,13 @@ def test_the_default_worlds_are_15_by_15_on_all_six_surfaces(worlds):
     assert {world.size for world in worlds} == {(15, 15)}
 
 
+def test_only_the_default_worlds_have_their_own_lambda_and_a_resumed_run_keeps_its_own():
+    assert settle({}).ppo.gae_lambda == 0.9
+    assert settle({"levels": "maze"}).ppo.gae_lambda == 0.8
+    earlier = settle({"ppo": {"gae_lambda": 0.8}}).plain()
+    assert settle({}, earlier).ppo.gae_lambda == 0.8
+
+
 def test_a_held_out_seed_that_repeats_a_training_layout_is_dropped():
     trained, heldout = apart({"seeds": [0, 1], "heldout_seeds": [1, 2]})
     assert len(heldout) == 6 and not heldout & trained

@@ -20,6 +20,7 @@ from topojax.runs.folder import differences, plain
 _BYTES_PER_WORLD = 12_000
 _ACCELERATOR_LANES = 4096  # for each device
 _FEW_ITERATIONS = 50
+_FOR_DEFAULT_WORLDS = PPOConfig(gae_lambda=0.9)  # with 0.8, a seed now and then learns far less
 _GROUPS = ("options", "ppo")
 # A bank is known by its worlds, wherever the file lies; and a run may be given more steps.
 _MAY_CHANGE = ("bank", "steps", "episodes")
@@ -63,7 +64,9 @@ def settle(given: Mapping[str, PyTree], earlier: Mapping[str, PyTree] | None = N
     for name, allowed in ("recipe", ["guided"]), ("curriculum", ["replay"]), ("levels", NAMES):
         if merged.get(name) is not None:
             checks.choice(name, merged[name], allowed)
-    ppo = config_for_device(merged.pop("ppo"), HYPERPARAMETERS if merged.get("recipe") else None)
+    own_worlds = any(map(merged.get, ("ids", "bank", "levels")))
+    usual = HYPERPARAMETERS if merged.get("recipe") else None if own_worlds else _FOR_DEFAULT_WORLDS
+    ppo = config_for_device(merged.pop("ppo"), usual)
     checked_seeds(merged.get("seed", 0), merged.get("runs", 1))
     checks.integer("episodes", merged.get("episodes", 1), 1, 2**24)
     return dataclasses.replace(msgspec.convert(merged, Settings), ppo=ppo)
