@@ -10,6 +10,8 @@ from topojax.io.memory import TooLargeError, require_memory
 from topojax.worlds.world import World
 
 COORDINATE_BITS = 12
+PLACE_BITS = 2 * COORDINATE_BITS
+NOWHERE = (1 << PLACE_BITS) - 1  # a packed place beyond the largest world
 Packed = TypeVar("Packed")  # an int, or an array of them
 
 

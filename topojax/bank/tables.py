@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topojax.bank import views
-from topojax.bank.packing import COORDINATE_BITS, Packing, pack_place, round_up, stack_padded
+from topojax.bank.packing import NOWHERE, PLACE_BITS, Packing, pack_place, round_up, stack_padded
 from topojax.bank.phases import FIRST_SWITCH, KIND_BITS, Phase
 from topojax.core.types import Array
 from topojax.io.memory import require_memory
@@ -30,9 +30,9 @@ class Tables(NamedTuple):
 
     tag: Array  # () uint32: tells this bank's states from another's
     offset: Array  # (N,) int32: a world's first cell
-    shape: Array  # (N,) int32: `pack_place` of the size, then two bits for each seam's rule
-    start: Array  # (N,) int32: `pack_place` of the start
-    goal: Array  # (N,) int32: likewise of the goal; -1 if there is none
+    size: Array  # (N,) int32: `pack_place` of the size
+    start: Array  # (N,) int32: likewise of the start
+    goal_and_seams: Array  # (N,) int32: the goal or `NOWHERE`, then two bits for each seam's rule
     horizon: Array  # (N,) int32
     free_cells: Array  # (N,) int32
     words: Array  # (C,) uint16 or int32: `window << KIND_BITS | kind`
@@ -75,9 +75,9 @@ def compile_tables(
     tables = Tables(
         tag=np.asarray(int.from_bytes(digest[:4]) | 1, np.uint32),
         offset=packing.offsets,
-        shape=packing.per_world(map(_pack_shape, worlds)),
+        size=packing.per_world(pack_place(*world.size) for world in worlds),
         start=packing.per_world(pack_place(*world.start) for world in worlds),
-        goal=packing.per_world(pack_place(*w.goal) if w.goal else -1 for w in worlds),
+        goal_and_seams=packing.per_world(map(_pack_goal_and_seams, worlds)),
         horizon=horizons,
         free_cells=packing.per_world(int(np.count_nonzero(world.free)) for world in worlds),
         words=words.astype(np.uint16 if capacity <= small else np.int32),
@@ -97,9 +97,11 @@ def compile_tables(
     return tables
 
 
-def _pack_shape(world: World) -> int:
+def _pack_goal_and_seams(world: World) -> int:
+    """Every step needs both, so they share a look-up."""
     x_rule, y_rule = world.surface.rules
-    return pack_place(*world.size) | (x_rule | y_rule << 2) << 2 * COORDINATE_BITS
+    goal = pack_place(*world.goal) if world.goal else NOWHERE
+    return goal | (x_rule | y_rule << 2) << PLACE_BITS
 
 
 def _name_windows(

@@ -20,6 +20,18 @@ def look_up(table: Array, index: Int) -> jax.Array:
     return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def look_up_block(table: Array, index: jax.Array) -> jax.Array:
+    """`look_up` of an entry that has axes of its own, by an int32 `index` that is work to find.
+
+    XLA would find it inside the loop that copies the entries: one lane at a time, and each cache
+    miss after the last. A remainder that is broadcast stays out of that loop; see `once`.
+    """
+    axes = tuple(range(table.ndim))
+    corner = once(index) * np.equal(axes, 0).astype(np.int32)
+    numbers = jax.lax.GatherDimensionNumbers(axes[:-1], (0,), axes)
+    return jax.lax.gather(table, corner, numbers, (1, *table.shape[1:]), mode="promise_in_bounds")
+
+
 def once(value: jax.Array) -> jax.Array:
     """`value`, an int32 other than the lowest, computed once for all that use it.
 

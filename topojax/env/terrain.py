@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.bank.packing import COORDINATE_BITS, pack_place, unpack_place
+from topojax.bank.packing import NOWHERE, PLACE_BITS, pack_place, unpack_place
 from topojax.bank.phases import FIRST_SWITCH, KIND_BITS
-from topojax.bank.views import FRAMES
+from topojax.bank.views import FRAMES, frame_offsets
 from topojax.core import stream
-from topojax.core.arrays import look_up
+from topojax.core.arrays import look_up, look_up_block, once
 from topojax.core.types import Int
 from topojax.env.params import Params
 from topojax.env.state import Place, State
@@ -35,7 +35,7 @@ class Terrain(abc.ABC):
     @property
     @abc.abstractmethod
     def goal(self) -> jax.Array:
-        """Its `pack_place`; -1 if there is none."""
+        """Its `pack_place`; `NOWHERE` if there is none."""
 
     @property
     @abc.abstractmethod
@@ -93,9 +93,8 @@ class BankTerrain(Terrain):
         self.world, self.tables, self.extent = world, present(params.tables), params.extent
         self.phase: Int = 0
         self.opened: jax.Array | None = None  # (switches,) bool
-        shape = look_up(self.tables.shape, world)
-        seams = shape >> 2 * COORDINATE_BITS
-        size = params.extent if params.uniform else unpack_place(shape)
+        seams = look_up(self.tables.goal_and_seams, world) >> PLACE_BITS
+        size = params.extent if params.uniform else unpack_place(look_up(self.tables.size, world))
         self.geometry = Geometry(size[0], size[1], seams & 3, seams >> 2 & 3)
         area = params.extent[0] * params.extent[1]
         self.offset = world * area if params.uniform else look_up(self.tables.offset, world)
@@ -106,7 +105,7 @@ class BankTerrain(Terrain):
 
     @property
     def goal(self) -> jax.Array:
-        return look_up(self.tables.goal, self.world)
+        return look_up(self.tables.goal_and_seams, self.world) & NOWHERE
 
     @property
     def horizon(self) -> jax.Array:
@@ -127,7 +126,7 @@ class BankTerrain(Terrain):
         return self._word(x, y, phase) & (1 << KIND_BITS) - 1
 
     def view(self, state: State, radius: int) -> jax.Array:
-        window = look_up(self.tables.views, self._view_row(state))
+        window = look_up_block(self.tables.views, self._view_row(state))
         return window if window.dtype == np.uint8 else occlude(self._with_switches(window))
 
     def codes(self) -> jax.Array:
@@ -154,7 +153,7 @@ class BankTerrain(Terrain):
     def view_textures(self, state: State, radius: int) -> jax.Array:
         if self.tables.texture_views is None:
             return super().view_textures(state, radius)
-        return look_up(self.tables.texture_views, self._view_row(state))
+        return look_up_block(self.tables.texture_views, self._view_row(state))
 
     def _word(self, x: jax.Array, y: jax.Array, phase: Int) -> jax.Array:
         return look_up(self.tables.words, self.entry(x, y, phase)).astype(jnp.int32)
@@ -215,7 +214,9 @@ class LevelTerrain(Terrain):
         return self._types(self.geometry.cell(x, y)).astype(jnp.int32)
 
     def view(self, state: State, radius: int) -> jax.Array:
-        return occlude(self._codes(self.geometry.window(*state.xy, state.frame, radius)))
+        offsets = frame_offsets(radius)  # made flat below, so that the work is vectorised
+        cells = self.geometry.around(*state.xy, state.frame, offsets.reshape(FRAMES, -1, 2))
+        return occlude(self._codes(once(cells)).reshape(offsets.shape[1:3]))
 
     def codes(self) -> jax.Array:
         return self._codes(self.geometry.plane(self.extent))
