@@ -7,15 +7,19 @@ obstacle. The chart is then slid along the surface, which carries boxes across t
 import dataclasses
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from topojax.core.types import Int
 from topojax.grid.geometry import Geometry
 from topojax.levels.draws import Draws
 from topojax.worlds.codes import Cell
 from topojax.worlds.surface import FLIP, WALL, WRAP
+
+_INTERIOR = 255  # marks a chamber's floor until the goal's cells are known
 
 
 def capacity(size: tuple[int, int], side: int) -> int:
@@ -35,16 +39,16 @@ class Chambers:
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
         """(H, W) cell types, and masks of the cells that the start and the goal may be on."""
         chambers, last = counts["n_chambers"], self.side - 1
-        number, x, y = _boxes(draws, geometry, self.side, self.most, chambers + counts["n_decoys"])
-        hollow = (number >= 0) & (number < chambers)
+        boxes = _lay_out(draws, geometry, self.side, self.most)
+        x, y, hollow = boxes.x, boxes.y, boxes.number < chambers
         interior = hollow & (x > 0) & (x < last) & (y > 0) & (y < last)
-        wall, along = (_of_box(draws.below(n, self.most), number) for n in (4, last - 1))
+        wall, along = (boxes.own(draws.below(n, self.most)) for n in (4, last - 1))
         across, lengthways = jnp.where(wall < 2, x, y), jnp.where(wall < 2, y, x)
         door = hollow & (across == (wall & 1) * last) & (lengthways == along + 1)
-        cells = jnp.where(
-            door, Cell.DOOR, jnp.where((number < 0) | interior, Cell.EMPTY, Cell.WALL)
-        )
-        return cells, number < 0, jnp.where(chambers > 0, interior, number < 0)
+        types = jnp.where(door, Cell.DOOR, jnp.where(interior, _INTERIOR, Cell.WALL))
+        cells = boxes.paint(types, boxes.number < chambers + counts["n_decoys"], geometry)
+        floor, inside = cells == Cell.EMPTY, cells == _INTERIOR
+        return jnp.where(inside, Cell.EMPTY, cells), floor, jnp.where(chambers > 0, inside, floor)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,39 +61,44 @@ class Scatter:
     def __call__(
         self, draws: Draws, geometry: Geometry, counts: Mapping[str, jax.Array]
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
-        number, x, y = _boxes(draws, geometry, self.side, self.most, counts["n_obstacles"])
-        right, bottom = (_of_box(draws.below(self.side, self.most), number) for _ in range(2))
-        solid = (number >= 0) & (x <= right) & (y <= bottom)
-        return jnp.where(solid, Cell.WALL, Cell.EMPTY), ~solid, ~solid
+        boxes = _lay_out(draws, geometry, self.side, self.most)
+        right, bottom = (boxes.own(draws.below(self.side, self.most)) for _ in range(2))
+        solid = (boxes.number < counts["n_obstacles"]) & (boxes.x <= right) & (boxes.y <= bottom)
+        cells = boxes.paint(Cell.WALL, solid, geometry)
+        return cells, cells == Cell.EMPTY, cells == Cell.EMPTY
 
 
-def _of_box(values: jax.Array, number: jax.Array) -> jax.Array:
-    return values.at[jnp.maximum(number, 0)].get(mode="promise_in_bounds")
+class _Boxes(NamedTuple):
+    """The cells of a box in every slot. The arrays broadcast to (slots, side, side)."""
+
+    number: jax.Array  # of the box, in an order of chance
+    x: jax.Array  # within the box
+    y: jax.Array
+    cell: jax.Array  # of the level
+
+    def own(self, values: jax.Array) -> jax.Array:
+        """Each box's entry of `values`, by its number."""
+        return values.at[self.number].get(mode="clip")
+
+    def paint(self, types: Int, shown: jax.Array, geometry: Geometry) -> jax.Array:
+        """(H, W) uint8: floor, but for the `types` of the boxes' cells that are `shown`."""
+        shape = int(geometry.height), int(geometry.width)
+        types = jnp.broadcast_to(jnp.where(shown, types, Cell.EMPTY), self.cell.shape)
+        floor = jnp.full(math.prod(shape), Cell.EMPTY, jnp.uint8).at[self.cell]
+        return floor.set(types.astype(jnp.uint8), unique_indices=True).reshape(shape)
 
 
-def _boxes(
-    draws: Draws, geometry: Geometry, side: int, most: int, count: jax.Array
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """For every cell, (H, W): the number of the box that covers it or -1, and its x and y there."""
+def _lay_out(draws: Draws, geometry: Geometry, side: int, most: int) -> _Boxes:
     size, pitch = (int(geometry.width), int(geometry.height)), side + 1
     columns, rows = _slots(size, side, most)
-    lefts = _spread(draws, size[0], pitch, (columns,))
+    edges = _spread(draws, size[0], pitch, (columns,))
     tops = _spread(draws, size[1], pitch, (columns, rows))
-    spare = jnp.diff(lefts, append=np.int32(size[0])) - pitch
-    box_lefts = lefts[:, None] + draws.below(spare[:, None] + 1, columns, rows)
+    spare = jnp.diff(edges, append=np.int32(size[0])) - pitch
+    lefts = edges[:, None] + draws.below(spare[:, None] + 1, columns, rows)
     numbers = draws.ranks(jnp.ones(columns * rows, bool))
-
-    x, y = _chart(draws, geometry)
-    column = sum((x >= left).astype(jnp.int32) for left in lefts[1:]) + 0 * x
-    row = sum((y >= _of_box(top, column)).astype(jnp.int32) for top in tops.T[1:])
-    slot = column * rows + row
-    x, y, number = (
-        x - _of_box(box_lefts.ravel(), slot),
-        y - _of_box(tops.ravel(), slot),
-        _of_box(numbers, slot),
-    )
-    covered = (x >= 0) & (x < side) & (y >= 0) & (y < side) & (number < count)
-    return jnp.where(covered, number, -1), x, y
+    y, x = jnp.indices((side, side), jnp.int32)[:, None]
+    cells = _slide(draws, geometry, lefts.reshape(-1, 1, 1) + x, tops.reshape(-1, 1, 1) + y)
+    return _Boxes(numbers.reshape(-1, 1, 1), x, y, cells)
 
 
 def _slots(size: tuple[int, int], side: int, most: int) -> tuple[int, int]:
@@ -106,14 +115,17 @@ def _spread(draws: Draws, length: int, pitch: int, shape: tuple[int, ...]) -> ja
     return 1 + slack + pitch * jnp.indices(shape, jnp.int32)[-1]
 
 
-def _chart(draws: Draws, geometry: Geometry) -> tuple[jax.Array, jax.Array]:
-    """(H, W) each: the x and y in the chart of every cell.
+def _slide(draws: Draws, geometry: Geometry, x: jax.Array, y: jax.Array) -> jax.Array:
+    """The cells that points of the chart are carried to.
 
     A slide across one seam must not mirror the other, so RP² slides across one of its two.
     """
     width, height, x_rule, y_rule = geometry
-    downwards = (y_rule == WRAP) | ((y_rule == FLIP) & (draws.below(2) == 0))
-    sideways = (x_rule != WALL) & ~((y_rule == FLIP) & downwards)
-    y, x = jnp.indices((int(height), int(width)), jnp.int32)
-    x, y, *_ = geometry.fold(x + jnp.where(sideways, draws.below(width), 0), y)
-    return geometry.fold(x, y + jnp.where(downwards, draws.below(height), 0))[:2]
+    upwards = (y_rule == WRAP) | ((y_rule == FLIP) & (draws.below(2) == 0))
+    sideways = (x_rule != WALL) & ~((y_rule == FLIP) & upwards)
+    left, up = (
+        jnp.where(sideways, draws.below(width), 0),
+        jnp.where(upwards, draws.below(height), 0),
+    )
+    x, y, *_ = geometry.fold(x, y - up)
+    return geometry.cell(*geometry.fold(x - left, y)[:2])
