@@ -3,6 +3,7 @@
 import copy
 import functools
 import pickle
+import re
 
 import gymnasium
 import numpy as np
@@ -263,4 +264,6 @@ def test_a_step_makes_no_copy_of_the_lanes_records(name):
     bundle, tables = Tables.of((kernel.params, Maps.of(kernel.bank.worlds)), "cpu")
     both = vector_calls._compiled_for_cpu(kernel.env, bundle, False)[1]
     step = both.lower(tables, *arrays, envs._progress.orders).compile()
-    assert step.memory_analysis().temp_size_in_bytes < arrays.records.forest.nbytes
+    assert step.memory_analysis().temp_size_in_bytes < arrays.records.seen.forest.nbytes
+    copies = re.findall(r"= u32\[(\d+)\]\S* copy\(", step.as_text())
+    assert str(arrays.records.seen.bits.size) not in copies

@@ -8,18 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from topojax.core.types import PyTree, TreeT
+from topojax.core.types import Array, PyTree, TreeT
 
 # Older XLA shares a large operation between threads even `in_one_piece`, and then aborts.
 ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
-def get(array: jax.Array, index: jax.Array) -> jax.Array:
+def get(array: Array, index: jax.Array) -> jax.Array:
     """`array[index]` along the first axis, clamped, in the form that compiles to one load."""
     return jax.lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
 
 
-def put(array: jax.Array, index: jax.Array, value: jax.Array) -> jax.Array:
+def put(array: Array, index: jax.Array, value: jax.Array) -> jax.Array:
     """`array` with `value` written from `index` on, in the form that compiles to a store."""
     update = jnp.reshape(value, -1).astype(array.dtype)
     return jax.lax.dynamic_update_slice(array, update, (index,), allow_negative_indices=False)

@@ -17,6 +17,7 @@ import numpy as np
 from topojax.bank.views import FRAMES, frame_offsets
 from topojax.core.arrays import look_up, once
 from topojax.core.scalar import for_each, get, only_if, put
+from topojax.core.types import Array
 from topojax.env.observations import view, whole_world
 from topojax.env.params import Params
 from topojax.env.rules import Rules, terrain_of
@@ -25,8 +26,6 @@ from topojax.grid.forest import find_roots, unite
 from topojax.tda import cubical
 from topojax.worlds.codes import Seen
 
-UNOBSERVED = -128  # in a forest, below any root's entry
-
 
 class Sightings(NamedTuple):
     observed: jax.Array
@@ -34,12 +33,36 @@ class Sightings(NamedTuple):
     merges: jax.Array
 
 
-Seeing = tuple[jax.Array, Sightings]  # a forest and its counts
+class SeenLanes(NamedTuple):
+    """The seen cells of many lanes, end to end.
+
+    In a lane's union-find `forest`, every cell begins under one more node. So while the seen cells
+    are in one part, only the `bits` are touched, and those are few enough to stay in the cache.
+    """
+
+    bits: Array  # uint32: whether each cell is seen
+    forest: Array
+
+    @classmethod
+    def empty(cls, cells: int, lanes: int) -> "SeenLanes":
+        """Lanes that are still to be `cleared`."""
+        forest = np.zeros(lanes * (cells + 1), np.int16 if cells < 2**15 else np.int32)
+        return cls(np.zeros(lanes * _words(cells), np.uint32), forest)
+
+    def cleared(self, lane: jax.Array, cells: int) -> "SeenLanes":
+        blank = jnp.where(jnp.arange(cells + 1) < cells, cells, -1)
+        return SeenLanes(
+            put(self.bits, lane * _words(cells), jnp.zeros(_words(cells))),
+            put(self.forest, lane * (cells + 1), blank),
+        )
+
+    def cells(self, lane: int, lanes: int) -> list[int]:
+        """Those that one of `lanes` has seen, on the host."""
+        words = np.asarray(self.bits).reshape(lanes, -1)[lane]
+        return np.flatnonzero(words[:, None] >> np.arange(32, dtype=np.uint32) & 1).tolist()
 
 
-def empty_forest(cells: int, lanes: int = 1) -> np.ndarray:
-    """The forests of lanes that have seen nothing, end to end."""
-    return np.full(lanes * cells, UNOBSERVED, np.int16 if cells < 2**15 else np.int32)
+Seeing = tuple[SeenLanes, Sightings]
 
 
 class Sight(NamedTuple):
@@ -76,49 +99,68 @@ def free_in_sight(state: State, params: Params, rules: Rules) -> jax.Array:
 
 
 def note_cells(
-    forest: jax.Array,
-    first: jax.Array,
-    counts: Sightings,
+    seeing: Seeing,
+    lane: jax.Array,
+    cells: int,
     sight: Sight,
     neighbours: Callable[[jax.Array], jax.Array],
 ) -> Seeing:
-    """Add the free cells in `sight` to the forest that begins at `first`.
+    """Add the free cells in `sight` to those of `lane`, which has room for `cells`.
 
     `neighbours` gives a cell's row of those of the world's `Surface`.
     """
+    first = lane * _words(cells)
 
-    def entries(forest: jax.Array, nodes: jax.Array) -> jax.Array:
-        return look_up(forest, first + jnp.maximum(nodes, 0)).astype(jnp.int32)
+    def known(bits: Array, nodes: jax.Array) -> jax.Array:
+        words = look_up(bits, first + (jnp.maximum(nodes, 0) >> 5))
+        return (nodes >= 0) & (words >> (nodes & 31).astype(jnp.uint32) & 1 == 1)
 
     def add(place: jax.Array, carry: Seeing) -> Seeing:
-        (forest, counts), cell = carry, get(sight.cells, place)
-        nodes = jnp.append(neighbours(cell), cell)
-        found = entries(forest, nodes)
-        sides, above, own = nodes[:-1], found[:-1], found[-1]
-        new = own == UNOBSERVED  # a small world may show a cell twice
-        seen = new & (sides >= 0) & (above != UNOBSERVED)
-        above = jnp.where(seen, jnp.where(above < 0, sides, above), -1)
-        parent = above.max()  # with no side seen it is -1, the entry of a new root
-        above = jnp.where(above < 0, parent, above)
+        ((bits, forest), counts), cell = carry, get(sight.cells, place)
+        sides, word = neighbours(cell), first + (cell >> 5)
+        found = known(bits, jnp.append(sides, cell))
+        new, touches = ~found[-1], found[:-1].any()  # a small world may show a cell twice
+        beside = jnp.where(found[:-1], sides, -1)
+        forest, met = only_if(
+            new & (counts.components > touches),
+            lambda carry: _link(carry[0], lane * (cells + 1), cell, beside),
+            (forest, jnp.int32(0)),
+        )
+        components = counts.components + (new & ~touches).astype(jnp.int32) - met
+        bit = new.astype(jnp.uint32) << (cell & 31).astype(jnp.uint32)
+        seen = SeenLanes(put(bits, word, get(bits, word) | bit), forest)
+        return seen, Sightings(counts.observed + new, components, counts.merges + met)
 
-        def join(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            read = functools.partial(entries, carry[0])
-            roots, ranks = find_roots(read, above, len(carry[0]))
-            united, fewer = unite(roots, ranks)
+    return for_each(sight.free & ~known(seeing[0].bits, sight.cells), add, seeing)
 
-            def write(k: jax.Array, forest: jax.Array) -> jax.Array:
-                return put(forest, first + get(roots, k), get(united, k))
 
-            return jax.lax.fori_loop(0, len(sides), write, carry[0]), fewer
+def _words(cells: int) -> int:
+    return -(-cells // 32)
 
-        apart = (counts.components > 1) & (above != parent).any()
-        forest = put(forest, first + cell, jnp.where(new, parent, own))
-        forest, met = only_if(apart, join, (forest, jnp.int32(0)))
-        components = counts.components + (new & (parent < 0)).astype(jnp.int32) - met
-        return forest, Sightings(counts.observed + new, components, counts.merges + met)
 
-    unknown = entries(forest, sight.cells) == UNOBSERVED
-    return for_each(sight.free & unknown, add, (forest, counts))
+def _link(
+    forest: Array, first: jax.Array, cell: jax.Array, sides: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The forest with `cell` joined to its `sides`, or -1s; and how many of their parts met."""
+
+    def entries(forest: Array, nodes: jax.Array) -> jax.Array:
+        return look_up(forest, first + jnp.maximum(nodes, 0)).astype(jnp.int32)
+
+    above = entries(forest, sides)
+    above = jnp.where((sides < 0) | (above < 0), sides, above)
+    parent = above.max()  # with no side it is -1, the entry of a new root
+    above = jnp.where(above < 0, parent, above)
+
+    def join(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        roots, ranks = find_roots(functools.partial(entries, carry[0]), above, len(carry[0]))
+        united, fewer = unite(roots, ranks)
+
+        def write(k: jax.Array, forest: jax.Array) -> jax.Array:
+            return put(forest, first + get(roots, k), get(united, k))
+
+        return jax.lax.fori_loop(0, len(sides), write, carry[0]), fewer
+
+    return only_if((above != parent).any(), join, (put(forest, first + cell, parent), jnp.int32(0)))
 
 
 @dataclasses.dataclass

@@ -18,15 +18,7 @@ from topojax.env.mechanics.seasons import Seasons
 from topojax.env.params import Params
 from topojax.env.rules import built_ins, find_mechanic
 from topojax.env.state import State
-from topojax.stats.sightings import (
-    UNOBSERVED,
-    Seeing,
-    SeenCells,
-    Sight,
-    Sightings,
-    empty_forest,
-    note_cells,
-)
+from topojax.stats.sightings import Seeing, SeenCells, SeenLanes, Sight, Sightings, note_cells
 from topojax.worlds.codes import WAVE_STEPS
 from topojax.worlds.world import World
 from topojax_gym_bridge.topogym.episode import Episode
@@ -51,11 +43,16 @@ class Records(NamedTuple):
     # int32. For each cell, the visits in the episode and in the lifetime; then for each chamber,
     # the step at which it was first entered, or 0.
     visits: PyTree
-    forest: PyTree  # see `sightings`
+    seen: SeenLanes
 
     @classmethod
     def empty(cls, lanes: int, cells: int, chambers: int) -> "Records":
-        return cls(np.zeros(lanes * (2 * cells + chambers), np.int32), empty_forest(cells, lanes))
+        visits = np.zeros(lanes * (2 * cells + chambers), np.int32)
+        return cls(visits, SeenLanes.empty(cells, lanes))
+
+    def cells(self, lanes: int) -> int:
+        """Those that each of `lanes` has room for."""
+        return len(self.seen.forest) // lanes - 1
 
     def lifetime_visits(self, lanes: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
         """Those of each of `lanes`, out of `count`, to its one of `cells`."""
@@ -63,8 +60,8 @@ class Records(NamedTuple):
 
     def episode(self, lane: int, lanes: int, tallies: "Tallies") -> Episode:
         """One lane's cells, as a single environment keeps them; without their components."""
-        words, forest = (np.array(np.asarray(part).reshape(lanes, -1)[lane]) for part in self)
-        visits, entries = np.split(words, [2 * len(forest)])
+        words = np.array(np.asarray(self.visits).reshape(lanes, -1)[lane])
+        visits, entries = np.split(words, [2 * self.cells(lanes)])
         visits[2 * tallies.cell :][:2] += tallies.stayed
 
         def nonzero(values: np.ndarray) -> dict[int, int]:
@@ -72,7 +69,7 @@ class Records(NamedTuple):
                 zip(np.flatnonzero(values).tolist(), values[values != 0].tolist(), strict=True)
             )
 
-        seen = SeenCells(set(np.flatnonzero(forest != UNOBSERVED).tolist()))
+        seen = SeenCells(set(self.seen.cells(lane, lanes)))
         return Episode(
             nonzero(visits[1::2]), visits=nonzero(visits[::2]), chambers=nonzero(entries), seen=seen
         )
@@ -131,7 +128,7 @@ def note_arrivals(
         The records, the tallies, and whether each lane's cell is new to its episode.
     """
     lanes, report = len(commands), Report(*reports[:REPORT])
-    cells, words = len(records.forest) // lanes, len(records.visits) // lanes
+    cells, words = records.cells(lanes), len(records.visits) // lanes
     acts, moved = commands != WAIT, (report.cell != tallies.cell) | (report.entered != report.cell)
     # An agent that begins in a chamber enters it with its first step.
     busy = acts & ((report.steps <= 1) | moved | _may_see_more(report, moved, env))
@@ -141,7 +138,7 @@ def note_arrivals(
         return unpack(_column(states, lane), outline_of(env, params))
 
     def note(lane: jax.Array, carry: Noted) -> Noted:
-        (visits, forest), counts = carry
+        (visits, seen), counts = carry
         command, report = (
             get(commands, lane),
             Report(*(_at(reports, k, lane) for k in range(REPORT))),
@@ -153,10 +150,11 @@ def note_arrivals(
             places, lasts = jnp.arange(words), command != BEGIN_LIFE
             kept = jax.lax.dynamic_slice(records.visits, (first,), (words,))
             kept = jnp.where((places & 1 == 1) & (places < 2 * cells) & lasts, kept, 0)
-            forest = put(records.forest, lane * cells, jnp.full(cells, UNOBSERVED))
             lasting = (jnp.arange(COUNTS + 1) == Counts._fields.index("ever_visited")) & lasts
             counts = _with_column(counts, lane, jnp.where(lasting, _column(counts, lane), 0))
-            return Records(put(records.visits, first, kept), forest), counts
+            return Records(
+                put(records.visits, first, kept), records.seen.cleared(lane, cells)
+            ), counts
 
         def visit(
             visits: jax.Array, cell: jax.Array, times: Int = 1
@@ -169,10 +167,10 @@ def note_arrivals(
         def look(carry: Seeing) -> Seeing:
             state = state_of(lane)
             sight, sides = Sight.of(state, params, env), functools.partial(maps.sides, state.world)
-            return note_cells(carry[0], lane * cells, carry[1], sight, sides)
+            return note_cells(carry, lane, cells, sight, sides)
 
         visits = visit(visits, get(tallies.cell, lane), get(tallies.stayed, lane))[0]
-        (visits, forest), counts = only_if(begins, clear, (Records(visits, forest), counts))
+        (visits, seen), counts = only_if(begins, clear, (Records(visits, seen), counts))
         jumped, found = report.entered != report.cell, jnp.zeros(2, jnp.int32)
         if any(mechanic.may_teleport for mechanic in env.mechanics):
             visits, found = only_if(jumped, lambda c: visit(c[0], report.entered), (visits, found))
@@ -188,10 +186,10 @@ def note_arrivals(
         )
         visits, new = visit(visits, report.cell)  # last: a write after its read would cost a copy
         looks = begins | _may_see_more(report, jumped | (new[0] > 0), env)
-        forest, seen = only_if(looks, look, (forest, Sightings(*before[3:])))
+        seen, sighted = only_if(looks, look, (seen, Sightings(*before[3:])))
         found += new
-        after = before.visited + found[0], before.ever_visited + found[1], entered, *seen, new[0]
-        return Records(visits, forest), _with_column(counts, lane, jnp.stack(after))
+        after = before.visited + found[0], before.ever_visited + found[1], entered, *sighted, new[0]
+        return Records(visits, seen), _with_column(counts, lane, jnp.stack(after))
 
     def note_if_busy(lane: jax.Array, carry: Noted) -> Noted:
         return only_if(get(places, lane) >= 0, functools.partial(note, lane), carry)
