@@ -8,7 +8,6 @@ Clowns move whatever the agent does, so their next moves are guessed from the dr
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -48,30 +47,25 @@ _SHARES = 60  # a clown has at most five moves, and each count of them divides t
 _earnings = functools.lru_cache(maxsize=64)(earnings)
 
 
-Peek = Callable[[int, list[int]], list[list[int]]]  # from steps and counts, to the draws now due
-
-
-class Futures(NamedTuple):
-    """Every way through the next few actions; see `_futures`."""
-
-    rows: np.ndarray
-    observations: np.ndarray
-    shares: Sequence[list[int]]  # for each step ahead, what each clown was assumed to draw
+Peek = Callable[[int, list[int]], list[int]]  # from steps and counts, to the draws now due
+Source = tuple[np.ndarray, np.ndarray | None, int]  # what `_futures` returned, and a row of it
 
 
 class Moment:
     """A lane after a step: its packed state, its report, its observation and the cells it sees."""
 
     def __init__(self, kernel: Kernel, row: np.ndarray, obs: PyTree) -> None:
-        size, words = kernel.state_size, row[kernel.state_size :].tolist()
-        self.row, self.state, self.obs = row, row[:size], obs
-        self.report: Report[int] = Report._make(words[:REPORT])
-        self.choices = words[REPORT : REPORT + kernel.clowns]
-        self.pose, *sight = words[REPORT + kernel.clowns :]
-        self.sight = [cell for cell in sight if cell >= 0]
+        words, clowns = row.tolist(), kernel.clowns
+        choices = kernel.state_size + REPORT
+        picks, pose = choices + clowns, choices + 2 * clowns
+        self.state, self.obs = words[: kernel.state_size], obs
+        self.report: Report[int] = Report._make(words[kernel.state_size : choices])
+        self.choices, self.picks = words[choices:picks], words[picks:pose]  # picks led here
+        self.pose, sight = words[pose], words[pose + 1 :]
+        self.sight = sight and [cell for cell in sight if cell >= 0]
         self.earned = _earnings(self.report[EARNED], kernel.pays)
         self.next: list[Moment | None] = [None] * 4  # by action, where it is known
-        self.source: tuple[Futures, int, int] | None = None  # with its row and depth in them
+        self.source: Source | None = None  # if its own futures are among those
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"next": [None] * 4, "source": None}
@@ -85,10 +79,9 @@ class Foresight:
         # Large observations are too dear to write for every future.
         self.foresees = not kernel.custom and env.obs_mode in ("local", "vector")
         self._actions, self._depth = env.num_actions, _depth(env)
-        self._head = kernel.state_size + REPORT + kernel.clowns  # a row, up to the choices
-        self._known: dict[bytes, list[Moment | None]] = {}
+        self._known: dict[tuple[int, ...], list[Moment | None]] = {}
         self.still = _is_still(env) and not kernel.custom
-        self._sights: dict[int, list[int]] = {}  # by pose
+        self._poses: dict[int, tuple[list[int], np.ndarray | None]] = {}  # sights and views
 
     def __reduce__(self) -> tuple[type, tuple[Kernel]]:
         return Foresight, (self.kernel,)
@@ -96,73 +89,71 @@ class Foresight:
     def __deepcopy__(self, memo: dict[int, object]) -> "Foresight":
         return self
 
-    def obey(self, state: np.ndarray, orders: Orders[int]) -> Moment:
+    def obey(self, state: list[int], orders: Orders[int]) -> Moment:
         """The moment after `orders` that move no clown."""
         return self._remembered(self._call(0, state, [*orders, *[0] * self.kernel.clowns]))
 
-    def step(self, state: np.ndarray, action: int, slip: int, picks: Sequence[int]) -> Moment:
+    def step(self, state: list[int], action: int, slip: int, picks: Sequence[int]) -> Moment:
         """The moment after a step, where the kernel cannot foresee it."""
         given = [STEP, action, slip, *_NO_ORDERS, *picks]
-        return (
-            self._sighted(self._call(2, state, given))
-            if self.still
-            else self._call(0, state, given)
-        )
+        return self._sighted(self._call(2 if self.still else 0, state, given))
 
     def follow(self, moment: Moment, action: int) -> Moment:
         """The moment after `action`, where the kernel `foresees`. Its clock may have stopped."""
         if (found := moment.next[action]) is None:
-            moment.source = moment.source or self._foresee(moment, ())
+            moment.source = moment.source or self._foresee(moment, [])
             found = moment.next[action] = self._remembered(self._descend(moment.source, action))
         return found
 
     def follow_clowns(self, moment: Moment, action: int, picks: list[int], peek: Peek) -> Moment:
         """As `follow`, when the clowns take the moves of `picks`."""
-        source, counts = moment.source, moment.choices
-        if source is None or picks != list(map(_pick, source[0].shares[source[2]], counts)):
+        found, counts = moment.source and self._descend(moment.source, action), moment.choices
+        if found is None or found.picks != picks:
             now = [
                 pick and pick * _SHARES // count for pick, count in zip(picks, counts, strict=True)
             ]
             later = peek(self._depth - 1, [_SHARES * (count > 1) for count in counts])
-            source = self._foresee(moment, [now, *later])
-        found = self._descend(source, action)
-        return self._sighted(found) if self.still else found
+            found = self._descend(self._foresee(moment, now + later), action)
+        return self._sighted(found)
 
-    def _foresee(self, moment: Moment, shares: Sequence[list[int]]) -> tuple[Futures, int, int]:
-        words = np.array(sum(shares, moment.row[: self._head].tolist()), np.int32)
+    def _foresee(self, moment: Moment, shares: list[int]) -> Source:
+        words = np.array([*moment.state, *moment.report, *moment.choices, *shares], np.int32)
         rows, observations = self._calls[1](self.kernel.tables.arrays, words)
-        return Futures(np.asarray(rows), np.asarray(observations), shares), -1, 0
+        return np.asarray(rows), _on_host(observations), -1
 
-    def _descend(self, source: tuple[Futures, int, int], action: int) -> Moment:
-        futures, row, depth = source
+    def _descend(self, source: Source, action: int) -> Moment:
+        rows, observations, row = source
         row = self._actions * (row + 1) + action
-        found = Moment(self.kernel, futures.rows[row], futures.observations[row])
-        if depth + 1 < self._depth:
-            found.source = futures, row, depth + 1
+        found = Moment(self.kernel, rows[row], None if observations is None else observations[row])
+        if self._actions * (row + 1) < len(rows):
+            found.source = rows, observations, row
         return found
 
     def _sighted(self, moment: Moment) -> Moment:
-        """A `moment` of a `still` world that was computed blind, with its cells in sight."""
-        if moment.pose not in self._sights:
-            if len(self._sights) >= _REMEMBERED:
-                self._sights.clear()
+        """`moment`, with what a `still` world leaves out because it follows from the pose."""
+        if not self.still:
+            return moment
+        if moment.pose not in self._poses:
+            if len(self._poses) >= _REMEMBERED:
+                self._poses.clear()
             waited = self.obey(moment.state, Orders(WAIT, 0, -1, *_NO_ORDERS))
-            self._sights[moment.pose] = waited.sight
-        moment.sight = self._sights[moment.pose]
+            view = waited.obs.copy() if moment.obs is None else None
+            self._poses[moment.pose] = waited.sight, view
+        moment.sight, view = self._poses[moment.pose]
+        moment.obs = moment.obs if view is None else view
         return moment
 
-    def _call(self, which: int, state: np.ndarray, given: list[int]) -> Moment:
-        words = np.array(state.tolist() + given, np.int32)
+    def _call(self, which: int, state: list[int], given: list[int]) -> Moment:
+        words = np.array(state + given, np.int32)
         row, obs = self._calls[which](self.kernel.tables.arrays, words)
-        obs = jax.tree.map(np.asarray, obs) if isinstance(obs, dict) else np.asarray(obs)
-        return Moment(self.kernel, np.asarray(row), obs)
+        return Moment(self.kernel, np.asarray(row), _on_host(obs))
 
     def _remembered(self, moment: Moment) -> Moment:
         """`moment`, sharing what comes next with every earlier moment of the same state."""
         if self.foresees and not self.kernel.clowns:
             if len(self._known) >= _REMEMBERED:
                 self._known.clear()
-            moment.next = self._known.setdefault(moment.state.tobytes(), moment.next)
+            moment.next = self._known.setdefault(tuple(moment.state), moment.next)
         return moment
 
     @functools.cached_property
@@ -188,11 +179,19 @@ def _advance(
 ) -> PyTree:
     """From a packed state and orders, to the row and the observation of a `Moment`."""
     like = outline_of(env, params)
-    state, report = obey(words[packed_size(like) :], unpack(words, like), params, env, only_steps)
+    given = words[packed_size(like) :]
+    state, report = obey(given, unpack(words, like), params, env, only_steps)
     if clock is not None:
         state = state._replace(steps=jnp.minimum(state.steps, clock))
     sight = free_in_sight(state, params, env) if looks else None
-    return pack((state, report, state.pose, sight)), observe(state, params, env)
+    obs = observe(state, params, env) if looks or env.obs_mode != "local" else None
+    return pack((state, report, given[ORDERS:], state.pose, sight)), obs
+
+
+def _on_host(obs: PyTree) -> PyTree:
+    if obs is None:
+        return None
+    return jax.tree.map(np.asarray, obs) if isinstance(obs, dict) else np.asarray(obs)
 
 
 def _is_still(env: Env) -> bool:

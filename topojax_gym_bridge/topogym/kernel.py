@@ -122,13 +122,13 @@ class Kernel:
         """Equal for kernels of the same worlds and options."""
         return self.options, [world.digest() for world in self.bank.worlds]
 
-    def state(self, words: np.ndarray) -> State:
+    def state(self, words: np.ndarray | list[int]) -> State:
         """One lane's packed state, as NumPy arrays."""
-        return unpack(words, self.like)
+        return unpack(np.asarray(words, np.int32), self.like)
 
 
 def earnings(parts: tuple[PyTree, ...], pays: tuple[bool, ...]) -> Earnings[PyTree]:
-    """For `as_float64`: the `EARNED` fields of a `Report`, of which a kernel `pays` some."""
+    """For `as_float64`: the `EARNED` fields of a `Report`, without those that are not paid."""
     whole, timed, hundredths, thousandths, other = (
         part if paid else None for part, paid in zip(parts, pays, strict=True)
     )

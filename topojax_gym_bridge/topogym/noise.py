@@ -46,6 +46,19 @@ def draw_stream(draws: Draws) -> tuple[PyTree, PyTree]:
     return draws.integers(2**31 - 1), draws.integers(2**31 - 1) | 1
 
 
+def draw_integers(generator: np.random.Generator, counts: Sequence[int]) -> list[int]:
+    """`generator.integers(count)` for each count, by Lemire's method, in a fraction of the time."""
+    source, drawn = generator.bit_generator.ctypes, []
+    for count in counts:
+        product = 0
+        while count > 1:
+            product = source.next_uint32(source.state) * count
+            if product & 0xFFFFFFFF >= 2**32 % count:
+                break
+        drawn.append(product >> 32)
+    return drawn
+
+
 class OneLane(NamedTuple):
     generator: np.random.Generator
 
@@ -53,13 +66,7 @@ class OneLane(NamedTuple):
         return self.generator.random() if where else 0.0
 
     def integers(self, count: int) -> int:
-        """By Lemire's method, as NumPy does it; its own call costs four times as much."""
-        source = self.generator.bit_generator.ctypes
-        while count > 1:
-            product = source.next_uint32(source.state) * count
-            if product & 0xFFFFFFFF >= 2**32 % count:
-                return product >> 32
-        return 0
+        return draw_integers(self.generator, (count,))[0]
 
 
 class SomeLanes(NamedTuple):

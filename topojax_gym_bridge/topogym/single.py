@@ -25,7 +25,13 @@ from topojax_gym_bridge.topogym.foresight import Foresight, Moment
 from topojax_gym_bridge.topogym.info import info_of, refused_start
 from topojax_gym_bridge.topogym.kernel import BEGIN, BEGIN_LIFE, Kernel, Orders
 from topojax_gym_bridge.topogym.layout import Layout, topology_info
-from topojax_gym_bridge.topogym.noise import OneLane, draw_opening, draw_slip, draw_stream
+from topojax_gym_bridge.topogym.noise import (
+    OneLane,
+    draw_integers,
+    draw_opening,
+    draw_slip,
+    draw_stream,
+)
 from topojax_gym_bridge.topogym.queries import Queries
 from topojax_gym_bridge.topogym.switches import log_if_asked, logger
 
@@ -99,7 +105,7 @@ class GridEnv(Queries, BridgeEnv):
         winter, heading = draw_opening(draws, world.seasonal, settings.options.season, turns)
         stream = draw_stream(draws) if kernel.custom else (0, 0)
         if self._moment is None or settings.procedural:
-            command, state = BEGIN_LIFE, np.zeros(kernel.state_size, np.int32)
+            command, state = BEGIN_LIFE, [0] * kernel.state_size
         else:
             command, state = BEGIN, self._moment.state
         orders = Orders(command, 0, -1, 0, heading, winter, *(target or (-1, -1)), *stream)
@@ -155,17 +161,17 @@ class GridEnv(Queries, BridgeEnv):
 
     def _draw_step(self, counts: list[int]) -> tuple[int, list[int]]:
         """The slip, or -1; and for each clown a number below its count."""
-        if not (counts or self.p_slip):
-            return -1, []
-        draws = OneLane(self.np_random)
-        slip = draw_slip(draws, self.p_slip, self._choices) if self.p_slip else -1
-        return slip, list(map(draws.integers, counts))
+        slip = draw_slip(OneLane(self.np_random), self.p_slip, self._choices) if self.p_slip else -1
+        return slip, draw_integers(self.np_random, counts) if counts else counts
 
-    def _peek(self, steps: int, counts: list[int]) -> list[list[int]]:
+    def _peek(self, steps: int, counts: list[int]) -> list[int]:
         """What the clowns would draw in the next `steps`. The generator stays where it is."""
         source = self.np_random.bit_generator
         position = source.state
-        drawn = [self._draw_step(counts)[1] for _ in range(steps)]
+        if self.p_slip:
+            drawn = [pick for _ in range(steps) for pick in self._draw_step(counts)[1]]
+        else:
+            drawn = draw_integers(self.np_random, counts * steps)
         source.state = position
         return drawn
 

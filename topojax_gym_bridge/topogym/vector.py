@@ -123,7 +123,8 @@ class GridVectorEnv(BridgeVectorEnv):
         position, steps, doors = wide[:2].T, wide[2], wide[3]
         terminated, reward = report.terminated != 0, np.zeros(self.num_envs)
         if np.count_nonzero(figures[EARNED]):
-            reward[:] = as_float64(earnings(report[EARNED], kernel.pays), steps, horizon)
+            paid = tuple(bool(np.count_nonzero(part)) for part in report[EARNED])
+            reward[:] = as_float64(earnings(report[EARNED], paid), steps, horizon)
             progress.returns += reward
         info = info_of(
             position,
