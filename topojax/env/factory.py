@@ -44,7 +44,7 @@ def compile_env(source: Bank | Sampler, options: Options) -> tuple[Env, Params]:
         p_slip=np.asarray(options.p_slip, np.float32) if env.slip else None,
         max_steps=None,
         world_weights=None,
-        atlas=view_atlas(env.codes, env.tile) if env.tile else None,
+        atlas=view_atlas(env.codes, env.tile, 2 * env.view_radius + 1) if env.tile else None,
         extent=source.extent,
         uniform=True,
         compiled_for=requirements(env),

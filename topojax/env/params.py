@@ -10,6 +10,7 @@ import numpy as np
 from topojax.bank.tables import Tables
 from topojax.core.inputs import check_floats, is_traced
 from topojax.core.types import Array, PyTree
+from topojax.env.pixels import Atlas
 from topojax.levels.samplers import Sampler
 
 _STATIC = {"static": True}
@@ -35,7 +36,7 @@ class Params:
     p_slip: Array | None  # () float32
     max_steps: Array | None  # () int32, for levels; a bank's horizons are in its tables
     world_weights: Array | None
-    atlas: Array | None  # the pixels of each observed code
+    atlas: Atlas | None
     extent: tuple[int, int] = dataclasses.field(metadata=_STATIC)
     uniform: bool = dataclasses.field(metadata=_STATIC)  # every world fills the extent
     compiled_for: tuple[tuple[str, Hashable], ...] = dataclasses.field(metadata=_STATIC)
