@@ -225,5 +225,5 @@ def _outer_shells(world: World) -> int:
     """The shells that bound no chamber. TopoGym numbers chambers after them."""
     parts, count = ndimage.label(world.shells, np.ones((3, 3)))
     windows = np.lib.stride_tricks.sliding_window_view(world.surface.unfolded(1), (3, 3))
-    touched = np.append(parts, 0)[windows[world.chambers > 0]]
+    touched = np.append(parts, np.int32(0))[windows[world.chambers > 0]]
     return int(count - np.count_nonzero(np.unique(touched)))

@@ -23,7 +23,7 @@ def pocket_labels(surface: Surface, visited: np.ndarray) -> np.ndarray:
 
     # A region runs round the surface if it connects the two sheets of a double cover.
     pieces, total = ndimage.label(~visited)
-    piece = np.append(pieces.ravel(), 0)
+    piece = np.append(pieces, np.int32(0))
     grid = np.arange(visited.size).reshape(surface.shape)
     tails = np.append(grid[:, -1], grid[-1])
     x_seam = np.arange(len(tails)) < surface.height

@@ -171,7 +171,7 @@ def _connectivity(world: WorldData) -> dict[str, int]:
 
 def _door_spacing(world: WorldData) -> dict[str, int]:
     """The fewest steps between two chamber doors, where there are two."""
-    beside = np.append(world.chambers.ravel(), 0)[
+    beside = np.append(world.chambers, np.uint16(0))[
         world.surface.neighbours[world.cells.ravel() == Cell.DOOR]
     ]
     doors = np.flatnonzero(world.cells == Cell.DOOR)[beside.any(axis=1)]

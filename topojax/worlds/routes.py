@@ -54,7 +54,7 @@ class Planner:
             successors = np.where(allowed, ahead, -1)[:, FOURWAY_HEADINGS]
         self.entered = successors // self.headings  # the cell before any wormhole acts
         if world.wormholes:
-            exits = np.append(landings(world), -1)[self.entered]
+            exits = np.append(landings(world), np.int32(-1))[self.entered]
             successors = np.where(exits >= 0, self.headings * exits + UP, successors)
         poses = np.arange(len(successors), dtype=np.int32)[:, None]
         self.successors = np.where(successors < 0, poses, successors)  # (poses, actions)

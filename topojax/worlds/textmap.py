@@ -146,7 +146,7 @@ def _rooms(surface: Surface, cells: np.ndarray, start: Position) -> tuple[np.nda
     doors, walls = cells == Cell.DOOR, cells == Cell.WALL
     count, regions = surface.components(~doors & ~walls & (cells != Cell.HOLE))
     rim = (surface.neighbours < 0).any(axis=1).reshape(surface.shape)
-    beside = np.append(regions.ravel(), 0)[surface.neighbours[doors.ravel()]]  # (doors, 4)
+    beside = np.append(regions, np.int32(0))[surface.neighbours[doors.ravel()]]  # (doors, 4)
     inner = np.zeros(count + 1, bool)
     inner[beside] = True
     inner[regions[rim] if regions[rim].any() else regions[start[::-1]]] = False

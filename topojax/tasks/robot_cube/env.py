@@ -340,7 +340,7 @@ def _fixed_goal(env: RobotCube, goal: object) -> jax.Array:
     if point.shape not in ((2,), (3,)):
         raise ValueError(f"goal must be (x, y) or (x, y, z), got {goal!r}")
     height = env._arm.cube_half if env.task == "pick" else env._arm.hover
-    return env._read_goals(np.append(point, height)[:3], (3,))
+    return env._read_goals(np.append(point, [height])[:3], (3,))
 
 
 def _read_state(name: str, value: object) -> RobotCubeState:
