@@ -141,7 +141,7 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
         final_obs = np.full(self.num_envs, None, object)
         for lane in np.flatnonzero(done):
             final_obs[lane] = jax.tree.map(lambda part, lane=lane: part[lane].copy(), obs)
-        final = {"final_obs": final_obs, "_final_obs": done.copy()}
+        final: Info = {"final_obs": final_obs, "_final_obs": done.copy()}
         final |= {"final_info": masked(info, done), "_final_info": done.copy()}
         self._ended, self._elapsed[done] = np.zeros_like(done), 0
         opened = self._advance(actions, self._ended, done)

@@ -78,8 +78,8 @@ def _carve(opened: jax.Array, size: tuple[int, int]) -> jax.Array:
 
     On a side of even length the middle line is doubled, so that a flip takes nodes to nodes.
     """
-    y, x = (np.arange(n) - (n % 2 == 0) * (np.arange(n) >= n // 2) for n in size[::-1])
-    y, x = y[:, None], x[None]
+    rows, x = (np.arange(n) - (n % 2 == 0) * (np.arange(n) >= n // 2) for n in size[::-1])
+    y = rows[:, None]
     ways = opened[np.maximum(y - 1, 0) // 2, np.maximum(x - 1, 0) // 2]
     sideways = jnp.where(x == 0, ways[..., LEFT], ways[..., RIGHT])
     upright = jnp.where(y == 0, ways[..., UP], ways[..., DOWN])

@@ -29,7 +29,7 @@ def save_gif(path: StrPath, frames: Sequence[np.ndarray], milliseconds: int = 10
 
     if not len(frames):
         raise ValueError("a GIF needs at least one frame")
-    shape = np.max([np.shape(frame) for frame in frames], axis=0).tolist()
+    shape = [max(sides) for sides in zip(*map(np.shape, frames), strict=True)]
     pages = (Image.fromarray(on_page(frame, shape)) for frame in frames)
     images = [page.quantize(method=Image.Quantize.FASTOCTREE) for page in pages]
     with atomic_write(path) as stream:

@@ -131,7 +131,7 @@ class _Exploration:
         arena, rows, params = batch.arena, batch.rows, jax.device_put(batch.params)
         worlds = np.array(batch.worlds, np.int32)
         fresh = (
-            world_run.begin(arena, self._key(row, "train"), world, params)
+            world_run.begin(arena, self._key(row, "train"), jax.device_put(world), params)
             for row, world in zip(rows, worlds, strict=True)
         )
         runs = _stack(

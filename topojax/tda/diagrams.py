@@ -67,7 +67,7 @@ def bottleneck_distance(bars_a: Iterable[Bar], bars_b: Iterable[Bar]) -> float:
 def parse_bars(bars: Iterable[Bar]) -> np.ndarray:
     """(n, 2) births and deaths."""
     try:
-        array = np.array(list(bars), float)
+        array: np.ndarray = np.array(list(bars), float)
     except (TypeError, ValueError):
         array = np.zeros(1)
     if array.shape == (0,):

@@ -87,7 +87,7 @@ def _tighten(surface: Surface, inside: np.ndarray, loop: np.ndarray) -> np.ndarr
         pieces: list[np.ndarray] = []
         begin = done = 0
         for turn in np.flatnonzero(u_turns):
-            start, stop = starts[turn], stops[turn]
+            start, stop = int(starts[turn]), int(stops[turn])
             if pieces and (start <= done or stop >= begin + size):
                 continue  # it overlaps a run that has just moved
             offsets = np.arange(1, stop - start)[:, None]

@@ -37,7 +37,7 @@ def first_accepted(
 
 def check_found(goals: jax.Array, starts: jax.Array, distance: object, region: object) -> jax.Array:
     """`goals`, unless they are concrete and the search has failed for one of them."""
-    if not is_traced(goals) and (failed := np.isnan(goals).any(axis=1)).any():
+    if not is_traced(goals) and (failed := np.isnan(np.asarray(goals)).any(axis=1)).any():
         raise ValueError(
             f"found no goal at distance {distance!r} from {np.asarray(starts)[failed][0]} "
             f"within {region}; ask for a shorter distance"

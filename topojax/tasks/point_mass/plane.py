@@ -137,7 +137,8 @@ class Plane(GoalTask[BodyT, PlaneParamsT]):
         return {"goal_reached": distance <= self.radius, "distance": distance}
 
     def _state_spec(self) -> ArraySpec:
-        return ArraySpec((2,), np.float32, *np.array(self.bounds, np.float32).tolist())
+        low, high = np.array(self.bounds, np.float32).tolist()
+        return ArraySpec((2,), np.float32, low, high)
 
     def _scored_point(self, coordinates: jax.Array) -> jax.Array:
         return coordinates
