@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import jax
@@ -127,11 +128,11 @@ class Kernel:
         return unpack(np.asarray(words, np.int32), self.like)
 
 
-def earnings(parts: tuple[PyTree, ...], pays: tuple[bool, ...]) -> Earnings[PyTree]:
+def earnings(parts: tuple[int, ...] | np.ndarray, pays: Sequence[bool]) -> Earnings[PyTree]:
     """For `as_float64`: the `EARNED` fields of a `Report`, without those that are not paid."""
-    whole, timed, hundredths, thousandths, other = (
-        part if paid else None for part, paid in zip(parts, pays, strict=True)
-    )
+    whole, timed, hundredths, thousandths, other = [
+        parts[k] if paid else None for k, paid in enumerate(pays)
+    ]
     if other is not None:
         other = np.asarray(other, np.int32).view(np.float32).astype(float)[()]
     return Earnings(whole, timed, hundredths, thousandths, other)

@@ -126,8 +126,9 @@ class NumpyNoise:
             self._reserve(len(counts) + 1)
             places = np.empty((len(counts) + 1, counts.shape[1]), np.int64)
             places[0] = self._places[lanes]
-            for row, draws in enumerate(counts > 1):
-                np.add(places[row], draws, out=places[row + 1])
+            places[1:] = counts > 1
+            for row in range(len(counts)):
+                places[row + 1] += places[row]
             products = self._halves.take(places[:-1]) * counts
             rests = products & 0xFFFFFFFF
             if np.count_nonzero(rests < counts):
@@ -155,8 +156,8 @@ class NumpyNoise:
         self._least -= halves
 
     def _refill(self, lane: int, source: np.random.PCG64) -> None:
-        block = self._halves[lane * _BLOCK :][:_BLOCK]
+        words = self._halves[lane * _BLOCK :][:_BLOCK].view("<u8")
         spent, odd = divmod(int(self._places[lane]) - lane * _BLOCK, 2)
-        fresh = source.random_raw(spent).astype("<u8").view("<u4")
-        block[:] = np.concatenate([block[2 * spent :], fresh])
+        kept = len(words) - spent
+        words[:kept], words[kept:] = words[spent:], source.random_raw(spent)
         self._places[lane], self._states[lane] = lane * _BLOCK + odd, source.state

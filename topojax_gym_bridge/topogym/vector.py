@@ -41,6 +41,8 @@ from topojax_gym_bridge.topogym.queries import Queries
 from topojax_gym_bridge.topogym.vector_calls import Arrays, call_for, rows_for_host
 from topojax_gym_bridge.vector import Batch, BridgeVectorEnv, Lanes, Seeds, as_columns
 
+_ROW = Report(*range(REPORT))  # of each field, in the figures
+
 
 @dataclasses.dataclass(eq=False, repr=False)
 class Progress:
@@ -115,20 +117,20 @@ class GridVectorEnv(BridgeVectorEnv):
         progress.arrays = Arrays(records, rows)
 
         figures = np.asarray(rows)
-        report, progress.choices = Report(*figures[:REPORT]), figures[REPORT:][: kernel.clowns]
-        if begins and report.refused.any():
+        progress.choices = figures[REPORT : REPORT + kernel.clowns]
+        if begins and figures[_ROW.refused].any():
             raise refused_start()
         free_cells, horizon, *counts = figures[REPORT + kernel.clowns : self._told].astype(np.int64)
         wide = figures[:4].astype(np.int64)
-        position, steps, doors = wide[:2].T, wide[2], wide[3]
-        terminated, reward = report.terminated != 0, np.zeros(self.num_envs)
-        if np.count_nonzero(figures[EARNED]):
-            paid = tuple(bool(np.count_nonzero(part)) for part in report[EARNED])
-            reward[:] = as_float64(earnings(report[EARNED], paid), steps, horizon)
+        position, steps, doors = wide[:2].T, wide[_ROW.steps], wide[_ROW.doors]
+        terminated, reward = figures[_ROW.terminated] != 0, np.zeros(self.num_envs)
+        if np.count_nonzero(earned := figures[EARNED]):
+            paid = np.logical_or.reduce(earned, axis=1).tolist()
+            reward[:] = as_float64(earnings(earned, paid), steps, horizon)
             progress.returns += reward
         info = info_of(
             position,
-            report.at_goal != 0,
+            figures[_ROW.at_goal] != 0,
             steps,
             doors,
             counts,
