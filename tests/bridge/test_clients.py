@@ -1,5 +1,8 @@
 """Real clients run over the bridge and over `to_gymnax`."""
 
+import math
+import re
+
 import gymnasium
 import jax
 import numpy as np
@@ -27,6 +30,13 @@ def documented_training(source, **options):
     return names["train"], env, params
 
 
+def hex_digits_held(lowered):
+    """A program's text, with the constants that JAX 0.12 and later keep beside it."""
+    text = lowered.as_text()
+    beside = re.findall(r"tensor<([\dx]+)x[a-z]+(\d+)> \{jax.const", text)
+    return len(text) + sum(math.prod(map(int, s.split("x"))) * int(bits) // 4 for s, bits in beside)
+
+
 @rejax_warns
 def test_rejax_learns_a_corridor():
     corridor = topojax.World.from_text("#######\n#@...G#\n#######")
@@ -43,8 +53,8 @@ def test_the_documented_training_keeps_the_bank_out_of_its_program():
     train, env, params = documented_training(bank)
     key, size = jax.random.key(0), sum(leaf.nbytes for leaf in jax.tree.leaves(params))
     closing = rejax.PPO.create(env=env, env_params=params)
-    assert len(train.lower(key, params).as_text()) < size
-    assert len(jax.jit(rejax.PPO.train).lower(closing, key).as_text()) > 2 * size
+    assert hex_digits_held(train.lower(key, params)) < size
+    assert hex_digits_held(jax.jit(rejax.PPO.train).lower(closing, key)) > 2 * size
 
 
 def test_gymnasiums_vector_wrappers_give_what_they_give_over_separate_environments():
