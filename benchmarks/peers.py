@@ -87,7 +87,9 @@ def run_among_peers() -> None:
     venv.create(home, with_pip=True)
     python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
     pins = [f"{name}=={version}" for name, version in PEERS.items()]
-    subprocess.run([python, "-m", "pip", "install", "-q", "-e", ROOT, *pins], check=True)
+    install = [python, "-m", "pip", "install", "-q", "--no-warn-conflicts"]
+    subprocess.run([*install, "-e", ROOT, *pins], check=True)
+    subprocess.run([*install, "--upgrade", "jax", "flax"], check=True)  # gymnax holds them back
     sys.exit(subprocess.run([python, *sys.argv]).returncode)
 
 
