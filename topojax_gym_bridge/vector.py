@@ -17,7 +17,7 @@ from topojax import checks
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.types import PyTree
 from topojax.io.memory import require_memory
-from topojax.render.animation import on_page
+from topojax.render.animation import on_pages
 from topojax_gym_bridge.arguments import (
     checked_actions,
     checked_options,
@@ -160,8 +160,7 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
         frames = [self._frame(lane) for lane in range(self.num_envs)]
         if self.render_mode == "ansi":
             return tuple(frames)
-        shape = np.max([self._largest_frame(), *map(np.shape, frames)], axis=0).tolist()
-        return tuple(on_page(np.asarray(frame), shape) for frame in frames)
+        return tuple(on_pages([np.asarray(frame) for frame in frames], self._largest_frame()))
 
     def call(self, name: str, *args: object, **kwargs: object) -> tuple[object, ...]:
         """Ask every lane what a single environment in its state would answer.

@@ -1,16 +1,18 @@
 """Frames as a GIF."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from topojax.io.files import StrPath, atomic_write
 
 
-def on_page(frame: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """`frame` at the top left of a white picture of `shape`."""
-    spare = [(0, whole - part) for whole, part in zip(shape, np.shape(frame), strict=True)]
-    return np.pad(frame, spare, constant_values=255)
+def on_pages(frames: Sequence[np.ndarray], *others: Sequence[int]) -> Iterator[np.ndarray]:
+    """Each frame at the top left of a white page that fits them all, and the shapes `others`."""
+    shape = [max(sides) for sides in zip(*map(np.shape, frames), *others, strict=True)]
+    for frame in frames:
+        spare = [(0, whole - part) for whole, part in zip(shape, np.shape(frame), strict=True)]
+        yield np.pad(frame, spare, constant_values=255)
 
 
 def with_caption(frame: np.ndarray, caption: str) -> np.ndarray:
@@ -29,8 +31,7 @@ def save_gif(path: StrPath, frames: Sequence[np.ndarray], milliseconds: int = 10
 
     if not len(frames):
         raise ValueError("a GIF needs at least one frame")
-    shape = [max(sides) for sides in zip(*map(np.shape, frames), strict=True)]
-    pages = (Image.fromarray(on_page(frame, shape)) for frame in frames)
+    pages = map(Image.fromarray, on_pages(frames))
     images = [page.quantize(method=Image.Quantize.FASTOCTREE) for page in pages]
     with atomic_write(path) as stream:
         images[0].save(
