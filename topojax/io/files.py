@@ -1,13 +1,19 @@
 """Atomic file writing, and the place of the user's cache."""
 
 import contextlib
+import functools
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+if sys.platform != "win32":
+    import fcntl
+
 StrPath = str | os.PathLike[str]
+_PARTIAL = f".*.{'[0-9a-f]' * 12}.partial"  # matches the names that `_partial_file` gives
 
 
 @contextlib.contextmanager
@@ -21,12 +27,13 @@ def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
     Yields:
         The stream to write to.
     """
-    with _partial_file(Path(path)) as partial:
-        with partial.open("wb") as stream:
-            yield stream
-            if durable:
-                stream.flush()
-                os.fsync(stream.fileno())
+    with _partial_file(Path(path)) as partial, _open_locked(partial) as stream:
+        yield stream
+        stream.flush()
+        if durable:
+            os.fsync(stream.fileno())
+        if sys.platform == "win32":  # it renames no open file
+            stream.close()
         partial.replace(path)
 
 
@@ -42,6 +49,15 @@ def require_writable(path: StrPath) -> None:
         partial.touch()
 
 
+def remove_partial_files(folder: StrPath, subfolders: bool = True) -> None:
+    """Delete what killed writers have left of their files. A live writer's file stays."""
+    find = Path(folder).rglob if subfolders else Path(folder).glob
+    with contextlib.suppress(OSError):  # another process may delete a subfolder meanwhile
+        for partial in find(_PARTIAL):
+            with contextlib.suppress(OSError):
+                _remove_unless_locked(partial)
+
+
 def cache_dir() -> Path:
     """The user's cache directory, which `TOPOJAX_CACHE` moves. It may not exist yet."""
     if chosen := os.environ.get("TOPOJAX_CACHE"):
@@ -49,6 +65,33 @@ def cache_dir() -> Path:
     import platformdirs
 
     return Path(platformdirs.user_cache_dir("topojax"))
+
+
+@functools.cache
+def _clear_once(folder: Path) -> None:
+    """Listing a folder of the cache at every write would take quadratic time."""
+    remove_partial_files(folder, subfolders=False)
+
+
+def _remove_unless_locked(partial: Path) -> None:
+    if sys.platform == "win32":  # it deletes no open file
+        partial.unlink()
+    else:
+        with partial.open("r+b") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            partial.unlink()
+
+
+def _open_locked(partial: Path) -> BinaryIO:
+    """A new file, locked until it is closed or this process dies."""
+    while True:
+        stream = partial.open("wb")
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):  # on a disk without locks, nothing is removed
+                fcntl.flock(stream, fcntl.LOCK_EX)
+        if partial.exists():
+            return stream
+        stream.close()  # it was removed in the moment before it was locked
 
 
 @contextlib.contextmanager
@@ -59,6 +102,7 @@ def _partial_file(target: Path) -> Iterator[Path]:
     partial = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:12]}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        _clear_once(target.absolute().parent)
         yield partial
     except OSError as error:
         files = [f"{up} is a file, not a folder" for up in target.parents if os.path.isfile(up)]

@@ -11,7 +11,7 @@ import filelock
 import jax
 
 from topojax.core.types import PyTree
-from topojax.io.files import StrPath, require_writable
+from topojax.io.files import StrPath, remove_partial_files, require_writable
 from topojax.runs.checkpoint import read_checkpoint, write_checkpoint
 
 
@@ -32,6 +32,7 @@ def claimed(out: StrPath, just_made: bool = False) -> Iterator[Path]:
             f"another run is writing to {out} just now; wait for it to end, or choose another --out"
         ) from None
     try:
+        remove_partial_files(folder)
         yield folder
     finally:
         if not existed and all(path.name.startswith(".lock") for path in folder.iterdir()):
