@@ -1,6 +1,7 @@
 import errno
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from topojax.io import compiled, files
 from topojax.io.text import read_text
+from topojax.runs.folder import claimed
 
 
 @given(
@@ -63,3 +65,30 @@ def test_without_platformdirs_only_a_chosen_cache_is_used(monkeypatch, tmp_path)
     assert compiled.prepare_folder() == tmp_path / "compiled"
     monkeypatch.delenv("TOPOJAX_CACHE")
     assert compiled.prepare_folder() is None
+
+
+WRITER = """
+import runpy, sys
+with runpy.run_path(sys.argv[1])["atomic_write"](sys.argv[2]):
+    print(flush=True)
+    input()
+"""
+
+
+def test_a_run_removes_a_partial_file_once_its_writer_is_killed(tmp_path):
+    (tmp_path / ".own.partial").touch()
+    command = [sys.executable, "-c", WRITER, files.__file__, tmp_path / "progress" / "0.run"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        with claimed(tmp_path):
+            assert len(list(tmp_path.glob("progress/*.partial"))) == 1
+        writer.kill()
+    with claimed(tmp_path):
+        assert list(tmp_path.rglob("*.partial")) == [tmp_path / ".own.partial"]
+
+
+def test_a_write_outside_a_run_removes_partial_files_beside_it(tmp_path):
+    (tmp_path / ".7.bank.0123456789ab.partial").write_text("of a world in the cache")
+    with files.atomic_write(tmp_path / "8.bank", durable=False):
+        pass
+    assert list(tmp_path.iterdir()) == [tmp_path / "8.bank"]

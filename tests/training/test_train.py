@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -113,11 +114,64 @@ def test_four_devices_match_one(bank, reference, tmp_path):
     assert_same_run(tmp_path, reference, 1e-4)
 
 
-@pytest.mark.slow
-def test_two_processes_on_loopback_match_one_device(bank, reference, tmp_path):
+def two_processes():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        cluster = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--num-processes=2"
+        return f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--num-processes=2"
+
+
+# For --import: after its third iteration, the process sends itself SIGTERM.
+TERMINATED = """
+import itertools, os, signal
+from topojax.io.progress import Progress
+calls = itertools.count(1)
+Progress.advance = lambda *_, **__: next(calls) == 3 and os.kill(os.getpid(), signal.SIGTERM)
+"""
+# For --import: the process takes 45 seconds longer over its worlds.
+LATE = """
+import time
+from topojax.training import command
+pose = command.pose_problem
+command.pose_problem = lambda *given: time.sleep(45) or pose(*given)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("signalled", [0, 1])
+def test_sigterm_to_either_process_saves_the_run_and_ends_both(
+    bank, reference, tmp_path, signalled
+):
+    (tmp_path / "terminated.py").write_text(TERMINATED)
+    out = tmp_path / "run"
+    shared = "--bank", bank, *SMALL, "--out", out, "--checkpoint-seconds=1e9", *two_processes()
+    with (
+        started(*shared, f"--process-id={signalled}", "--import=terminated", cwd=tmp_path) as one,
+        started(*shared, f"--process-id={1 - signalled}") as other,
+    ):
+        for process in one, other:
+            output = process.communicate(timeout=600)[0]
+            assert process.returncode == 128 + signal.SIGTERM, output
+    assert len(read_checkpoint(out / FILE_NAME).leaves["history/episodes"]) == 3
+    train("--resume", "--out", out)
+    assert_same_run(out, reference, 1e-4)
+
+
+@pytest.mark.slow
+def test_a_process_waits_for_one_that_is_slow_to_build_its_worlds(bank, tmp_path):
+    (tmp_path / "late.py").write_text(LATE)
+    shared = "--bank", bank, *SMALL, "--out", tmp_path / "run", "--devices=1", *two_processes()
+    with (
+        started(*shared, "--process-id=0", devices=2) as first,
+        started(*shared, "--process-id=1", "--import=late", devices=2, cwd=tmp_path) as second,
+    ):
+        finished(first)
+        finished(second)
+    assert summary_of(tmp_path / "run")["devices"] == 2
+
+
+@pytest.mark.slow
+def test_two_processes_on_loopback_match_one_device(bank, reference, tmp_path):
+    cluster = two_processes()
     shared = "--bank", bank, *SMALL, "--out", tmp_path, "--checkpoint-seconds=0.05", *cluster
     with started(*shared, "--process-id=0") as first, started(*shared, "--process-id=1") as second:
         finished(first)

@@ -114,8 +114,12 @@ def test_a_state_may_hold_a_key_and_wandb_logs_offline(tmp_path, monkeypatch):
         monkeypatch.setenv(f"WANDB_{name}", value)
     for name in "CACHE", "CONFIG", "DATA":
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path))
-    train(Keyed(Cue()), None, TINY, out=tmp_path / "run", log=["wandb"])
-    importlib.import_module("wandb").teardown()
+    wandb = importlib.import_module("wandb")
+    with wandb.init(dir=tmp_path) as callers:
+        callers.log({"own": 1}, step=1000, commit=True)  # too far on to take the rows
+        train(Keyed(Cue()), None, TINY, out=tmp_path / "run", log=["wandb"])
+        assert wandb.run is callers
+    wandb.teardown()
     assert b"value_loss" in next(tmp_path.glob("run/wandb/offline-*/*.wandb")).read_bytes()
 
 

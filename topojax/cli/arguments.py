@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import os
 import re
 import sys
 import warnings
@@ -114,13 +115,23 @@ def _literal(key: str, value: str) -> object:
 
 
 def use_compilation_cache() -> None:
-    """Keep compiled programs in the user's cache, unless JAX has been given a place already."""
+    """Keep compiled programs in the user's cache. Any setting that JAX has been given stays.
+
+    It is not for a run over several processes. Only process 0 writes to a cache, so at the next
+    start the other hosts would compile alone, and wait for it to share in their autotuning.
+    """
     import jax
 
-    settings = jax.config.values
-    if settings["jax_compilation_cache_dir"] or not (folder := compiled.prepare_folder()):
+    def is_chosen(name: str, default: float | None) -> bool:
+        return name.upper() in os.environ or jax.config.values[name] != default
+
+    place, size = "jax_compilation_cache_dir", "jax_compilation_cache_max_size"
+    least_seconds = "jax_persistent_cache_min_compile_time_secs"
+    if is_chosen(place, None):
         return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    if settings["jax_compilation_cache_max_size"] < 0:
-        jax.config.update("jax_compilation_cache_max_size", compiled.MAX_BYTES)
+    limit = jax.config.values[size] if is_chosen(size, -1) else compiled.MAX_BYTES
+    if folder := compiled.prepare_folder(limited=limit >= 0):
+        jax.config.update(place, str(folder))
+        jax.config.update(size, limit)
+        if not is_chosen(least_seconds, 1.0):
+            jax.config.update(least_seconds, 0.2)

@@ -41,8 +41,9 @@ def run(
     from topojax.runs.devices import join_processes
     from topojax.suite.exploration import explore
 
+    if coordinator is None:
+        use_compilation_cache()
     join_processes(coordinator, num_processes, process_id)
-    use_compilation_cache()
     rows = explore(
         method,
         split,

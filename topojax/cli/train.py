@@ -89,8 +89,8 @@ def run(
         "seed": seed,
         "runs": runs,
     }
-    use_compilation_cache()
     if coordinator is None:
+        use_compilation_cache()
         use_all_cores()
     join_processes(coordinator, num_processes, process_id)
     train_and_report(

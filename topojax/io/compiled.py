@@ -9,8 +9,11 @@ from topojax.io.files import cache_dir
 MAX_BYTES = 2**30
 
 
-def prepare_folder() -> Path | None:
+def prepare_folder(limited: bool = True) -> Path | None:
     """Make the folder, and clear it of damaged entries, which JAX would never replace.
+
+    Args:
+        limited: whether JAX is to hold the folder to a size.
 
     Returns:
         The folder, or None if there is none that can be written.
@@ -22,7 +25,7 @@ def prepare_folder() -> Path | None:
         return None
     for entry in folder.glob("*-cache"):
         with contextlib.suppress(OSError):
-            if not _is_whole(entry):
+            if not (_is_whole(entry) if limited else entry.stat().st_size):
                 entry.unlink()
     return folder if os.access(folder, os.W_OK) else None
 

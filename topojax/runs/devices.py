@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import signal
 
 import jax
 import numpy as np
@@ -17,6 +18,18 @@ from topojax.core.types import PyTree
 AXIS = "lanes"
 _MOST_CORES = 8  # beyond that, a device's share of a small batch is too little work
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+# With any of these, the user has said which devices a process takes.
+_DEVICE_CHOICES = (
+    "JAX_LOCAL_DEVICE_IDS",
+    "JAX_PLATFORM_NAME",
+    "JAX_CUDA_VISIBLE_DEVICES",
+    "JAX_ROCM_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "TPU_VISIBLE_CHIPS",
+    "TPU_VISIBLE_DEVICES",
+)
 
 
 def join_processes(
@@ -38,17 +51,21 @@ def join_processes(
             f"the coordinator must be HOST:PORT, such as 127.0.0.1:7700, got {coordinator!r}"
         )
     count = checks.integer("the number of processes", num_processes, 1)
-    chosen = jax.config.values["jax_platforms"] or os.environ.get("CUDA_VISIBLE_DEVICES")
+    chosen = jax.config.values["jax_platforms"] or any(map(os.environ.get, _DEVICE_CHOICES))
     if host in _LOOPBACK and count > 1 and not chosen:
         jax.config.update("jax_platforms", "cpu")  # each process would claim every accelerator
+    # JAX would listen on every interface, even for a run that stays on this machine.
+    private = host in _LOOPBACK and not os.environ.get("JAX_COORDINATOR_BIND_ADDRESS")
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     jax.distributed.initialize(
         coordinator,
         count,
         checks.integer("the process id", process_id, 0, count - 1),
         cluster_detection_method="deactivate",
-        # JAX would listen on every interface, even for a run that stays on this machine.
-        coordinator_bind_address=coordinator if host in _LOOPBACK else None,
+        coordinator_bind_address=coordinator if private else None,
     )
+    signal.signal(signal.SIGTERM, on_sigterm)  # JAX's preemption service has taken the signal
+    meet()
 
 
 def usable_cores() -> int:
@@ -123,8 +140,18 @@ def require_agreement(description: object) -> None:
         )
 
 
-def leader_says(verdict: bool) -> bool:
-    """Process 0's `verdict`, for what all processes must do together though their clocks differ."""
+def in_any_process(*flags: bool) -> list[bool]:
+    """Whether each flag is set in any process, for what all must do together. It waits for all."""
     if jax.process_count() == 1:
-        return verdict
-    return bool(multihost_utils.broadcast_one_to_all(np.int32(verdict)))
+        return list(flags)
+    return multihost_utils.process_allgather(np.array(flags, np.int32)).any(axis=0).tolist()
+
+
+def meet() -> None:
+    """Wait for every process.
+
+    CPU devices that exchange data for the first time give each other only 30 seconds to connect.
+    So the processes meet as soon as they have joined, which makes the connections that this call
+    needs, and again before any program that may need others.
+    """
+    in_any_process(False)

@@ -1,55 +1,120 @@
-"""Where a run's metrics go: `metrics.csv`, and TensorBoard or Weights & Biases if asked."""
+"""Where a run's metrics go: `metrics.csv`, and TensorBoard or Weights & Biases if asked.
 
-import hashlib
+The checkpoint holds every row, so a service that has missed some gets them when the run resumes.
+"""
+
+import contextlib
 import importlib
 import importlib.util
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, Self
+from typing import NamedTuple, Self
 
 from topojax import checks
+from topojax.io.files import write_text
 from topojax.io.tabular import write_csv
 
 METRICS = "metrics.csv"
+WANDB_ID = "wandb-id.txt"
 Row = Mapping[str, float | None]  # `step`, `seed`, and the metrics; None where there is no figure
+_BySeed = dict[int, dict[str, float]]  # the metrics of one step
+_Send = Callable[[int, _BySeed], None]
+
+
+class Logged(NamedTuple):
+    """What the services are told of a run."""
+
+    settings: Mapping[str, object]
+    seeds: Sequence[int]
+    resumed: bool
+    next_step: int  # of the first row that is yet to be trained
+
+
+def _merged(metrics: _BySeed) -> dict[str, float]:
+    return {
+        f"{name}/seed-{seed}" if len(metrics) > 1 else name: value
+        for seed, own in metrics.items()
+        for name, value in own.items()
+    }
+
+
+@contextlib.contextmanager
+def _tensorboard(folder: Path, logged: Logged) -> Iterator[_Send]:
+    """A new file with all the rows, which hides the earlier files and at last replaces them."""
+    earlier = list(folder.glob("tensorboard/events.*.topojax"))
+    with importlib.import_module("tensorboardX").SummaryWriter(
+        str(folder / "tensorboard"),
+        purge_step=0,
+        flush_secs=1,
+        filename_suffix=f".{time.time_ns()}.topojax",
+    ) as writer:
+
+        def send(step: int, metrics: _BySeed) -> None:
+            for name, value in _merged(metrics).items():
+                writer.add_scalar(name, value, step)
+
+        yield send
+    for file in earlier:
+        file.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _wandb(folder: Path, logged: Logged) -> Iterator[_Send]:
+    """A run for each seed; or one for them all, if it is the caller's own or a sweep's trial."""
+    wandb = importlib.import_module("wandb")
+    callers = wandb.run
+    with contextlib.ExitStack() as stack:
+        # A run takes no step below its last, so one that is further on has no room for the rows.
+        if callers is not None and callers.step <= logged.next_step:
+            runs = [callers]
+        else:
+            beside = {"project": callers.project, "entity": callers.entity} if callers else {}
+            runs = []
+            for arguments in _wandb_arguments(folder, logged, callers and callers.id):
+                runs.append(run := wandb.init(**arguments, **beside, reinit="create_new"))
+                stack.push(lambda kind, *_, run=run: run.finish(exit_code=1 if kind else 0))
+        first_missing = [run.step for run in runs]
+
+        def send(step: int, metrics: _BySeed) -> None:
+            shares = metrics.values() if len(runs) > 1 else [_merged(metrics)]
+            for run, first, share in zip(runs, first_missing, shares, strict=True):
+                if step >= first:
+                    run.log(share, step=step, commit=True)
+
+        yield send
+
+
+def _wandb_arguments(folder: Path, logged: Logged, taken: str | None) -> list[dict[str, object]]:
+    """For each `wandb.init`. Its arguments overrule the environment, so they follow it here."""
+    given, file = os.environ.get, folder / WANDB_ID
+    kept = file.read_text().strip() if logged.resumed and file.exists() else None
+    ids = given("WANDB_RUN_ID"), kept, uuid.uuid4().hex[:16]
+    run_id = next(each for each in ids if each and each != taken)
+    write_text(file, run_id + "\n")
+    name = given("WANDB_NAME") or folder.resolve().name
+    shared = {
+        "dir": given("WANDB_DIR") or folder,
+        "resume": given("WANDB_RESUME") or ("allow" if logged.resumed else None),
+    }
+    if len(logged.seeds) == 1 or given("WANDB_SWEEP_ID"):
+        return [{**shared, "id": run_id, "name": name, "config": dict(logged.settings)}]
+    return [
+        {
+            **shared,
+            "id": f"{run_id}-seed-{seed}",
+            "name": f"{name}-seed-{seed}",
+            "group": given("WANDB_RUN_GROUP") or f"{name}-{run_id}",
+            "config": {**logged.settings, "seed": seed},
+        }
+        for seed in logged.seeds
+    ]
+
+
 _PACKAGES = {"tensorboard": "tensorboardX", "wandb": "wandb"}
-
-
-class _Service(Protocol):
-    def add(self, step: int, figures: Mapping[str, float]) -> None: ...
-    def close(self) -> None: ...
-
-
-class _TensorBoard:
-    def __init__(self, folder: Path, settings: Mapping[str, object], since: int) -> None:
-        writer = importlib.import_module("tensorboardX").SummaryWriter
-        self._writer = writer(str(folder / "tensorboard"), purge_step=since + 1)
-
-    def add(self, step: int, figures: Mapping[str, float]) -> None:
-        for name, figure in figures.items():
-            self._writer.add_scalar(name, figure, step)
-
-    def close(self) -> None:
-        self._writer.close()
-
-
-class _WeightsAndBiases:
-    def __init__(self, folder: Path, settings: Mapping[str, object], since: int) -> None:
-        # A folder is one run, however often it is resumed.
-        born = folder.resolve(), (folder / ".lock-0").stat().st_ino
-        self._run = importlib.import_module("wandb").init(
-            dir=folder,
-            name=folder.resolve().name,
-            id=hashlib.sha256(repr(born).encode()).hexdigest()[:16],
-            resume="allow" if since else None,
-            config=dict(settings),
-        )
-
-    def add(self, step: int, figures: Mapping[str, float]) -> None:
-        self._run.log(dict(figures), step=step)
-
-    def close(self) -> None:
-        self._run.finish()
+_SERVICES = {"tensorboard": _tensorboard, "wandb": _wandb}
 
 
 def checked_services(names: str | Iterable[str]) -> list[str]:
@@ -61,39 +126,33 @@ def checked_services(names: str | Iterable[str]) -> list[str]:
     return listed
 
 
-class Log:
-    """A context that passes rows on to the services, from the step `since` on."""
+class Log(contextlib.ExitStack):
+    """Writes `metrics.csv`. As a context, it also passes the rows on to the services."""
 
-    def __init__(
-        self, folder: Path, services: Sequence[str], settings: Mapping[str, object], since: int
-    ) -> None:
-        kinds: dict[str, Callable[..., _Service]] = {
-            "tensorboard": _TensorBoard,
-            "wandb": _WeightsAndBiases,
-        }
-        self._services: list[_Service] = [kinds[n](folder, settings, since) for n in services]
-        self.folder, self._sent = folder, since
+    def __init__(self, folder: Path, services: Sequence[str], logged: Logged) -> None:
+        super().__init__()
+        self.folder, self._services, self._logged = folder, services, logged
+        self._senders: list[_Send] = []
+        self._sent = 0  # rows
 
     def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:  # if a service cannot start, the others are closed
+            for name in self._services:
+                service = _SERVICES[name](self.folder, self._logged)
+                self._senders.append(stack.enter_context(service))
+            self.push(stack.pop_all())
         return self
-
-    def __exit__(self, *error: object) -> None:
-        for service in self._services:
-            service.close()
 
     def write(self, rows: Sequence[Row]) -> None:
         """Replace `metrics.csv` with all the run's rows so far, and send those that are new."""
         if rows:
             write_csv(self.folder / METRICS, rows)
-        several = len({row["seed"] for row in rows}) > 1
-        news: dict[int, dict[str, float]] = {}
-        for row in rows if self._services else ():
-            if (step := int(row["step"] or 0)) > self._sent:
-                news.setdefault(step, {}).update(
-                    (f"{name}/seed-{row['seed']}" if several else name, figure)
-                    for name, figure in row.items()
-                    if name not in ("step", "seed") and figure is not None
-                )
-        for self._sent, figures in news.items():
-            for service in self._services:
-                service.add(self._sent, figures)
+        steps: dict[int, _BySeed] = {}
+        for row in rows[self._sent :] if self._senders else ():
+            metrics = {name: value for name, value in row.items() if value is not None}
+            step, seed = int(metrics.pop("step")), int(metrics.pop("seed"))
+            steps.setdefault(step, {})[seed] = metrics
+        for step, by_seed in steps.items():
+            for send in self._senders:
+                send(step, by_seed)
+        self._sent = len(rows)

@@ -49,7 +49,7 @@ def train_and_report(
             print(text, file=sys.stderr, flush=True)
 
     with opened(out, source, resume) as (folder, saved):
-        settings = settle(given, saved and saved.record.settings)
+        settings = settle(given, saved and saved.record.settings, devices)
         if saved:
             require_same(settings.plain(), saved.record.settings, folder)
         elif resume:

@@ -16,10 +16,11 @@ from topojax.core.types import PyTree
 from topojax.io.container import FormatError
 from topojax.io.progress import Progress
 from topojax.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
-from topojax.runs.devices import fetch, leader_says, require_agreement
+from topojax.runs.devices import fetch, in_any_process, meet, require_agreement
 from topojax.runs.folder import Timer
 from topojax.runs.leaves import named_leaves
-from topojax.runs.logs import Log, Row
+from topojax.runs.logs import Log, Logged, Row
+from topojax.runs.termination import EXIT_STATUS, Termination
 from topojax.training.sharded import Algorithm, Sharded
 
 _HISTORY = "history/"  # in a checkpoint, each metric is `(iterations, runs)` under this
@@ -75,6 +76,7 @@ class Run:
         record.seconds = saved.record.seconds if saved else 0.0
         require_agreement([record.settings | {"bank": None}, record.fingerprint, record.seconds])
         self.sharded, self._iterate = Sharded(algorithm, params, seeds, devices), None
+        self._resumed = saved is not None
         leaves = saved.checkpoint.leaves if saved else {}
         self._rows = {
             name.removeprefix(_HISTORY): list(rows)
@@ -105,30 +107,42 @@ class Run:
         ]
 
     def log_to(self, folder: Path, services: Sequence[str]) -> Log:
-        since = self.iterations * self.algorithm.config.batch
-        return Log(folder, services, self.record.settings, since)
+        next_step = (self.iterations + 1) * self.algorithm.config.batch
+        logged = Logged(self.record.settings, self.seeds, self._resumed, next_step)
+        return Log(folder, services, logged)
 
     def advance(self, until: int, log: Log | None, seconds: float, progress: Progress) -> None:
-        """Go on to iteration `until`, with a checkpoint in the log's folder every `seconds`."""
+        """Go on to iteration `until`, with a checkpoint in the log's folder every `seconds`.
+
+        After a SIGTERM to any process, all end the iteration, save, and raise `SystemExit`.
+        """
         if not self._iterate:
+            meet()
             self._keep(log)
         if self.iterations >= until:
             return
         iterate = self._iterate = self._iterate or self.sharded.compile(self._state)  # type: ignore[assignment]
+        meet()
         timer = Timer(seconds)
-        while self.iterations < until:
-            began = time.perf_counter()
-            self._state, metrics = iterate(self._state)
-            metrics = fetch(metrics)
-            self._require_finite({name: metrics[name] for name in _LOSSES if name in metrics})
-            for name, row in metrics.items():
-                earlier = self._rows.setdefault(name, [])
-                earlier.append(np.array(row))
-            self.record.seconds += time.perf_counter() - began
-            progress.advance(note=self._recent_score())
-            if self.iterations == until or leader_says(timer.due):
-                self._keep(log)
-                timer.restart()
+        with Termination() as termination:
+            while self.iterations < until:
+                began = time.perf_counter()
+                self._state, metrics = iterate(self._state)
+                self._add_row(fetch(metrics))
+                self.record.seconds += time.perf_counter() - began
+                progress.advance(note=self._recent_score())
+                # Only the writer's clock counts: the others restart theirs before it has saved.
+                due, ending = in_any_process(log is not None and timer.due, termination.requested)
+                if due or ending or self.iterations == until:
+                    self._keep(log)
+                    timer.restart()
+                if ending:
+                    raise SystemExit(EXIT_STATUS)
+
+    def _add_row(self, metrics: Mapping[str, np.ndarray]) -> None:
+        self._require_finite({name: metrics[name] for name in _LOSSES if name in metrics})
+        for name, row in metrics.items():
+            self._rows.setdefault(name, []).append(np.array(row))
 
     def _keep(self, log: Log | None) -> None:
         state, history = fetch(self._state), self.history

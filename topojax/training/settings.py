@@ -47,7 +47,11 @@ class Settings:
         return plain(dataclasses.asdict(self))
 
 
-def settle(given: Mapping[str, PyTree], earlier: Mapping[str, PyTree] | None = None) -> Settings:
+def settle(
+    given: Mapping[str, PyTree],
+    earlier: Mapping[str, PyTree] | None = None,
+    devices: int | None = None,
+) -> Settings:
     """Checked settings. What is not `given`, or is None, is as in the `earlier` run, or default."""
     if earlier and "ids" not in earlier:
         raise ValueError("this run was begun from Python, so only that program can go on with it")
@@ -66,18 +70,26 @@ def settle(given: Mapping[str, PyTree], earlier: Mapping[str, PyTree] | None = N
             checks.choice(name, merged[name], allowed)
     own_worlds = any(map(merged.get, ("ids", "bank", "levels")))
     usual = HYPERPARAMETERS if merged.get("recipe") else None if own_worlds else _FOR_DEFAULT_WORLDS
-    ppo = config_for_device(merged.pop("ppo"), usual)
+    ppo = config_for_device(merged.pop("ppo"), usual, devices)
     checked_seeds(merged.get("seed", 0), merged.get("runs", 1))
     checks.integer("episodes", merged.get("episodes", 1), 1, 2**24)
     return dataclasses.replace(msgspec.convert(merged, Settings), ppo=ppo)
 
 
-def config_for_device(given: Mapping[str, PyTree], usual: PPOConfig | None = None) -> PPOConfig:
-    """An accelerator gets more lanes. More lanes get more steps, and so as many updates."""
+def config_for_device(
+    given: Mapping[str, PyTree], usual: PPOConfig | None = None, devices: int | None = None
+) -> PPOConfig:
+    """Each accelerator in use gets more lanes. More lanes get more steps, and so as many updates.
+
+    `devices` is how many each process uses; by default, all.
+    """
     usual = usual or PPOConfig()
     for name in given:
         checks.choice("PPO setting", name, (field.name for field in dataclasses.fields(PPOConfig)))
-    lanes = usual.lanes if on_cpu() else _ACCELERATOR_LANES * jax.device_count()
+    used = jax.device_count()
+    if devices is not None:
+        used = checks.integer("devices", devices, 1) * jax.process_count()
+    lanes = usual.lanes if on_cpu() else _ACCELERATOR_LANES * used
     config = dataclasses.replace(usual, **{"lanes": lanes, **given})
     if config.lanes <= usual.lanes:
         return config

@@ -87,7 +87,7 @@ def train(
     """
     seeds, services = checked_seeds(seed, runs), checked_services(log)
     require_interval(checkpoint_seconds)
-    config = config_for_device({}) if config is None else config
+    config = config_for_device({}, devices=devices) if config is None else config
     ppo = PPO(env, config, visible_codes(env, params), network, extra_loss, metrics)
     check_environment(ppo.env, params)
     if not isinstance(curriculum, Replay | None):
