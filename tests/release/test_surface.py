@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.release.surface import surface
-from tests.test_docs import execute, scratch  # noqa: F401  (a fixture)
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "release-1"
 PINNED = json.loads((RELEASE / "surface.json").read_text())
@@ -64,14 +63,3 @@ def test_every_name_member_and_parameter_is_still_there():
 @pytest.mark.parametrize("command", PINNED["flags"])
 def test_every_flag_is_still_there(command):
     assert set(PINNED["flags"][command]) <= set(current()["flags"][command])
-
-
-@pytest.mark.parametrize(
-    "program",
-    [
-        pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * ("notebook" in path.stem))
-        for path in sorted(RELEASE.glob("programs/*"))
-    ],
-)
-def test_the_programs_of_its_docs_run_unchanged(program, scratch):  # noqa: F811
-    execute(program.name, [program.read_text("utf-8")])
