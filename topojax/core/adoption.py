@@ -9,6 +9,7 @@ import numpy as np
 
 from topojax.core.environment import Environment, option_names
 from topojax.core.specs import ArraySpec, Spec, describe, outline
+from topojax.core.static import up_to_date
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Key, PyTree
 
@@ -53,14 +54,16 @@ def as_environment(env: object) -> Environment[PyTree, PyTree]:
             f"env must be an Environment, such as the first value that topojax.make returns; "
             f"this {type(env).__name__} lacks {', '.join(missing)}"
         )
+    if not isinstance(env, Environment):
+        return _Adopted(env)  # type: ignore[arg-type]
     try:
         hash(env)
     except TypeError as error:
         raise ValueError(
-            f"{type(env).__name__} must be hashable ({error}); make it a frozen dataclass, with "
-            "tuples for lists, and keep its arrays in params"
+            f"{type(env).__name__} must be hashable ({error}); leave __eq__ and __hash__ to "
+            "Environment, or define both"
         ) from None
-    return env if isinstance(env, Environment) else _Adopted(env)  # type: ignore[arg-type]
+    return up_to_date(env)
 
 
 def without_autoreset(env: Environment[PyTree, PyTree]) -> Environment[PyTree, PyTree]:

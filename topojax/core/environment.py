@@ -9,6 +9,7 @@ import numpy as np
 
 from topojax.core.arrays import select
 from topojax.core.specs import ArraySpec, Spec
+from topojax.core.static import Static, replace
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag, Key, ParamsT, PyTree, StateT
 
@@ -16,13 +17,13 @@ NO_LIMIT = 2**31 - 1  # as a `max_steps`
 _NEXT_EPISODE = 0x7E5E7  # folded into a step's key; no likely `split` of that key gets this far
 
 
-class Environment(abc.ABC, Generic[StateT, ParamsT]):
-    """The base of every environment: a frozen dataclass whose methods are pure functions.
+class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
+    """The base of every environment: a frozen value whose methods are pure functions.
 
     A subclass gives `observation_spec`, `action_spec`, `reset` and `step`, each for one lane, and
-    is then complete. It holds no arrays, so it can be a static argument under `jax.jit`. Arrays
-    that all lanes share are its `params`, and those of one lane are its `state`. Both may be any
-    pytree. Its `step` need not begin the next episode: `AutoReset` adds that.
+    is then complete. It may be a dataclass or a plain class, and can be a static argument under
+    `jax.jit`. Arrays that all lanes share are its `params`, and those of one lane are its `state`.
+    Both may be any pytree. Its `step` need not begin the next episode: `AutoReset` adds that.
 
     Attributes:
         observation_spec: an `ArraySpec`, or a dict of them.
@@ -141,7 +142,7 @@ class Environment(abc.ABC, Generic[StateT, ParamsT]):
             return self
         if missing := [name for name in changed if name not in option_names(self)]:
             raise ValueError(f"{type(self).__name__} has no option {missing[0]!r} to set")
-        return dataclasses.replace(self, **changed)  # type: ignore[type-var]
+        return replace(self, **changed)
 
     def step_limit(self, params: ParamsT) -> int | None:
         """The most steps that any episode can take. By default, `params.max_steps` if it exists.

@@ -8,6 +8,7 @@ import jax
 import numpy.typing as npt
 
 from topojax import checks
+from topojax.core.static import up_to_date
 from topojax.core.types import Key, PyTree
 from topojax.env.mechanics.mechanic import Mechanic
 from topojax.env.params import Params
@@ -42,7 +43,7 @@ def _mechanics(name: str, given: object) -> tuple[Mechanic, ...]:
             raise ValueError(f"a mechanic must be an instance; write {mechanic.__name__}()")
         if not isinstance(mechanic, Mechanic):
             raise ValueError(f"a mechanic must derive from topojax.Mechanic, got {mechanic!r:.60}")
-    return tuple(given)
+    return tuple(map(up_to_date, given))
 
 
 _CHECKS: dict[str, Callable[[str, object], object]] = {

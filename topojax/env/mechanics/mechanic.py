@@ -12,6 +12,7 @@ import numpy as np
 from topojax.bank.packing import Packing, stack_padded
 from topojax.core import stream
 from topojax.core.arrays import look_up
+from topojax.core.static import Static
 from topojax.core.types import Flag, Int, Key, PyTree
 from topojax.env.state import State
 from topojax.env.terrain import BankTerrain, Terrain
@@ -92,12 +93,11 @@ class Effect(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Mechanic:
+class Mechanic(Static):
     """One rule of a gridworld, with its state and its looks. Pass it to `make` in `mechanics`.
 
-    Subclass it as a frozen dataclass, and override the methods that you need. `prepare` runs on the
-    host, and the others are pure JAX for one lane. Your mechanics act after the built-in ones, in
-    the order given.
+    Subclass it, and override the methods that you need. `prepare` runs on the host, and the others
+    are pure JAX for one lane. Your mechanics act after the built-in ones, in the order given.
 
     Attributes:
         tiles: the `Tile`s that its marks use. In a view they get the codes from 10 upwards.

@@ -1,6 +1,5 @@
 """A rollout, the listing of stages, and the table of results by stage."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax import checks
+from topojax.core.static import replace
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Int
 from topojax.tasks.curriculum.env import CurriculumGrid
@@ -53,7 +53,7 @@ def rollout(
     Returns:
         The state and the time step after the reset, and after every step up to the last.
     """
-    env = dataclasses.replace(env, autoreset=False)
+    env = replace(env, autoreset=False)
     act = jax.jit(functools.partial(_act, env, policy))
     reset_key, key = jax.random.split(key)
     history = [jax.jit(env.reset)(reset_key, params)]
@@ -115,7 +115,7 @@ def evaluate_stages(
         name), `episodes`, `mean_return`, `mean_steps` and `success_rate`.
     """
     shape = checks.integer("lanes", lanes, 1), checks.integer("episodes", episodes, 1)
-    env = dataclasses.replace(env, autoreset=False)
+    env = replace(env, autoreset=False)
 
     @jax.jit
     def play_all(key: jax.Array, params: CurriculumParams) -> _Ending:

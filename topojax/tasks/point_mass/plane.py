@@ -13,6 +13,7 @@ import numpy.typing as npt
 from topojax.core import stream
 from topojax.core.inputs import Shape, is_traced, read_floats, real
 from topojax.core.specs import ArraySpec
+from topojax.core.static import replace
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Array, Key
 from topojax.tasks.goals.task import PICTURE_SIZE, GoalTask, episode_length
@@ -92,7 +93,7 @@ class Plane(GoalTask[BodyT, PlaneParamsT]):
         Returns:
             A `(256, 256, 3)` uint8 picture.
         """
-        scene = dataclasses.replace(self, size=PICTURE_SIZE, observation="rgb", autoreset=True)
+        scene = replace(self, size=PICTURE_SIZE, observation="rgb", autoreset=True)
         image = scene._render(state.position, self._phase(state), params)
         return with_ring(np.asarray(image), np.asarray(params.goal), self.radius)
 
