@@ -3,8 +3,15 @@
 A peer is imported only when it is asked for: some start JAX's threads as they load.
 """
 
+import functools
+import importlib.machinery
+import importlib.util
 import math
+import os
+import sys
 from collections.abc import Callable
+from importlib import metadata
+from types import ModuleType
 
 import gymnasium
 import jax
@@ -37,6 +44,12 @@ WORK_DONE = {
         "C++ on one thread, called from Python at every step. More work: a 7×7×3 view, 96 bytes of "
         "mission text, and new doorways every 100 steps or fewer. Less: a smaller world, and an "
         "info that measures nothing."
+    ),
+    "PufferLib": (
+        "C on one thread, called from Python at every step, without its Python wrapper. More work: "
+        "five actions, a key and a locked door, and a grid of its own in each lane. Less: its 7×7 "
+        "view is neither turned nor occluded, and overwrites the last; it writes no done flag; and "
+        "it has one 19×19 map, which it draws again every 512 steps and never generates."
     ),
 }
 _SHORT_CALL = 2**12  # steps: for a slow environment these already hide the cost of a call
@@ -75,6 +88,48 @@ def envpool_four_rooms(lanes: int) -> Played:
 
     envs = envpool.make_gymnasium("MiniGrid-FourRooms-v0", num_envs=lanes, num_threads=1)
     return Played(envs, lanes)
+
+
+class PufferGrid:
+    """PufferLib's C grid, behind as much of a vector environment as `Played` calls."""
+
+    def __init__(self, lanes: int) -> None:
+        self.views, self.actions = np.zeros((lanes, 49), np.uint8), np.zeros(lanes, np.uint32)
+        self.rewards, self.dones = np.zeros((2, lanes), np.float32)
+        self.grid = _cy_grid().CGrid(self.views, self.actions, self.rewards, self.dones, lanes)
+
+    def reset(self) -> None:
+        self.grid.reset()
+
+    def step(self, actions: np.ndarray) -> None:
+        self.actions[:] = actions
+        self.grid.step()
+
+
+def pufferlib_grid(lanes: int) -> Played:
+    grid = PufferGrid(lanes)
+    played = Played(grid, lanes, actions=5)
+    first = grid.views.copy()
+    played.rate(0)
+    if np.array_equal(grid.views, first):
+        raise RuntimeError("PufferLib's step changes no observation, so its rate would be false")
+    return played
+
+
+@functools.cache
+def _cy_grid() -> ModuleType:
+    """The compiled module alone: its package needs older versions of NumPy and Gymnasium."""
+    folder = metadata.distribution("pufferlib").locate_file("pufferlib/ocean/grid")
+    spec = importlib.machinery.PathFinder.find_spec("cy_grid", [str(folder)])
+    flags = sys.getdlopenflags()
+    # Without this its C function `step` binds to glibc's of that name, and does nothing.
+    sys.setdlopenflags(os.RTLD_NOW | getattr(os, "RTLD_DEEPBIND", 0))
+    try:
+        module = importlib.util.module_from_spec(spec)
+    finally:
+        sys.setdlopenflags(flags)
+    spec.loader.exec_module(module)
+    return module
 
 
 def xland_empty() -> Stepper:

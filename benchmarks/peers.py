@@ -3,7 +3,7 @@
 Run it where TopoJAX is installed, on Python 3.12 or later. Without the peers, it first makes them
 a virtual environment of their own and runs itself there. Every JAX environment runs in the same
 loop: random actions, auto-reset, and the observation, reward and done flag of every step written
-out. Compiling is timed apart. topogym and EnvPool are stepped from Python.
+out. Compiling is timed apart. topogym, EnvPool and PufferLib are stepped from Python.
 """
 
 import functools
@@ -17,6 +17,7 @@ from importlib import metadata
 from pathlib import Path
 
 import entrants
+from levels import settled
 from timing import Played, Timer, add_turns, in_turns, on_one_core, parser_for, ratio, save
 
 import topojax
@@ -33,6 +34,7 @@ PEERS = {
     "gymnax": "1.1.0",
     "jaxued": "0.0.1",
     "envpool": "1.2.7",
+    "pufferlib": "2.0.2",  # later releases download from the web as they build
 }
 SCENARIOS = (
     "IceShip",
@@ -57,12 +59,15 @@ JAX_PEERS: dict[str, Callable[[], Stepper]] = {
     "JaxUED 25×25 maze, same level": functools.partial(entrants.jaxued_maze, 25, new_levels=False),
 }
 ONE, MANY = "TopoJAX Decoys4-50", "TopoJAX many worlds"
+LEVELS = "TopoJAX 25×25 chambers, new levels"
+SETTLE = 1024  # steps of a lane in levels before it is timed: several horizons
 TRACKED, BETTI, RGB = f"{MANY}, track=episode", f"{MANY}, track_betti", f"{ONE}, rgb"
 COPY, FILL, FILL_DICT = "floor: copy a view", "floor: fill a view", "floor: fill a dict"
 COPY_RGB, FILL_RGB = "floor: copy a picture", "floor: fill a picture"
-ENVPOOL, TOPOGYM = "EnvPool FourRooms", "topogym Decoys4-50"
+ENVPOOL, PUFFERLIB, TOPOGYM = "EnvPool FourRooms", "PufferLib grid", "topogym Decoys4-50"
+COMPILED_PEERS = {ENVPOOL: entrants.envpool_four_rooms, PUFFERLIB: entrants.pufferlib_grid}
 PAIRS = (
-    *((ours, peer) for ours in (ONE, MANY) for peer in (*JAX_PEERS, ENVPOOL)),
+    *((ours, peer) for ours in (ONE, MANY, LEVELS) for peer in (*JAX_PEERS, *COMPILED_PEERS)),
     *((ours, TOPOGYM) for ours in (MANY, TRACKED)),
     *((f"TopoJAX {label}", f"topogym {label}") for label in WORLDS),
     *((f"TopoJAX {label}, dict", FILL_DICT) for label in DICTS),
@@ -86,9 +91,11 @@ def run_among_peers() -> None:
     home = ROOT / ".venv-peers"
     venv.create(home, with_pip=True)
     python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
-    pins = [f"{name}=={version}" for name, version in PEERS.items()]
+    pins = {name: f"{name}=={version}" for name, version in PEERS.items()}
     install = [python, "-m", "pip", "install", "-q", "--no-warn-conflicts"]
-    subprocess.run([*install, "-e", ROOT, *pins], check=True)
+    alone = ["--no-deps", "--only-binary", ":all:", pins.pop("pufferlib")]  # it pins NumPy 1.23
+    subprocess.run([*install, *alone], check=True)
+    subprocess.run([*install, "-e", ROOT, *pins.values()], check=True)
     subprocess.run([*install, "--upgrade", "jax", "flax"], check=True)  # gymnax holds them back
     sys.exit(subprocess.run([python, *sys.argv]).returncode)
 
@@ -111,12 +118,15 @@ def makers(worlds: int) -> tuple[Makers, Makers]:
     def many(**options: object) -> Callable[[], Stepper]:
         return lambda: stepper_for(*topojax.make(bank(), **options))
 
+    def endless() -> Stepper:
+        return stepper_for(*topojax.make(topojax.levels.sampler("chambers", size=25)))
+
     def floor(of: Callable[[topojax.Env], Stepper], **options: object) -> Callable[[], Stepper]:
         return lambda: of(make("Decoys4-50", **options)[0])
 
     pixels = {"obs_mode": "rgb", "tile": 8}
-    swept = {ONE: one(), MANY: many(), COPY: floor(entrants.copy_floor), **JAX_PEERS}
-    return swept, {
+    swept = {ONE: one(), MANY: many(), LEVELS: endless, COPY: floor(entrants.copy_floor)}
+    return swept | JAX_PEERS, {
         FILL: floor(entrants.fill_floor),
         TRACKED: many(track="episode"),
         BETTI: many(track_betti=True),
@@ -134,8 +144,9 @@ def played(lanes: list[int], wanted: Callable[[str], bool]) -> Iterator[tuple[En
     for label, (name, fields) in WORLDS.items():
         if wanted(f"topogym {label}"):
             yield (f"topogym {label}", 1), Played(entrants.topogym_env(name, **fields)).rate
-    for count in lanes if wanted(ENVPOOL) else ():
-        yield (ENVPOOL, count), entrants.envpool_four_rooms(count).rate
+    for name in filter(wanted, COMPILED_PEERS):
+        for count in lanes:
+            yield (name, count), COMPILED_PEERS[name](count).rate
 
 
 def ratios(rates: Mapping[Entrant, list[float]], lanes: int) -> Iterator[dict[str, object]]:
@@ -166,7 +177,8 @@ def main() -> None:
     names, workloads = list(filter(wanted, swept | single)), dict[Entrant, Workload]()
     for name in track(names, len(names), "Compiling"):
         stepper, counts = (swept | single)[name](), args.lanes if name in swept else [most]
-        workloads |= {(name, count): Workload(stepper, count) for count in counts}
+        steps = SETTLE if name == LEVELS else 0
+        workloads |= {(name, count): settled(stepper, count, steps) for count in counts}
     hosted = dict(played(args.lanes, wanted))
     timers = {key: workload.rate for key, workload in workloads.items()} | hosted
     rates = in_turns(timers, args.rounds, args.seconds)
@@ -188,7 +200,7 @@ def main() -> None:
     )
     rows += hosted_rows
     save(args, {"peers": PEERS, "work_done": entrants.WORK_DONE, "ratios": found, "results": rows})
-    if plotted := [row for row in rows if row["name"] in (*swept, ENVPOOL, TOPOGYM)]:
+    if plotted := [row for row in rows if row["name"] in (*swept, *COMPILED_PEERS, TOPOGYM)]:
         sweep.plot(args.out.with_suffix(".png"), plotted, sweep.machine())
 
 
