@@ -13,7 +13,8 @@ from topojax.core import stream
 from topojax.core.arrays import after, once, select
 from topojax.core.types import Flag, Key, PyTree
 from topojax.env.actions import FORWARD, TURN_LEFT
-from topojax.env.mechanics.mechanic import Mechanic, Move
+from topojax.env.effects import one_number, read_effect, read_flag
+from topojax.env.mechanics.mechanic import BuiltIn, Mechanic, Move
 from topojax.env.params import Params
 from topojax.env.rewards import Earnings, as_float32, earnings_for
 from topojax.env.rules import Rules, lane_for, terrain_of
@@ -42,6 +43,7 @@ class Outcome(NamedTuple):
     truncated: jax.Array
     entered: Place  # the cell moved to, before any teleport
     earned: Earnings[jax.Array]
+    valid: Flag  # no mechanic of the user's gave a bad value
 
 
 @jax.named_scope("rule.noise")
@@ -63,7 +65,13 @@ def transition(
     state, move = walk(state, slip(action, noise), acts, noise, params, rules)
     state = state._replace(steps=state.steps + 1)
     entered = state.xy
-    state, move, fatal, paid = apply_mechanics(state, move, noise, params, rules)
+    state, fatal, paid, valid = apply_mechanics(state, move, noise, params, rules)
+    if valid is not True:
+        state, entered = select(
+            valid, (state, entered), (before._replace(steps=state.steps), before.xy)
+        )
+        acts, fatal = acts & valid, fatal & valid
+        paid = jax.tree.map(lambda part: jnp.where(valid, part, 0), paid)
     terrain = terrain_of(state, params, rules)
     state, discovered = visit(state, entered, terrain, rules)
     state, lured = lure(state, acts, terrain)
@@ -76,9 +84,9 @@ def transition(
     if rules.reward_fn is not None:
         reward = as_float32(earned, state.steps, terrain.horizon)
         given = rules.reward_fn(before, action, state, reward, params)
-        earned = Earnings(other=_one_number("reward_fn", given))
+        earned = Earnings(other=one_number("reward_fn", given))
     truncated = out_of_time(terminated, state.steps, terrain.horizon)
-    return state, Outcome(at_goal, terminated, truncated, entered, earned)
+    return state, Outcome(at_goal, terminated, truncated, entered, earned, valid)
 
 
 def out_of_time(terminated: Number, steps: Number, horizon: Number) -> Number:
@@ -103,7 +111,7 @@ def walk(
     blocked = wall | hole | barrier
     for mechanic in rules.mechanics:
         lane = lane_for(mechanic, state, params, rules, noise.bits)
-        blocked |= mechanic.blocks(lane, jnp.stack(target))
+        blocked |= read_flag(mechanic, "blocks", mechanic.blocks(lane, jnp.stack(target)))
     blocked &= place_of(wanted) != place_of(state.pose)
     pose = once(jnp.where(blocked, state.pose, wanted))
     underfoot = once(terrain.kind(*unpack_place(place_of(pose))))
@@ -131,13 +139,17 @@ def _wanted_pose(
 
 def apply_mechanics(
     state: State, move: Move, noise: Noise, params: Params, rules: Rules
-) -> tuple[State, Move, jax.Array, Earnings[jax.Array]]:
-    """Each mechanic in turn; also whether any was fatal, and what they have paid."""
+) -> tuple[State, jax.Array, Earnings[jax.Array], Flag]:
+    """Each mechanic in turn; also whether any was fatal, what they paid, and if all was valid."""
+    valid: Flag = True
     fatal, thousandths, others = jnp.bool_(False), [], []
     for mechanic in rules.mechanics:
         lane = lane_for(mechanic, state, params, rules, noise.bits)
         with jax.named_scope(f"rule.{mechanic.name}"):
             effect = mechanic.step(lane, move)
+        if not isinstance(mechanic, BuiltIn):
+            effect, allowed = read_effect(effect, mechanic, lane, move.acts, params, rules)
+            valid &= allowed
         fatal |= effect.fatal
         if effect.own is not None:
             own = select(move.acts, _like(lane.own, effect.own, mechanic), lane.own)
@@ -151,9 +163,9 @@ def apply_mechanics(
         if effect.thousandths is not None:
             thousandths.append(jnp.where(move.acts, effect.thousandths, 0))
         if effect.reward is not None:
-            others.append(jnp.where(move.acts, _one_number(mechanic.name, effect.reward), 0))
+            others.append(jnp.where(move.acts, effect.reward, 0))
     totals = (sum(parts[1:], parts[0]) if parts else None for parts in (thousandths, others))
-    return state, move, fatal, Earnings(None, None, None, *totals)
+    return state, fatal, Earnings(None, None, None, *totals), valid
 
 
 @jax.named_scope("rule.visit")
@@ -183,12 +195,6 @@ def lure(state: State, acts: Flag, terrain: Terrain) -> tuple[State, jax.Array |
     was, now = state.lure, terrain.lure(*state.xy)
     now = jnp.where((now >= 0) & (was >= 0) & acts, now, was)
     return state._replace(lure=now), was - now
-
-
-def _one_number(source: str, reward: jax.typing.ArrayLike) -> jax.Array:
-    if reward is None or jnp.shape(reward) != ():
-        raise ValueError(f"{source} must give one number as the reward, got {reward!r:.80}")
-    return jnp.asarray(reward, jnp.float32)
 
 
 def _like(old: PyTree, new: PyTree, mechanic: Mechanic) -> PyTree:

@@ -9,11 +9,12 @@ from typing import ClassVar, NamedTuple
 import jax
 import numpy as np
 
-from topojax.bank.packing import Packing, stack_padded
+from topojax.bank.packing import Packing
 from topojax.core import stream
 from topojax.core.arrays import look_up
 from topojax.core.static import Static
 from topojax.core.types import Flag, Int, Key, PyTree
+from topojax.env.mechanics.prepared import stack_prepared
 from topojax.env.state import State
 from topojax.env.terrain import BankTerrain, Terrain
 from topojax.paint.scene import Mark
@@ -76,6 +77,9 @@ class Move(NamedTuple):
 class Effect(NamedTuple):
     """What a mechanic makes of a step. Leave out whatever does not apply.
 
+    If the reward is not finite, or the teleport leads to no free cell, only the clock moves in that
+    step, and `info["invalid_input"]` is set.
+
     Attributes:
         own: its new state, of the same shapes and dtypes.
         reward: `()` float32, added to the step's reward.
@@ -121,7 +125,8 @@ class Mechanic(Static):
 
         Returns:
             Arrays, which the other methods find in `lane.table`. Where their shapes differ between
-            worlds, they are padded with -1, or with 0 if they are boolean or unsigned.
+            worlds, they are padded with -1, or with 0 if they are boolean or unsigned. Where their
+            dtypes differ, they take the common one.
         """
         return None
 
@@ -180,14 +185,7 @@ class Mechanic(Static):
         Returns:
             The arrays of `lane.tables`, each `(num_worlds, ...)`.
         """
-
-        def stacked(*rows: PyTree) -> np.ndarray:
-            arrays = [np.asarray(row) for row in rows]
-            narrow = {"f": np.float32, "i": np.int32}.get(arrays[0].dtype.kind, arrays[0].dtype)
-            fill = -1 if arrays[0].dtype.kind in "if" else 0
-            return stack_padded([array.astype(narrow) for array in arrays], fill)
-
-        return jax.tree.map(stacked, *map(self.prepare, packing.worlds))
+        return stack_prepared(f"{type(self).__name__}.prepare", map(self.prepare, packing.worlds))
 
     def picture(self, lane: Lane, reveal_hidden: bool) -> Sequence[Mark]:
         """Say what the mechanic shows in a picture of the whole world. By default, its `marks`.
