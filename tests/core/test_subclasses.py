@@ -130,7 +130,8 @@ def test_wrappers_made_alike_are_equal_and_so_are_their_copies(held):
 
 def test_numbers_that_compute_differently_are_different():
     values = 1, 1.0, True, np.int8(1), np.array([1]), 0.0, -0.0
-    assert len({Cost(Idle(), value) for value in values}) == len(values)
+    env = Idle()
+    assert len({Cost(env, value) for value in values}) == len(values)
 
 
 def test_an_attribute_cannot_be_set_once_a_program_may_hold_it():

@@ -1,35 +1,13 @@
-"""The one rule by which an ended episode gives way to the next."""
+"""Auto-reset for an environment that has none of its own."""
 
 import dataclasses
 
 from topojax.core.adoption import as_environment
-from topojax.core.arrays import select
+from topojax.core.endings import auto_reset
 from topojax.core.environment import Environment, option_names
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, ParamsT, PyTree, StateT
+from topojax.core.types import Key, PyTree
 from topojax.core.wrapper import Wrapper
-
-_INVALID = "invalid_input"
-
-
-def auto_reset(
-    env: Environment[StateT, ParamsT],
-    key: Key,
-    state: StateT,
-    ts: TimeStep,
-    params: ParamsT,
-    observes_all: bool = False,
-) -> tuple[StateT, TimeStep]:
-    """The result of a step, with the next episode begun if it has ended this one.
-
-    `observes_all` says that `env.next_episode` also observes the lanes that go on, which saves
-    choosing between two observations.
-    """
-    state, first = env.next_episode(key, state, params, ts.done)
-    obs, info = first.obs if observes_all else select(ts.done, first.obs, ts.obs), ts.info
-    if _INVALID in info and _INVALID in first.info:
-        info = info | {_INVALID: info[_INVALID] | (ts.done & first.info[_INVALID])}
-    return state, ts._replace(obs=obs, info=info)
 
 
 @dataclasses.dataclass(frozen=True)

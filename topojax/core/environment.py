@@ -2,16 +2,19 @@
 
 import abc
 import dataclasses
+import inspect
 from typing import TYPE_CHECKING, Generic
 
 import jax
 import numpy as np
 
 from topojax.core.arrays import select
+from topojax.core.endings import Override, has_begun, leading_to, watch_step, without_hidden_ends
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.static import Static, replace
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag, Key, ParamsT, PyTree, StateT
+from topojax.core.varying import varies_as_arguments
 
 NO_LIMIT = 2**31 - 1  # as a `max_steps`
 _NEXT_EPISODE = 0x7E5E7  # folded into a step's key; no likely `split` of that key gets this far
@@ -44,6 +47,13 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
 
     else:
         autoreset = False
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        for name in "reset", "restart", "step":  # so that a scan in `shard_map` can carry results
+            if inspect.isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, varies_as_arguments(method))
+        watch_step(cls)
 
     @abc.abstractmethod
     def reset(self, key: Key, params: ParamsT) -> tuple[StateT, TimeStep]:
@@ -188,6 +198,18 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         page = Image.new("RGB", (256, 128), "white")
         ImageDraw.Draw(page).multiline_text((6, 6), "\n".join(lines), "black")
         return np.array(page)
+
+    def _follow(self, override: Override) -> tuple[StateT, TimeStep]:
+        """What a `step` that has set its own flags returns in the end."""
+        if not self.autoreset:
+            return override.state, override.ts
+        return self._begin_unless(has_begun(override, override.state), override)
+
+    def _begin_unless(self, begun: jax.Array, override: Override) -> tuple[StateT, TimeStep]:
+        ts = without_hidden_ends(self, override.ts)
+        when = ts.done & ~begun
+        state, first = self.next_episode(override.key, override.state, override.params, when)
+        return state, leading_to(ts, first, when, when)
 
 
 def option_names(env: object) -> list[str]:

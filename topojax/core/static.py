@@ -190,7 +190,7 @@ def _content(value: object, within: tuple[int, ...] = (), follow: bool = True) -
     A function or another object counts with its data. Objects in that data may lead anywhere, so
     it does not `follow` them.
     """
-    kind = type(value)
+    kind: Hashable = type(value)  # type: ignore[assignment]
     if isinstance(value, float | complex):  # NaN equals itself, and -0.0 is not 0.0
         return kind, repr(value)
     if value is None or isinstance(value, int | str | bytes | type | enum.Enum | ModuleType):
@@ -219,11 +219,8 @@ def _content(value: object, within: tuple[int, ...] = (), follow: bool = True) -
     except TypeError:
         return kind if dataclasses.is_dataclass(value) else _Same(value), inside(attributes(value))
     held = _variables(value) if follow else {}
-    return (
-        kind,
-        value,
-        inside({k: v for k, v in held.items() if isinstance(v, _DATA)}, follow=False),
-    )
+    plain = {name: each for name, each in held.items() if isinstance(each, _DATA)}
+    return kind, value, inside(plain, follow=False)
 
 
 def _digest(array: np.ndarray) -> bytes:

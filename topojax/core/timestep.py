@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from topojax.core.endings import passes_on
 from topojax.core.types import Flag, PyTree
 
 
@@ -57,4 +58,5 @@ class TimeStep(NamedTuple):
             The time step, with a float32 reward and boolean flags.
         """
         ended, late = jnp.asarray(terminated, bool), jnp.asarray(truncated, bool)
-        return cls(obs, jnp.asarray(reward, jnp.float32), ended, late & ~ended, obs, info or {})
+        late = late if passes_on(ended, late) else late & ~ended
+        return cls(obs, jnp.asarray(reward, jnp.float32), ended, late, obs, info or {})

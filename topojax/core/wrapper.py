@@ -12,6 +12,7 @@ import numpy as np
 
 from topojax.core.adoption import as_environment
 from topojax.core.arrays import select
+from topojax.core.endings import Override, auto_reset, has_begun, leading_to, without_hidden_ends
 from topojax.core.environment import Environment, key_for_next_episode
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.timestep import TimeStep
@@ -43,18 +44,19 @@ class WrappedState(NamedTuple):
 class Wrapper(Environment[PyTree, PyTree]):
     """An environment that forwards to `env` whatever it does not override. It takes env's params.
 
-    Subclass it as a frozen dataclass, and override `step`, and perhaps `reset` and the specs.
-    `restart` and auto-resets run through your `reset`, so they need no code of their own.
+    Subclass it, and override `step`, and perhaps `reset` and the specs. `restart` and
+    `next_episode` run through your `reset`, so they need no code of their own.
 
     A wrapper that changes observations changes both `obs` and `final_obs`. One that keeps state
-    returns a `WrappedState`. One that ends episodes goes round an environment that has no
-    auto-reset, with `AutoReset` outside it.
+    returns a `WrappedState`. One that ends episodes, or hides their ends, only sets the flags:
+    if `env` auto-resets, so does the wrapper, by the flags that it returns.
 
     Attributes:
         env: the environment inside.
     """
 
     env: Environment[PyTree, PyTree]
+    _resumes = False  # `env` had its auto-reset turned off, yet must go on past a hidden end
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "env", as_environment(self.env))
@@ -131,17 +133,17 @@ class Wrapper(Environment[PyTree, PyTree]):
     ) -> tuple[PyTree, TimeStep]:
         if self._keeps_reset:
             return self.env.next_episode(key, state, params, when)
-        inner, own_key = self.inner_state(state, params), key_for_next_episode(key)
-        fresh, first = self._reset_by(
-            lambda _, params: self.env.next_episode(key, inner, params, when), own_key, params
-        )
-        return select(when, fresh, state), first
+        opened = self.env.next_episode(key, self.inner_state(state, params), params, when)
+        return self._follow_into(opened, key, state, params, when)
 
     def reset_with(self, key: Key, params: PyTree, **options: PyTree) -> tuple[PyTree, TimeStep]:
         return self._reset_by(functools.partial(self.env.reset_with, **options), key, params)
 
     def with_options(self, **options: object) -> Environment[PyTree, PyTree]:
-        return self._around(self.env.with_options(**options))
+        twin = self._around(self.env.with_options(**options))
+        if twin.env.autoreset != self.env.autoreset:
+            vars(twin)["_resumes"] = self.env.autoreset
+        return twin
 
     def step_limit(self, params: PyTree) -> int | None:
         return self.env.step_limit(params)
@@ -179,6 +181,37 @@ class Wrapper(Environment[PyTree, PyTree]):
             f"{type(self).__name__} returned, or override its inner_state"
         )
 
+    def _follow(self, override: Override) -> tuple[PyTree, TimeStep]:
+        key, params, state, ts, inner, repeat = override
+        if not (self.autoreset and self.env.autoreset):
+            if not self._resumes:
+                return state, ts
+            state, ts = select(ts.done, (state, ts), repeat(self._around(_Resuming(self.env))))
+            return state, without_hidden_ends(self, ts)
+        begun = has_begun(override, self._innermost_state(state, params))
+        plain = type(self).next_episode is Wrapper.next_episode and not self._keeps_reset
+        if inner is None or inner.env is self or not plain:
+            return self._begin_unless(begun, override)
+        # Its own state begins anew with every episode, whoever has ended the last.
+        ts = without_hidden_ends(self, ts)
+        when = ts.done & ~begun
+        lane, first = self.env.next_episode(key, self.inner_state(state, params), params, when)
+        obs = select(when, first.obs, inner.ts.obs)
+        opened = lane, first._replace(obs=obs, final_obs=obs)
+        state, first = self._follow_into(opened, key, state, params, ts.done)
+        return state, leading_to(ts, first, ts.done, when)
+
+    def _follow_into(
+        self, opened: tuple[PyTree, TimeStep], key: Key, state: PyTree, params: PyTree, when: Flag
+    ) -> tuple[PyTree, TimeStep]:
+        """Where `when` holds, this wrapper's `reset` round the episode that `env` has `opened`."""
+        fresh, first = self._reset_by(lambda *_: opened, key_for_next_episode(key), params)
+        return select(when, fresh, state), first
+
+    def _innermost_state(self, state: PyTree, params: PyTree) -> PyTree:
+        inner = self.inner_state(state, params)
+        return self.env._innermost_state(inner, params) if isinstance(self.env, Wrapper) else inner
+
     @property
     def _keeps_reset(self) -> bool:
         return type(self).reset is Wrapper.reset
@@ -202,6 +235,18 @@ class _Reopened(Wrapper):
         return self.env.reset_with(key, params, **options) if options else self.opener(key, params)
 
     reset_with = reset
+
+
+@dataclasses.dataclass(frozen=True)
+class _Resuming(Wrapper):
+    """`env` with its auto-reset back on, and the same states."""
+
+    autoreset = True
+
+    def step(
+        self, key: Key, state: PyTree, action: PyTree, params: PyTree
+    ) -> tuple[PyTree, TimeStep]:
+        return auto_reset(self.env, key, *self.env.step(key, state, action, params), params)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from topojax.core import stream
 from topojax.core.arrays import add_exactly, select
-from topojax.core.autoreset import auto_reset
+from topojax.core.endings import auto_reset
 from topojax.core.environment import Environment
 from topojax.core.inputs import read_action
 from topojax.core.timestep import TimeStep
