@@ -142,6 +142,24 @@ def test_a_level_and_its_converted_world_give_identical_episodes(options):
     assert found[0].done.any(axis=1).all()
 
 
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_levels_keep_their_dtypes_under_x64_and_strict_promotion(name):
+    def lane(key, count):
+        sample = levels.sampler(name, base="all", **SAMPLERS[name])
+        level = sample(key, **dict.fromkeys(sample.counts, count))
+        if name != "maze":
+            return level
+        env, params = topojax.make(sample, start="random", reward_mode="deceptive", privileged=True)
+        edited = levels.mutate(key, level, count, keep_topology=True)
+        state, _ = env.reset(key, params, level=edited)
+        return levels.certify(edited), env.step(key, state, 0, params.replace(max_steps=count))
+
+    plain = jax.eval_shape(lambda *given: lane(*given), keys(1)[0], np.uint8(1))
+    with jax.enable_x64(), jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        strict = jax.eval_shape(lane, keys(1)[0], np.int64(1))
+    chex.assert_trees_all_equal_shapes_and_dtypes(plain, strict)
+
+
 def test_every_auto_reset_begins_in_a_new_level():
     env, params = topojax.make(levels.sampler("chambers", size=15, base="all"), max_steps=3)
 

@@ -7,15 +7,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from topojax.bank.phases import FIRST_SWITCH
+from topojax.bank.tables import Tables
 from topojax.core.specs import ArraySpec, Spec, widest_spec
 from topojax.core.types import PyTree
 from topojax.env.environment import Env
-from topojax.env.mechanics.doors import Doors
+from topojax.env.params import Params
+from topojax.env.terrain import present
+from topojax.levels.level import SURFACES
+from topojax.levels.samplers import Sampler
 from topojax.worlds.codes import Seen
+from topojax.worlds.surface import GLUINGS, WALL
 
 Fields = tuple[tuple[str, ArraySpec], ...]  # a hashable observation spec; a bare array is named ""
-_VIEW_CODES = tuple(code for code in range(Seen.WALL, Seen.WORMHOLE + 1) if code != Seen.AGENT)
-_LEVEL_CODES = (Seen.WALL, Seen.HOLE, Seen.DOOR, Seen.GOAL, Seen.OUTSIDE, Seen.UNSEEN)
+_NEVER_UNDERFOOT = {Seen.WALL, Seen.HOLE, Seen.OUTSIDE, Seen.UNSEEN}
 _MOST_PLANES, _MOST_JOINED = 2**16, 32
 
 
@@ -86,12 +91,13 @@ def _scaled(flat: jax.Array, spec: ArraySpec) -> jax.Array:
     return (flat.astype(jnp.float32) - np.float32(centre)) * np.float32(scale)
 
 
-def visible_codes(env: object, params: PyTree) -> tuple[int, ...] | None:
+def visible_codes(env: object, params: PyTree, *, edited: bool = False) -> tuple[int, ...] | None:
     """Find the codes that a gridworld's views can show, so that a network can skip the others.
 
     Args:
         env: any environment.
-        params: its params, outside `jit`.
+        params: its params, outside `jit`. A sampler's counts may rise to their maxima.
+        edited: the sampler's levels will also be played after `levels.mutate`.
 
     Returns:
         The codes other than floor, for the `codes` of `PPO`. None, which stands for all codes,
@@ -99,17 +105,37 @@ def visible_codes(env: object, params: PyTree) -> tuple[int, ...] | None:
     """
     if not isinstance(env, Env) or env.obs_mode not in ("local", "dict") or env.observation_fn:
         return None
-    return codes_in_sight(env, params)
+    return codes_in_sight(env, params, edited=edited)
 
 
-def codes_in_sight(env: Env, params: PyTree, surely: bool = False) -> tuple[int, ...]:
-    """The codes that views may show; or only those that they `surely` can."""
-    if params.tables is None:
-        found = {Seen.WALL, Seen.GOAL} if surely else set(_LEVEL_CODES)
-    elif Doors() in env.mechanics and not surely:
-        found = set(_VIEW_CODES)
+def codes_in_sight(
+    env: Env, params: Params, surely: bool = False, edited: bool = False
+) -> tuple[int, ...]:
+    """The codes that views can show; `surely`, with no count of a sampler raised."""
+    if params.sampler is None:
+        found = _bank_codes(present(params.tables))
     else:
-        counts = np.bincount(np.ravel(params.tables.views))
-        found = set(np.flatnonzero(counts[: Seen.WORMHOLE + 1]).tolist())
-    found |= {Seen.UNSEEN, *env.codes.values()} if env.codes else set()
-    return tuple(sorted(map(int, found - {Seen.EMPTY}))) or (int(Seen.WALL),)
+        found = _level_codes(params.sampler, surely, edited) | ({Seen.GOAL} if env.goal else set())
+    found |= set(env.codes.values())
+    if any(tile.opaque for tile in env.codes):
+        found.add(Seen.UNSEEN)
+    if env.view_radius < 2:  # light reaches all the neighbours, and radius 0 shows none of them
+        found -= {Seen.UNSEEN} if env.view_radius else _NEVER_UNDERFOOT
+    return tuple(sorted(found - {Seen.EMPTY})) or (Seen.WALL,)
+
+
+def _bank_codes(tables: Tables) -> set[int]:
+    found = set(np.flatnonzero(np.bincount(np.ravel(tables.views))).tolist())
+    if tables.views.dtype == np.uint8:
+        return found
+    # These views have bump doors in place of their codes, and are not yet occluded.
+    return {code for code in found if code < FIRST_SWITCH} | {Seen.WALL, Seen.DOOR, Seen.UNSEEN}
+
+
+def _level_codes(sampler: Sampler, surely: bool, edited: bool) -> set[int]:
+    highest = {name: int(span[1]) for name, span in sampler.counts.items()} if surely else None
+    found = sampler.design.codes(highest or dict(sampler.maxima))
+    found |= {Seen.WALL, Seen.OUTSIDE, Seen.UNSEEN} if edited else set()
+    if not any(WALL in GLUINGS[SURFACES[surface]] for surface in sampler.surfaces):
+        return found - {Seen.OUTSIDE}
+    return found | {Seen.UNSEEN} if Seen.OUTSIDE in found else found

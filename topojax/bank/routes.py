@@ -3,8 +3,8 @@
 import numpy as np
 
 from topojax.bank.packing import pack_place
-from topojax.worlds.codes import Cell
-from topojax.worlds.routes import Planner, safe_cells
+from topojax.worlds.codes import UP, Cell
+from topojax.worlds.routes import Planner, horizon_of, safe_cells
 from topojax.worlds.world import World
 
 ACTION_BITS = 2
@@ -35,6 +35,19 @@ def start_table(world: World, actions: str, goal: bool) -> np.ndarray:
         )
     y, x = np.nonzero(allowed)
     return pack_place(x, y)
+
+
+def horizon_table(world: World, actions: str) -> np.ndarray:
+    """(cells,) int32: the horizon of an episode that begins on each cell; 0 for the world's own.
+
+    That holds where it is pinned, and where there is no route.
+    """
+    if world.pinned_horizon is not None:
+        return np.zeros(world.cells.size, np.int32)
+    distances = route_table(world, "egocentric")[UP::4] >> ACTION_BITS
+    if world.wormholes and actions == "fourway":  # else four-way routes are the shorter ones
+        distances = np.maximum(distances, route_table(world, actions) >> ACTION_BITS)
+    return np.where(distances >= 0, horizon_of(max(world.size), distances, np.maximum), 0)
 
 
 def lure_table(world: World) -> np.ndarray:

@@ -45,6 +45,7 @@ class Tables(NamedTuple):
     routes: Array | None = None  # (C * headings,) int32: see `routes.route_table`
     starts: Array | None = None  # (C,) int32: `pack_place` of the cells to start on at random
     start_counts: Array | None = None  # (N,) int32
+    start_horizons: Array | None = None  # (C,) int32: see `routes.horizon_table`
 
 
 def compile_tables(

@@ -32,6 +32,18 @@ def read_index(name: str, value: object, count: int) -> tuple[jax.Array, jax.Arr
     return value.astype(jnp.int32), (value >= 0) & (value <= highest)
 
 
+def read_integers(name: str, value: object, dtype: type = np.int32) -> jax.Array:
+    """Integers in `dtype`. One that does not fit becomes its largest, so it never wraps round."""
+    array = _as_array(name, value)
+    if not jnp.issubdtype(array.dtype, jnp.integer):
+        raise ValueError(f"{name} must be of an integer type, got {array.dtype}")
+    if np.can_cast(array.dtype, dtype):
+        return jnp.asarray(array, dtype)
+    narrow = array.astype(dtype)
+    fits = (narrow.astype(array.dtype) == array) & ((narrow < 0) == (array < 0))
+    return jnp.where(fits, narrow, dtype(np.iinfo(dtype).max))
+
+
 def read_action(action: object, spec: ArraySpec) -> tuple[jax.Array, jax.Array]:
     """The action in the spec's dtype (zero if it is bad), and whether it is valid."""
     if spec.choices is not None:

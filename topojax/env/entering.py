@@ -10,7 +10,7 @@ from topojax.core.arrays import select
 from topojax.core.loops import over_all_lanes, serve_flagged
 from topojax.core.types import Array, Flag, Key
 from topojax.env.params import Params
-from topojax.env.rules import Rules, headings
+from topojax.env.rules import Rules, headings, horizon_follows_start
 from topojax.env.state import State
 from topojax.env.terrain import present
 from topojax.levels.level import Level
@@ -105,6 +105,7 @@ def _survey(level: Level, rules: Rules) -> Survey:
         headings=headings(rules),
         routes=rules.privileged,
         starts=rules.start == "random",
+        horizons=horizon_follows_start(rules),
         lure=rules.reward_mode == "deceptive",
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 from topojax.bank.routes import ACTION_BITS
 from topojax.core import stream
 from topojax.core.arrays import add_exactly, select
-from topojax.core.autoreset import auto_reset
+from topojax.core.endings import auto_reset
 from topojax.core.environment import Environment
 from topojax.core.inputs import is_traced, read_index
 from topojax.core.specs import ArraySpec, Spec
@@ -19,13 +19,13 @@ from topojax.env.actions import FORWARD
 from topojax.env.entering import draw_world, enter_level, enter_next, enter_world, spread_worlds
 from topojax.env.episodes import Opening, begin, blank_state, draw_heading, read_start
 from topojax.env.observations import observation_spec, observe
-from topojax.env.params import Params
+from topojax.env.params import Params, in_range
 from topojax.env.pictures import scene_of
 from topojax.env.rewards import as_float32
 from topojax.env.rules import Rules, headings, require_served, terrain_of
 from topojax.env.state import State
 from topojax.env.transition import draw_noise, transition
-from topojax.levels.level import Level, read_level
+from topojax.levels.level import Level, empty_room, read_level
 from topojax.levels.survey import longest_horizon
 from topojax.paint.text import write
 
@@ -61,7 +61,8 @@ class Env(Rules, Environment[State, Params]):
     ) -> tuple[State, TimeStep]:
         """Begin a lane's first episode.
 
-        A traced `world` or `heading` out of range is drawn instead, and sets `invalid_input`.
+        A traced `world` or `heading` out of range is drawn instead, and a traced `level` that is
+        not valid gives way to an empty room. Both set `invalid_input`.
 
         Args:
             key: seeds the lane's random stream, from which this and all later episodes are drawn.
@@ -79,8 +80,10 @@ class Env(Rules, Environment[State, Params]):
         if params.sampler is not None:
             if world is not None:
                 raise ValueError("this environment samples levels; pass level=, not world=")
-            given = None if level is None else read_level(level, params.extent)
-            state = enter_level(state, given, params, self)
+            if level is not None:
+                level, playable = read_level(level, params.extent)
+                level, valid = select(playable, level, empty_room(params.extent)), valid & playable
+            state = enter_level(state, level, params, self)
         elif level is not None:
             raise ValueError("level= needs an environment made from a sampler of topojax.levels")
         else:
@@ -95,7 +98,7 @@ class Env(Rules, Environment[State, Params]):
                 valid & exists,
             )
         state, allowed = begin(state, opening, params, self, forget=True)
-        return state, self._first_step(state, params, valid & allowed)
+        return state, self._first_step(state, params, valid & allowed & in_range(params))
 
     def restart(
         self,
@@ -160,13 +163,14 @@ class Env(Rules, Environment[State, Params]):
         before, live = state, True if state.ending is None else ~state.ending[:2].any()
         noise = draw_noise(key, state, params, self)
         state, outcome = transition(state, action, noise, params, self, valid & live)
+        valid = valid if outcome.valid is True else valid & outcome.valid
         reward = as_float32(outcome.earned, state.steps, terrain_of(state, params, self).horizon)
         terminated, truncated, at_goal = outcome.terminated, outcome.truncated, outcome.at_goal
         if before.ending is not None:  # an ended lane stays as it is
             ending = jnp.where(live, jnp.stack([terminated, truncated, at_goal]), before.ending)
             state = state._replace(steps=jnp.where(live, state.steps, before.steps), ending=ending)
             reward, (terminated, truncated, at_goal) = jnp.where(live, reward, 0), ending
-        state = _with_reward(state, reward, live)
+        state, valid = _with_reward(state, reward, live), valid & in_range(params)
         obs, info = observe(state, params, self), self._info(state, params, at_goal, valid)
         ts = TimeStep(obs, reward, terminated, truncated, obs, info)
         if self.autoreset:
@@ -216,9 +220,12 @@ class Env(Rules, Environment[State, Params]):
         return jnp.where(state.mirrored & (action != int(FORWARD)), action ^ 1, action)
 
     def step_limit(self, params: Params) -> int | None:
-        if params.tables is not None:
-            return int(np.max(params.tables.horizon))
-        return longest_horizon(params.extent) if params.max_steps is None else int(params.max_steps)
+        if params.max_steps is not None:
+            return int(params.max_steps)
+        if params.tables is None:
+            return longest_horizon(params.extent)
+        tables = jax.tree.leaves((params.tables.horizon, params.tables.start_horizons))
+        return max(int(np.max(table)) for table in tables)
 
     def evaluation_options(self, key: Key, params: Params, episodes: int) -> dict[str, jax.Array]:
         return {} if params.tables is None else {"world": spread_worlds(key, params, episodes)}
@@ -267,6 +274,8 @@ class Env(Rules, Environment[State, Params]):
         require_served(self, params)
         if not isinstance(state, State) or (state.level is None) != (params.sampler is None):
             raise ValueError(f"expected a state that this env returned, got {state!r:.60}")
+        if state.level is not None and state.level.cells.shape[-2:] != params.extent[::-1]:
+            raise ValueError("this state's level is of another size than the sampler's; reset it")
         if params.tables is not None and not is_traced((state.bank, params.tables.tag)):
             tag = np.asarray(state.bank)  # 0 in a lane from an old checkpoint
             if np.any((tag != np.asarray(params.tables.tag)) & (tag != 0)):

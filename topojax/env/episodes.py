@@ -61,6 +61,7 @@ def begin(
         mechanics={} if forget else state.mechanics,
         return_error=None if _pays_whole_numbers(rules) else jnp.float32(0),
         ending=None if rules.autoreset else jnp.zeros(3, bool),
+        start_horizon=terrain.horizon_from(x, y),
     )
     begun = {
         m.name: m.begin(lane_for(m, fresh, params, rules, state.stream)) for m in rules.mechanics

@@ -9,7 +9,7 @@ import numpy as np
 from topojax.bank import Bank
 from topojax.bank.packing import Packing
 from topojax.bank.phases import Phase
-from topojax.bank.routes import lure_table, route_table, start_table
+from topojax.bank.routes import horizon_table, lure_table, route_table, start_table
 from topojax.bank.tables import Tables, compile_tables
 from topojax.core.specs import Spec, widest_spec
 from topojax.core.types import PyTree
@@ -22,9 +22,9 @@ from topojax.env.mechanics.mechanic import BuiltIn, Mechanic
 from topojax.env.mechanics.seasons import Seasons
 from topojax.env.mechanics.wormholes import Wormholes
 from topojax.env.options import Options
-from topojax.env.params import Params, read_weights
+from topojax.env.params import Params, read_max_steps, read_weights
 from topojax.env.pixels import view_atlas
-from topojax.env.rules import built_ins, headings, requirements
+from topojax.env.rules import built_ins, headings, horizon_follows_start, requirements
 from topojax.env.terrain import present
 from topojax.levels.samplers import Sampler
 from topojax.worlds.codes import Cell
@@ -42,7 +42,7 @@ def compile_env(source: Bank | Sampler, options: Options) -> tuple[Env, Params]:
         sampler=None,
         mechanics=dict.fromkeys(mechanic.name for mechanic in env.mechanics),
         p_slip=np.asarray(options.p_slip, np.float32) if env.slip else None,
-        max_steps=None,
+        max_steps=None if options.max_steps is None else read_max_steps(options.max_steps),
         world_weights=None,
         atlas=view_atlas(env.codes, env.tile, 2 * env.view_radius + 1) if env.tile else None,
         extent=source.extent,
@@ -99,7 +99,7 @@ def _with_bank(params: Params, bank: Bank, env: Env, options: Options) -> Params
 
     packing = Packing(worlds, (len(kinds_of(world)) for world in worlds))
     horizons = (
-        options.max_steps or (bank.horizon(index) if env.goal else horizon_for(world, None))
+        bank.horizon(index) if env.goal else horizon_for(world, None)
         for index, world in enumerate(worlds)
     )
     tables = compile_tables(
@@ -133,6 +133,9 @@ def _with_routes(tables: Tables, packing: Packing, env: Env) -> Tables:
         starts = [start_table(world, env.actions, env.goal) for world in worlds]
         counts = packing.per_world(map(len, starts))
         tables = tables._replace(starts=packing.per_cell(starts, np.int32), start_counts=counts)
+    if horizon_follows_start(env):
+        horizons = (horizon_table(world, env.actions) for world in worlds)
+        tables = tables._replace(start_horizons=packing.per_cell(horizons, np.int32))
     return tables
 
 
@@ -145,8 +148,7 @@ def _with_sampler(params: Params, sampler: Sampler, options: Options) -> Params:
                 f"{type(mechanic).__name__} prepares each world on the host, where levels never "
                 "are; let its begin work on lane.state.level, or use a bank"
             )
-    limit = None if options.max_steps is None else np.asarray(options.max_steps, np.int32)
-    return dataclasses.replace(params, sampler=sampler, max_steps=limit)
+    return dataclasses.replace(params, sampler=sampler)
 
 
 def _with_observed(env: Env, params: Params) -> Env:

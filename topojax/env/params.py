@@ -3,13 +3,16 @@
 import dataclasses
 from collections.abc import Hashable
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from topojax import checks
 from topojax.bank.tables import Tables
-from topojax.core.inputs import check_floats, is_traced
-from topojax.core.types import Array, PyTree
+from topojax.core.environment import NO_LIMIT
+from topojax.core.inputs import check_floats, is_traced, read_index
+from topojax.core.types import Array, Flag, PyTree
 from topojax.env.pixels import Atlas
 from topojax.levels.samplers import Sampler
 
@@ -25,6 +28,8 @@ class Params:
     whole bank compiled into it.
 
     Attributes:
+        max_steps: `()` int32: the steps that an episode may take, or None for its horizon.
+        p_slip: `()` float32: the chance of a slip, or None if the environment has none.
         world_weights: `(num_worlds,)` float32: the relative chance of each world, or None.
         sampler: the `Sampler` of an environment of levels, or None.
         extent: the largest width and the largest height of any world.
@@ -33,8 +38,8 @@ class Params:
     tables: Tables | None
     sampler: Sampler | None
     mechanics: dict[str, PyTree]  # each mechanic's tables, by its name
-    p_slip: Array | None  # () float32
-    max_steps: Array | None  # () int32, for levels; a bank's horizons are in its tables
+    p_slip: Array | None
+    max_steps: Array | None
     world_weights: Array | None
     atlas: Atlas | None
     extent: tuple[int, int] = dataclasses.field(metadata=_STATIC)
@@ -51,15 +56,78 @@ class Params:
     def replace(self, **fields: PyTree) -> "Params":
         """These params with some fields changed. It works inside `jax.jit`.
 
+        A concrete value out of range raises, and a traced one sets `invalid_input` where it is
+        used. The fields that are not named below follow from `make`, and are refused.
+
         Args:
-            **fields: `world_weights`, or `sampler` for an environment of levels.
+            **fields: `max_steps`, or None for the horizons; `p_slip`, in an environment that slips;
+                `world_weights`, for a bank; `sampler`, for levels; or `mechanics`, with tables of
+                the same shapes. After a sampler of another size, `reset` the lanes.
 
         Returns:
             New params for the same environment.
         """
-        if fields.get("world_weights") is not None:
-            fields["world_weights"] = read_weights(fields["world_weights"], self.num_worlds)
-        return dataclasses.replace(self, **fields)
+        read = {name: self._read(name, value) for name, value in fields.items()}
+        if "sampler" in read:
+            read["extent"] = read["sampler"].extent
+        return dataclasses.replace(self, **read)
+
+    def _read(self, name: str, value: PyTree) -> PyTree:
+        checks.choice("field of params", name, (field.name for field in dataclasses.fields(self)))
+        match name:
+            case "max_steps":
+                return None if value is None else read_max_steps(value)
+            case "p_slip":
+                return _read_slip(value, self.p_slip is not None)
+            case "world_weights":
+                return None if value is None else read_weights(value, self.num_worlds)
+            case "sampler" if self.sampler is None:
+                raise ValueError("these params hold a bank; for levels, call make(sampler)")
+            case "sampler" if not isinstance(value, Sampler):
+                raise ValueError(f"sampler must come from levels.sampler, got {value!r:.60}")
+            case "sampler":
+                return value
+            case "mechanics":
+                return _read_tables(value, self.mechanics)
+        raise ValueError(f"params.{name} follows from the worlds and options; call make again")
+
+
+def in_range(params: Params) -> Flag:
+    """Whether the numbers of `params` are valid. `world_weights` are checked at each draw."""
+    valid: Flag = True if params.sampler is None else params.sampler.valid
+    if params.max_steps is not None:
+        valid &= params.max_steps >= 1
+    if params.p_slip is not None:
+        valid &= (params.p_slip >= 0) & (params.p_slip <= 1)
+    return valid
+
+
+def read_max_steps(value: object) -> Array:
+    """() int32. A concrete value out of range raises, and a traced one becomes 0."""
+    if not is_traced(value):
+        return np.asarray(checks.integer("max_steps", value, 1, NO_LIMIT), np.int32)
+    steps, valid = read_index("max_steps", value, NO_LIMIT + 1)
+    return jnp.where(valid, steps, 0)
+
+
+def _read_slip(value: PyTree, slips: bool) -> Array | None:
+    chance = check_floats("p_slip", 0 if value is None else value, ())
+    if not slips:
+        if is_traced(chance) or chance != 0:
+            raise ValueError("this env has no code for slips; make it with a p_slip above 0")
+        return None
+    if is_traced(chance):
+        return jnp.asarray(chance, jnp.float32)
+    return np.asarray(checks.probability("p_slip", float(chance)), np.float32)
+
+
+def _read_tables(new: PyTree, old: dict[str, PyTree]) -> dict[str, PyTree]:
+    try:
+        new = jax.tree.map(jnp.asarray, new)
+        chex.assert_trees_all_equal_shapes_and_dtypes(old, new)
+    except (AssertionError, TypeError, ValueError) as error:
+        raise ValueError(f"mechanics must be arrays like params.mechanics: {error}") from None
+    return new
 
 
 def read_weights(weights: object, worlds: int) -> Array:
@@ -81,3 +149,5 @@ def require_params(params: object) -> None:
         raise ValueError(f"expected the params that make returned, got {type(params).__name__}")
     if params.tables is not None and params.tables.offset.ndim != 1:
         raise ValueError("params must not be batched; give it in_axes=None")
+    if params.sampler is not None and (params.tables or params.sampler.extent != params.extent):
+        raise ValueError("this sampler does not fit its params; set it with params.replace")

@@ -65,6 +65,11 @@ def starts_at_home(rules: Rules) -> bool:
     return rules.start == "world" and rules.start_fn is None
 
 
+def horizon_follows_start(rules: Rules) -> bool:
+    """Whether `make` derives a horizon for every cell that an episode may begin on."""
+    return rules.goal and not starts_at_home(rules)
+
+
 def built_ins(rules: Rules) -> list[BuiltIn]:
     return [mechanic for mechanic in rules.mechanics if isinstance(mechanic, BuiltIn)]
 
@@ -77,7 +82,7 @@ def terrain_of(state: State, params: Params, rules: Rules) -> Terrain:
     """The lane's world, as its mechanics have left it."""
     if params.tables is None:
         return LevelTerrain(state, params, rules.goal)
-    terrain = BankTerrain(state.world, params)
+    terrain = BankTerrain(state.world, params, state.start_horizon)
     for mechanic in built_ins(rules):
         mechanic.shape_terrain(terrain, state, params.mechanics[mechanic.name])
     return terrain

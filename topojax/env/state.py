@@ -44,6 +44,7 @@ class State(NamedTuple):
     visits: Visits | None = None
     level: Level | None = None
     survey: Survey | None = None  # of `level`
+    start_horizon: jax.Array | None = None  # () int32, where starts vary; 0 for the world's own
 
     @property
     def position(self) -> jax.Array:

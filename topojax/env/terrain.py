@@ -12,7 +12,7 @@ from topojax.bank.phases import FIRST_SWITCH, KIND_BITS
 from topojax.bank.views import FRAMES, frame_offsets
 from topojax.core import stream
 from topojax.core.arrays import look_up, look_up_block, once
-from topojax.core.types import Int
+from topojax.core.types import Array, Int
 from topojax.env.params import Params
 from topojax.env.state import Place, State
 from topojax.grid.geometry import Geometry
@@ -27,6 +27,17 @@ class Terrain(abc.ABC):
 
     geometry: Geometry
     extent: tuple[int, int]
+    max_steps: Array | None
+    start_horizon: jax.Array | None  # as in `State`
+
+    @property
+    def horizon(self) -> jax.Array:
+        """The steps that this episode may take."""
+        if self.max_steps is not None:
+            return jnp.maximum(self.max_steps, 1)
+        if self.start_horizon is None:
+            return self.own_horizon
+        return jnp.where(self.start_horizon > 0, self.start_horizon, self.own_horizon)
 
     @property
     @abc.abstractmethod
@@ -39,7 +50,12 @@ class Terrain(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def horizon(self) -> jax.Array: ...
+    def own_horizon(self) -> jax.Array:
+        """That of an episode from `start`."""
+
+    @abc.abstractmethod
+    def horizon_from(self, x: jax.Array, y: jax.Array) -> jax.Array | None:
+        """As `bank.routes.horizon_table`; None if there is no such table."""
 
     @property
     @abc.abstractmethod
@@ -89,8 +105,11 @@ class Terrain(abc.ABC):
 class BankTerrain(Terrain):
     """A world of a bank. Mechanics set its `phase`, and which of its switches are `opened`."""
 
-    def __init__(self, world: jax.Array, params: Params) -> None:
+    def __init__(
+        self, world: jax.Array, params: Params, start_horizon: jax.Array | None = None
+    ) -> None:
         self.world, self.tables, self.extent = world, present(params.tables), params.extent
+        self.max_steps, self.start_horizon = params.max_steps, start_horizon
         self.phase: Int = 0
         self.opened: jax.Array | None = None  # (switches,) bool
         seams = look_up(self.tables.goal_and_seams, world) >> PLACE_BITS
@@ -108,8 +127,12 @@ class BankTerrain(Terrain):
         return look_up(self.tables.goal_and_seams, self.world) & NOWHERE
 
     @property
-    def horizon(self) -> jax.Array:
+    def own_horizon(self) -> jax.Array:
         return look_up(self.tables.horizon, self.world)
+
+    def horizon_from(self, x: jax.Array, y: jax.Array) -> jax.Array | None:
+        table = self.tables.start_horizons
+        return None if table is None else look_up(table, self.entry(x, y))
 
     @property
     def free_cells(self) -> jax.Array:
@@ -191,7 +214,8 @@ class LevelTerrain(Terrain):
             present(state.survey),
             goal,
         )
-        self.geometry, self.extent, self.params = self.level.geometry, params.extent, params
+        self.geometry, self.extent = self.level.geometry, params.extent
+        self.max_steps, self.start_horizon = params.max_steps, state.start_horizon
 
     @property
     def start(self) -> Place:
@@ -202,9 +226,12 @@ class LevelTerrain(Terrain):
         return pack_place(self.level.goal[0], self.level.goal[1])
 
     @property
-    def horizon(self) -> jax.Array:
-        limit = self.params.max_steps
-        return self.survey.horizon if limit is None else jnp.asarray(limit)
+    def own_horizon(self) -> jax.Array:
+        return self.survey.horizon
+
+    def horizon_from(self, x: jax.Array, y: jax.Array) -> jax.Array | None:
+        table = self.survey.start_horizons
+        return None if table is None else look_up(table, self.geometry.cell(x, y))
 
     @property
     def free_cells(self) -> jax.Array:

@@ -16,7 +16,7 @@ import numpy as np
 from topojax.core.types import Int
 from topojax.grid.geometry import Geometry
 from topojax.levels.draws import Draws
-from topojax.worlds.codes import Cell
+from topojax.worlds.codes import Cell, Seen
 from topojax.worlds.surface import FLIP, WALL, WRAP
 
 _INTERIOR = 255  # marks a chamber's floor until the goal's cells are known
@@ -33,6 +33,11 @@ class Chambers:
 
     side: int
     most: int  # boxes of both kinds
+
+    def codes(self, counts: Mapping[str, int]) -> set[int]:
+        """What a wide view can show with such counts, on a square, besides floor and the goal."""
+        boxes = {Seen.WALL, Seen.UNSEEN} if any(counts.values()) else set()
+        return {Seen.OUTSIDE} | boxes | ({Seen.DOOR} if counts["n_chambers"] else set())
 
     def __call__(
         self, draws: Draws, geometry: Geometry, counts: Mapping[str, jax.Array]
@@ -57,6 +62,10 @@ class Scatter:
 
     side: int
     most: int
+
+    def codes(self, counts: Mapping[str, int]) -> set[int]:
+        blocks = {Seen.WALL, Seen.UNSEEN} if self.side > 1 else {Seen.WALL}  # light passes a pillar
+        return {Seen.OUTSIDE} | (blocks if counts["n_obstacles"] else set())
 
     def __call__(
         self, draws: Draws, geometry: Geometry, counts: Mapping[str, jax.Array]

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from topojax.levels.level import SURFACES, Level, read_level
 from topojax.worlds.codes import Cell
@@ -20,16 +19,7 @@ def to_world(level: Level) -> World:
     Returns:
         The same layout as a `World` of size `(W, H)`, certified by GUDHI.
     """
-    cells, start, goal, surface = jax.device_get(read_level(level))
-    if cells.max() > Cell.GOAL or not 0 <= surface < len(SURFACES):
-        raise ValueError(
-            f"a level has cell types up to {Cell.GOAL} and a surface up to {len(SURFACES) - 1}, "
-            f"got the type {cells.max()} and the surface {surface}"
-        )
-    if start.tolist() not in np.argwhere(cells.T == Cell.EMPTY).tolist():
-        raise ValueError(f"the level's start {start.tolist()} is not one of its floor cells")
-    if (goals := np.argwhere(cells.T == Cell.GOAL).tolist()) != [goal.tolist()]:
-        raise ValueError(f"the level's goal is {goal.tolist()}, but its cells have it at {goals}")
+    cells, start, goal, surface = jax.device_get(read_level(level)[0])
     drawn = World(Surface(SURFACES[surface], *cells.shape[::-1]), cells, tuple(start), tuple(goal))
     return World.from_text(format_map(drawn), SURFACES[surface])
 

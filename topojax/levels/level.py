@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from topojax.core.inputs import is_traced, read_integers
+from topojax.core.types import Array, Flag
 from topojax.grid.geometry import Geometry
 from topojax.worlds.codes import Cell
 from topojax.worlds.surface import GLUINGS
@@ -50,12 +53,25 @@ def geometry_of(surface: jax.Array, size: tuple[int, int]) -> Geometry:
     return Geometry(*size, rules & 3, rules >> 2 & 3)
 
 
-def read_level(level: object, size: tuple[int, int] | None = None) -> Level:
-    """`level` in its proper dtypes, if it is one level, and of `size` if that is given."""
+def empty_room(size: tuple[int, int]) -> Level:
+    """A square of floor, with the start and the goal in opposite corners."""
+    cells = jnp.zeros(size[::-1], jnp.uint8).at[-1, -1].set(Cell.GOAL)
+    return Level(cells, jnp.zeros(2, jnp.int32), jnp.array(size, jnp.int32) - 1, jnp.int32(0))
+
+
+def read_level(level: object, size: tuple[int, int] | None = None) -> tuple[Level, Flag]:
+    """One level, of `size` if that is given, in its proper dtypes; and whether it is valid.
+
+    A concrete one that is not valid raises.
+    """
     if not isinstance(level, Level):
         fix = "convert a World with levels.from_world" if hasattr(level, "digest") else "sample one"
         raise ValueError(f"expected a Level, got {type(level).__name__}; {fix}")
-    shapes = [jnp.shape(part) for part in level]
+    read = Level(
+        read_integers("a level's cells", level.cells, np.uint8),
+        *(read_integers(f"a level's {name}", getattr(level, name)) for name in Level._fields[1:]),
+    )
+    shapes = [part.shape for part in read]
     if len(shapes[0]) != 2 or shapes[1:] != [(2,), (2,), ()]:
         raise ValueError(f"expected one level, got the shapes {shapes}; use jax.vmap for a batch")
     if size is not None and shapes[0] != size[::-1]:
@@ -63,6 +79,28 @@ def read_level(level: object, size: tuple[int, int] | None = None) -> Level:
             f"this environment plays levels of {size[0]}×{size[1]}, and this one is "
             f"{shapes[0][1]}×{shapes[0][0]}"
         )
-    return Level(
-        jnp.asarray(level.cells, jnp.uint8), *(jnp.asarray(p, jnp.int32) for p in level[1:])
-    )
+    if is_traced(level):
+        return read, jnp.stack(list(_conditions(*read).values())).all()
+    cells, start, goal, surface = (np.asarray(part) for part in level)
+    for complaint, holds in _conditions(cells, start, goal, surface).items():
+        if not holds:
+            goals = np.argwhere(cells.T == Cell.GOAL).tolist()
+            given = {"start": start.tolist(), "goal": goal.tolist(), "surface": surface}
+            raise ValueError(complaint.format(codes=np.unique(cells), goals=goals, **given))
+    return read, True
+
+
+def _conditions(cells: Array, start: Array, goal: Array, surface: Array) -> dict[str, Flag]:
+    """What holds of a valid level, by the complaint if it does not. For NumPy or JAX arrays."""
+    y, x = np.indices(cells.shape, np.int32)
+    at_start, at_goal = ((place[0] == x) & (place[1] == y) for place in (start, goal))
+    known_cells = ((cells >= 0) & (cells <= Cell.GOAL)).all()
+    known_surface = (surface >= 0) & (surface < len(SURFACES))
+    on_floor = (at_start & (cells == Cell.EMPTY)).any()
+    one_goal = at_goal.any() & (at_goal == (cells == Cell.GOAL)).all()
+    return {
+        "a level's cell types are from 0 to 4, got {codes}": known_cells,
+        "a level's surface is from 0 to 5, got {surface}": known_surface,
+        "the level's start {start} is not one of its floor cells": on_floor,
+        "the level's goal is {goal}, but its cells have it at {goals}": one_goal,
+    }

@@ -10,7 +10,7 @@ import numpy as np
 from topojax.core import stream
 from topojax.grid.geometry import Geometry
 from topojax.levels.draws import Draws
-from topojax.worlds.codes import DOWN, LEFT, RIGHT, STRIDES, UP, Cell
+from topojax.worlds.codes import DOWN, LEFT, RIGHT, STRIDES, UP, Cell, Seen
 
 _UNVISITED, _ROOT = -1, 4  # beside the four headings in which a node's parent can lie
 
@@ -25,6 +25,10 @@ class Maze:
     """A spanning tree of the nodes. Each further wall that is opened adds one loop."""
 
     most: int  # loops
+
+    def codes(self, counts: Mapping[str, int]) -> set[int]:
+        """As `Chambers.codes`. Walls hide every edge that is not glued."""
+        return {Seen.WALL, Seen.UNSEEN}
 
     def __call__(
         self, draws: Draws, geometry: Geometry, counts: Mapping[str, jax.Array]
@@ -78,8 +82,8 @@ def _carve(opened: jax.Array, size: tuple[int, int]) -> jax.Array:
 
     On a side of even length the middle line is doubled, so that a flip takes nodes to nodes.
     """
-    rows, x = (np.arange(n) - (n % 2 == 0) * (np.arange(n) >= n // 2) for n in size[::-1])
-    y = rows[:, None]
+    lines = (np.arange(n) - (n % 2 == 0) * (np.arange(n) >= n // 2) for n in size)
+    x, y = np.meshgrid(*lines, sparse=True)
     ways = opened[np.maximum(y - 1, 0) // 2, np.maximum(x - 1, 0) // 2]
     sideways = jnp.where(x == 0, ways[..., LEFT], ways[..., RIGHT])
     upright = jnp.where(y == 0, ways[..., UP], ways[..., DOWN])

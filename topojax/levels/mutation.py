@@ -8,8 +8,9 @@ import numpy as np
 
 from topojax import checks
 from topojax.core.arrays import look_up, select
-from topojax.core.inputs import is_traced
+from topojax.core.inputs import read_index
 from topojax.core.types import Int, Key
+from topojax.core.varying import vary_as
 from topojax.grid.homology import Rings, arcs
 from topojax.levels.draws import Draws, is_at
 from topojax.levels.level import Level, read_level
@@ -33,10 +34,12 @@ def mutate(key: Key, level: Level, edits: Int = 4, keep_topology: bool = False) 
 
     Returns:
         A level with `(H, W)` cells, on the same surface. Without `keep_topology` it may be
-        unsolvable.
+        unsolvable. A traced level that is not valid comes back unedited, and a concrete one raises.
     """
-    edits = edits if is_traced(edits) else checks.integer("edits", edits, 0, 2**31 - 1)
-    return _mutate(key, read_level(level), edits, checks.flag("keep_topology", keep_topology))
+    level, valid = read_level(level)
+    edits = read_index("edits", edits, 2**31)[0]
+    edited = _mutate(key, level, edits, checks.flag("keep_topology", keep_topology))
+    return select(valid, edited, level)
 
 
 @functools.partial(jax.jit, static_argnums=3)
@@ -44,7 +47,7 @@ def _mutate(key: Key, level: Level, edits: Int, keep_topology: bool) -> Level:
     def edit(number: jax.Array, level: Level) -> Level:
         return _edit(Draws(jax.random.fold_in(key, number)), level, keep_topology)
 
-    return jax.lax.fori_loop(0, edits, edit, level)
+    return jax.lax.fori_loop(jnp.int32(0), edits, edit, vary_as(level, (key, level, edits)))
 
 
 def _edit(draws: Draws, level: Level, keep_topology: bool) -> Level:

@@ -1,6 +1,8 @@
 """Samplers: checked once on the host, and then called with a key inside jit."""
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Mapping, Sequence
 
 import jax
@@ -8,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax import checks
-from topojax.core.inputs import is_traced
-from topojax.core.types import Array, Key, PyTree
+from topojax.core.inputs import is_traced, read_integers
+from topojax.core.types import Array, Flag, Key, PyTree
 from topojax.levels.boxes import Chambers, Scatter, capacity
 from topojax.levels.draws import Draws, is_at
 from topojax.levels.level import SURFACES, Level, geometry_of
@@ -49,6 +51,13 @@ class Sampler:
     design: Chambers | Maze | Scatter = dataclasses.field(metadata=_STATIC)
     maxima: tuple[tuple[str, int], ...] = dataclasses.field(metadata=_STATIC)
 
+    @property
+    def valid(self) -> Flag:
+        """`()` bool: every count is in range. Only a traced one can fail to be."""
+        spans = ((*self.counts[name], most) for name, most in self.maxima)
+        flags = ((low >= 0) & (low <= high) & (high <= most) for low, high, most in spans)
+        return functools.reduce(operator.and_, flags)
+
     def __call__(self, key: Key, **counts: PyTree) -> Level:
         """Generate one level.
 
@@ -62,9 +71,11 @@ class Sampler:
         """
         draws, spans = Draws(key), self.replace(**counts).counts
         surface = jnp.array(self.surfaces, jnp.int32)[draws.below(len(self.surfaces))]
-        drawn = {
-            name: low + draws.below(high - low + 1) for name, (low, high) in sorted(spans.items())
-        }
+        drawn = {}
+        for name, most in sorted(self.maxima):
+            ends = jnp.clip(spans[name], 0, most)
+            low, high = jnp.minimum(*ends), jnp.maximum(*ends)
+            drawn[name] = low + draws.below(high - low + 1)
         cells, starts, goals = self.design(draws, geometry_of(surface, self.extent), drawn)
         start = draws.cell(starts)
         goal = draws.cell(goals & ~is_at(start, cells.shape))
@@ -76,7 +87,8 @@ class Sampler:
 
         Args:
             **counts: each an integer, `()`; or `(lowest, highest)`, `(2,)`, to draw one for every
-                level. Beyond its maximum, a concrete count raises and a traced one is clipped.
+                level. Beyond its maximum, a concrete count raises. A traced one is clipped, and
+                an environment with this sampler in its params sets `invalid_input`.
 
         Returns:
             A sampler of the same structure.
@@ -169,9 +181,7 @@ def _span(name: str, value: PyTree, most: int) -> Array:
     ):
         raise ValueError(f"{name} must be an integer or (lowest, highest), got {value!r}")
     if is_traced(value):
-        return jnp.sort(
-            jnp.clip(jnp.broadcast_to(jnp.asarray(value).astype(jnp.int32), 2), 0, most)
-        )
+        return jnp.broadcast_to(read_integers(name, value), 2)
     low, high = (checks.integer(name, end) for end in (value if np.ndim(value) else (value, value)))
     if low > high:
         raise ValueError(f"{name} must be (lowest, highest), got {value!r}; swap them")

@@ -1,5 +1,6 @@
 """What can be known of a level: its proof, and the tables that an environment plays it with."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -8,10 +9,12 @@ import numpy as np
 
 from topojax.bank.packing import pack_place
 from topojax.bank.routes import ACTION_BITS
+from topojax.core.types import Flag
+from topojax.core.varying import vary_as
 from topojax.grid.homology import betti_numbers
 from topojax.levels.level import Level, read_level
 from topojax.levels.search import distance_between, distances_to
-from topojax.worlds.codes import STRIDES, Cell
+from topojax.worlds.codes import STRIDES, UP, Cell
 from topojax.worlds.routes import FOURWAY_HEADINGS, horizon_of
 
 
@@ -29,6 +32,11 @@ class Proof(NamedTuple):
     solvable: jax.Array
     optimal_actions: jax.Array
 
+    @property
+    def invalid_input(self) -> jax.Array:
+        """`()` bool: a traced level was not valid. It is then unsolvable, with -1 for numbers."""
+        return self.betti_z2_free[..., 0] < 0
+
 
 class Survey(NamedTuple):
     """A level's counterpart of `bank.tables.Tables`."""
@@ -39,6 +47,7 @@ class Survey(NamedTuple):
     routes: jax.Array | None = None
     starts: jax.Array | None = None
     start_count: jax.Array | None = None
+    start_horizons: jax.Array | None = None
 
 
 def certify(level: Level) -> Proof:
@@ -49,34 +58,49 @@ def certify(level: Level) -> Proof:
 
     Returns:
         A `Proof` of `betti_z2_free`, `(3,)` int32; `solvable`, `()` bool; and `optimal_actions`,
-        `()` int32. They are what GUDHI and the host's planner give for `to_world(level)`.
+        `()` int32. They are what GUDHI and the host's planner give for `to_world(level)`. A
+        concrete level that is not valid raises, and a traced one sets its `invalid_input`.
     """
-    return _certify(read_level(level))
+    return _certify(*read_level(level))
 
 
 @jax.jit
-def _certify(level: Level) -> Proof:
+def _certify(level: Level, valid: Flag) -> Proof:
+    level = vary_as(level, level)
     actions = distance_between(level.free, level.geometry, level.start, level.goal)
-    return Proof(betti_numbers(level.free, level.geometry), actions >= 0, actions)
+    betti = jnp.where(valid, betti_numbers(level.free, level.geometry), -1)
+    return Proof(betti, valid & (actions >= 0), jnp.where(valid, actions, -1))
 
 
 def survey(
-    level: Level, *, goal: bool, headings: int, routes: bool, starts: bool, lure: bool
+    level: Level,
+    *,
+    goal: bool,
+    headings: int,
+    routes: bool,
+    starts: bool,
+    horizons: bool,
+    lure: bool,
 ) -> Survey:
-    """The survey of a level. The last three flags ask for optional tables."""
+    """The survey of a level. The last four flags ask for optional tables."""
+    level = vary_as(level, level)
     free, geometry = level.free, level.geometry
     actions = distance_between(free, geometry, level.start, level.goal) if goal else jnp.int32(0)
     horizon = horizon_of(max(free.shape), jnp.maximum(actions, 0), jnp.maximum)
     found = Survey(horizon, free.sum(dtype=jnp.int32))
-    if routes or starts:
-        distances = distances_to(free, geometry, level.goal, headings)
+    distances = functools.cache(functools.partial(distances_to, free, geometry, level.goal))
     if routes:
-        found = found._replace(routes=_route_table(distances, level))
+        found = found._replace(routes=_route_table(distances(headings), level))
     if starts:
-        allowed = free & (level.cells != Cell.GOAL) & ((distances >= 0).all(axis=2) | (not goal))
+        leads = (distances(headings) >= 0).all(axis=2) | (not goal)
+        allowed = free & (level.cells != Cell.GOAL) & leads
         y, x = (axis.astype(jnp.int32) for axis in jnp.nonzero(allowed, size=free.size))
         places = jnp.where(allowed.any(), pack_place(x, y), pack_place(*level.start))
         found = found._replace(starts=places, start_count=allowed.sum(dtype=jnp.int32))
+    if horizons:
+        actions = distances(4)[..., UP].ravel()
+        derived = horizon_of(max(free.shape), actions, jnp.maximum)
+        found = found._replace(start_horizons=jnp.where(actions >= 0, derived, 0))
     return found._replace(lure=_lure_table(level)) if lure else found
 
 

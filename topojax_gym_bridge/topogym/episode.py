@@ -12,6 +12,7 @@ class Episode:
 
     lifetime: dict[int, int] = dataclasses.field(default_factory=dict)  # steps spent on each cell
     teleported: bool = False
+    horizon: int = 0
     steps: int = 0
     episode_return: float = 0.0
     visits: dict[int, int] = dataclasses.field(default_factory=dict)

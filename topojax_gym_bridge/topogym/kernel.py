@@ -89,7 +89,7 @@ class Kernel:
             tuple(part is not None for part in paid),
             packed_size(self.like),
         )
-        self.horizons = np.asarray(self._params.tables.horizon)  # type: ignore[union-attr]
+        self._horizons = np.asarray(self._params.tables.horizon)  # type: ignore[union-attr]
         self._placed = False
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -122,6 +122,11 @@ class Kernel:
     def identity(self) -> object:
         """Equal for kernels of the same worlds and options."""
         return self.options, [world.digest() for world in self.bank.worlds]
+
+    def horizon(self, world: int, state: State | None) -> int:
+        """The steps that the episode of a lane in that world of the bank may take."""
+        from_start = None if state is None else state.start_horizon
+        return int(self.options.max_steps or from_start or self._horizons[world])
 
     def state(self, words: np.ndarray | list[int]) -> State:
         """One lane's packed state, as NumPy arrays."""

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.inputs import is_traced, read_floats
+from topojax.core.varying import vary_as
 
 _MAX_TRIES = 10_000
 
@@ -32,7 +33,8 @@ def first_accepted(
         return jnp.isnan(carry[1][0]) & (carry[0] < _MAX_TRIES)
 
     nothing = jnp.full(length, jnp.nan, jnp.float32)
-    return jax.lax.while_loop(searching, redraw, (jnp.int32(0), nothing))[1]
+    start = vary_as((jnp.int32(0), nothing), propose(jnp.int32(0)))
+    return jax.lax.while_loop(searching, redraw, start)[1]
 
 
 def check_found(goals: jax.Array, starts: jax.Array, distance: object, region: object) -> jax.Array:
