@@ -13,6 +13,7 @@ from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import draws_for, lane_keys, require_learnable, to_env_action
 from topojax.agents.encoding import fields_of
 from topojax.agents.networks import ActorCritic, Memory
+from topojax.agents.outcomes import OUTCOME, TOTALS, EpisodeOutcome, episode_totals
 from topojax.agents.update import (
     Batch,
     ExtraLoss,
@@ -21,14 +22,13 @@ from topojax.agents.update import (
     over_devices,
     update,
 )
+from topojax.core.arrays import select
 from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
 from topojax.core.stream import wrap_key
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Key, PyTree
-
-TOTALS = ("return", "length", "success")  # the metrics that are sums over ended episodes
 
 
 class Lanes(NamedTuple):
@@ -39,6 +39,7 @@ class Lanes(NamedTuple):
     obs: PyTree
     memory: Memory
     tally: Tally
+    latest: EpisodeOutcome
 
 
 class TrainState(NamedTuple):
@@ -175,8 +176,9 @@ class PPO:
 
         Returns:
             The next state, and the metrics, each `()` float32: `episodes`, the count of those that
-            ended; their total `return`, `length` and, where there is a goal, `success`; and the
-            mean `entropy`, `kl` and `value_loss` of the updates.
+            ended; `return`, `length` and, where there is a goal, `success`, which divided by it are
+            the means over each lane's latest episode; and the mean `entropy`, `kl` and `value_loss`
+            of the updates. The first four are 0 until every lane has finished an episode.
         """
         return self.iterate_with_batch(state, params, axis)[:2]
 
@@ -206,6 +208,11 @@ class PPO:
             command = to_env_action(action, network.action_spec)
             state, ts = step_lanes(drawn[1], lanes.state, command, params)
             tally = lanes.tally.added(ts.reward)
+            info = dict(ts.info)
+            outcome = info.pop(OUTCOME, None) or jax.vmap(EpisodeOutcome.of)(
+                ts, tally.total, tally.length
+            )
+            latest = jax.vmap(select)(outcome.ended, outcome, lanes.latest)
             record = Rollout(
                 obs=lanes.obs,
                 action=action,
@@ -216,10 +223,10 @@ class PPO:
                 truncated=ts.truncated,
                 final=(memory, ts.final_obs),
                 episode=episode_figures(tally, ts),
-                info=ts.info if self.extra_loss or self.metrics else None,
+                info=info if self.extra_loss or self.metrics else None,
             )
-            memory = network.forget(memory, ts.done)
-            return Lanes(lanes.number, state, ts.obs, memory, tally.cleared(ts.done)), record
+            memory, tally = network.forget(memory, ts.done), tally.cleared(ts.done)
+            return Lanes(lanes.number, state, ts.obs, memory, tally, latest), record
 
         keys = jax.random.split(key, (self.config.rollout, 2))
         return jax.lax.scan(step, lanes, jax.vmap(chance)(keys))
@@ -262,8 +269,8 @@ class PPO:
         Returns:
             The `lanes` of a state.
         """
-        tally = jax.vmap(lambda _: Tally.zero())(number)
-        return Lanes(number, state, ts.obs, self.network.blank_memory(len(number)), tally)
+        tally, latest = jax.vmap(lambda _: (Tally.zero(), EpisodeOutcome.blank()))(number)
+        return Lanes(number, state, ts.obs, self.network.blank_memory(len(number)), tally, latest)
 
     def iterate_with_batch(
         self, state: TrainState, params: PyTree, axis: str | None = None
@@ -285,11 +292,8 @@ class PPO:
         weights, optimiser_state, report = update(
             update_key, *learnt, batch, self.network, self.config, axis, self.extra_loss
         )
-        totals = {
-            name: jnp.where(rollout.done, figure, 0).sum(dtype=jnp.float32)
-            for name, figure in (rollout.episode | {"episodes": rollout.done}).items()
-        }
-        metrics = (totals if axis is None else jax.lax.psum(totals, axis)) | report
+        totals = episode_totals(lanes.latest, rollout.done, axis)
+        metrics = {name: totals[name] for name in (*rollout.episode, "episodes")} | report
         state = TrainState(weights, optimiser_state, jax.random.key_data(key), lanes)
         return state, metrics | over_devices(self._own_metrics(rollout, metrics), axis), batch
 

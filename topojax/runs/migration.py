@@ -1,4 +1,4 @@
-"""Checkpoints of format 1: training's named their leaves, and the benchmark's numbered them."""
+"""Earlier checkpoints. In format 1, training's named their leaves; the benchmark numbered them."""
 
 import collections
 import re
@@ -24,6 +24,8 @@ _MOVED = {
     "lanes/tally/total": "lanes/state/episode_return",
     "lanes/tally/length": "lanes/state/steps",
 }
+_OUTCOMES, _LANE_STATE = "lanes/latest/", "lanes/state/"
+_CURRICULUM = ("lanes/state/own/", "store/following", "store/gains", "store/earned", "store/ended")
 
 
 def from_version_1(
@@ -44,6 +46,21 @@ def from_version_1(
         elif (field := name.rpartition("/")[2]) in _NEW_FIELDS:
             found[name] = np.full(leaf.shape, _NEW_FIELDS[field], leaf.dtype)
     return found
+
+
+def with_outcomes(saved: Mapping[str, np.ndarray], like: PyTree) -> Mapping[str, np.ndarray]:
+    """The `saved` arrays of a training run, with blanks if its lanes kept no latest outcome.
+
+    Such a run's curriculum has no levels waiting either. It chooses them before any is needed.
+    """
+    if any(name.startswith(_OUTCOMES) for name in saved):
+        return saved
+    new: tuple[str, ...] = (_OUTCOMES,)
+    if "store/scores" in saved:
+        new += _CURRICULUM
+        saved = {re.sub(f"^{_LANE_STATE}", r"\g<0>inner/", name): a for name, a in saved.items()}
+    wanted = named_leaves(like).items()
+    return {**saved, **{n: np.zeros(a.shape, a.dtype) for n, a in wanted if n.startswith(new)}}
 
 
 def _former_state(state: PyTree) -> PyTree:

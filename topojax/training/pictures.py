@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from topojax.agents.ppo import TOTALS
+from topojax.agents.outcomes import TOTALS
 from topojax.agents.replay import CHOSEN
 from topojax.io.files import atomic_write
 from topojax.io.optional import if_drawable

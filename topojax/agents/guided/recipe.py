@@ -21,6 +21,7 @@ from topojax.core.types import Array
 from topojax.env.factory import compile_env
 from topojax.env.options import Options
 from topojax.env.params import Params
+from topojax.env.rules import starts_at_home
 from topojax.env.terrain import present
 from topojax.worlds.world import World
 from topojax.wrappers import AutoReset
@@ -80,15 +81,19 @@ class Recipe:
         """
         if config.network != "mlp":
             raise ValueError(f"the guided recipe has its own network; leave out {config.network!r}")
-        weights = options.world_weights
+        weights, rarity = options.world_weights, np.ones(len(bank))
         if weights is None:  # so that each world gets about as many steps, whatever its horizon
-            weights = [1 / bank.horizon(index) for index in range(len(bank))]
+            rarity = np.array([bank.horizon(index) for index in range(len(bank))], float)
+            weights = (1 / rarity).tolist()
         options = dataclasses.replace(options, privileged=self.privileged, world_weights=weights)
         env, params = compile_env(bank, options)
-        if self.privileged and env.start == "world" and env.start_fn is None:
+        if moves_starts := self.privileged and starts_at_home(env):
             env, params = dataclasses.replace(env, start="random"), self._with_starts(params, bank)
+            shares = _own_start_shares(params)
+            rarity = rarity / shares if shares.all() else np.zeros(len(bank))
         hunches = self.true_hunches * self.privileged, tuple(map(_compass_point, bank.worlds))
-        taught = Teaching(env, self.block_reward, self.nearer_reward, *hunches)
+        rewards = self.block_reward, self.nearer_reward
+        taught = Teaching(env, *rewards, *hunches, tuple(rarity.tolist()), moves_starts)
         network = Navigator(config.width, config.depth, self.topology)
         loss = self._imitate if self.privileged and self.imitation else None
         return PPO(AutoReset(taught), config, None, network, loss), params
@@ -114,6 +119,14 @@ class Recipe:
             tables=tables._replace(starts=starts, start_counts=counts),
             compiled_for=(*params.compiled_for, ("random starts", True)),
         )
+
+
+def _own_start_shares(params: Params) -> np.ndarray:
+    """(worlds,): the share of each world's episodes that begin at its own start."""
+    tables = present(params.tables)
+    starts = np.asarray(present(tables.starts))
+    each = zip(tables.offset, present(tables.start_counts), tables.start, strict=True)
+    return np.array([np.mean(starts[first : first + count] == own) for first, count, own in each])
 
 
 def _by_distance(world: World, routes: Array, count: int) -> np.ndarray:

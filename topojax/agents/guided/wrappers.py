@@ -8,7 +8,8 @@ import numpy as np
 
 from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, TexturedPercept, perceive
 from topojax.agents.guided.inputs import inputs_of, inputs_spec
-from topojax.agents.guided.trail import HUNCHES, Trail
+from topojax.agents.guided.trail import HUNCHES, Story, Trail
+from topojax.agents.outcomes import OUTCOME, EpisodeOutcome
 from topojax.core import stream
 from topojax.core.arrays import look_up
 from topojax.core.specs import Spec
@@ -18,6 +19,7 @@ from topojax.core.wrapper import WrappedState, Wrapper
 from topojax.env.actions import TURN_LEFT, TURN_RIGHT
 from topojax.env.environment import Env
 from topojax.env.params import Params
+from topojax.env.rules import terrain_of
 from topojax.env.state import State
 from topojax.wrappers.bonus import grid_state
 
@@ -87,12 +89,17 @@ class Teaching(Remembering):
 
     The teacher pays for each action nearer to the goal, and puts the actions that would have been
     optimal in `info["optimal"]`. A share of the hunches are told the truth.
+
+    The outcomes that it reports have none of this help in them. Their return is the gridworld's
+    own, and their weights undo the choice of worlds, starts and hunches.
     """
 
     block_reward: float = 0.0
     nearer_reward: float = 0.0
     true_hunches: float = 0.0
     goal_points: tuple[int, ...] = ()  # of each world's goal, seen from its middle; -1 if there
+    outcome_weights: tuple[float, ...] = (1.0,)  # of each world's episodes, or of all
+    moves_starts: bool = False  # an episode counts only if it began at its world's own start
 
     def step(
         self, key: Key, state: PyTree, action: PyTree, params: Params
@@ -100,6 +107,9 @@ class Teaching(Remembering):
         grid, before = self.unwrapped, grid_state(state.inner)
         state, ts = super().step(key, state, action, params)
         reward = ts.reward + jnp.where(state.own.story.stale == 0, self.block_reward, 0)
+        weight = self._outcome_weight(state.own.story, before, params)
+        outcome = EpisodeOutcome.of(ts, ts.info["episode_return"], ts.info["steps"], weight)
+        ts = ts._replace(info=ts.info | {OUTCOME: outcome})
         assert isinstance(grid, Env)
         if not grid.privileged:
             return state, ts._replace(reward=reward)
@@ -120,6 +130,21 @@ class Teaching(Remembering):
         truth = look_up(np.array(self.goal_points, np.int32), lane.world)
         told = (stream.unit(stream.bits(draw, 0)) < self.true_hunches) & (truth >= 0)
         return jnp.where(told, truth, guess)
+
+    def _outcome_weight(self, story: Story, lane: State, params: Params) -> jax.Array:
+        assert isinstance(self.unwrapped, Env)
+        weight = look_up(np.array(self.outcome_weights, np.float32), lane.world)
+        if self.moves_starts:
+            own_start = jnp.stack(terrain_of(lane, params, self.unwrapped).start)
+            weight = jnp.where((story.start == own_start).all(), weight, 0)
+        if not self.true_hunches:
+            return weight
+        truth = look_up(np.array(self.goal_points, np.int32), lane.world)
+        untold = 1 - self.true_hunches
+        if not untold:  # no episode has a wrong hunch, to stand for those of `evaluate`
+            return weight * float(max(self.goal_points) < 0)
+        likelier = jnp.where(story.hunch == truth, untold + HUNCHES * self.true_hunches, untold)
+        return jnp.where(truth >= 0, weight / likelier, weight)
 
 
 def _shown(

@@ -1,0 +1,58 @@
+"""The return, length and success that training reports: the means over each lane's latest episode.
+
+The episodes that end in a given iteration are no fair sample. At first only quick ones have ended,
+time-outs then come in waves, and a lane that stays in an easy world ends more than the others.
+But once a lane has had time for its longest episode, the latest that it has finished is
+distributed as any episode is, at every step. So each lane counts once, as it does in `evaluate`,
+and nothing is reported until all have finished one.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from topojax.core.timestep import TimeStep
+from topojax.core.types import Flag
+
+TOTALS = ("return", "length", "success")  # the metrics that are divided by `episodes`
+# The key of `info` under which a wrapper that chooses the episodes gives its own outcomes.
+OUTCOME = "training_outcome"
+
+
+class EpisodeOutcome(NamedTuple):
+    """How an episode went. Each array is `()` for one lane."""
+
+    ended: jax.Array  # bool; the rest means nothing without it
+    figures: jax.Array  # (3,) float32: see `TOTALS`
+    weight: jax.Array  # float32: its chance in `evaluate`, relative to its chance in training
+
+    @classmethod
+    def blank(cls) -> "EpisodeOutcome":
+        return cls(jnp.bool_(False), jnp.zeros(len(TOTALS), jnp.float32), jnp.float32(0))
+
+    @classmethod
+    def of(
+        cls, ts: TimeStep, total: jax.Array, length: jax.Array, weight: Flag | float = 1.0
+    ) -> "EpisodeOutcome":
+        """That of the episode whose latest step is `ts`."""
+        figures = total, length, ts.info.get("goal_reached", False)
+        return cls(ts.done, jnp.array(figures, jnp.float32), jnp.asarray(weight, jnp.float32))
+
+
+def episode_totals(
+    latest: EpisodeOutcome, done: jax.Array, axis: str | None
+) -> dict[str, jax.Array]:
+    """`episodes`, which counts `done`, and the means of the lanes' `latest` times that count.
+
+    All are 0 while there is no fair sample.
+    """
+    sums = (
+        (latest.weight[:, None] * latest.figures).sum(axis=0),
+        *(part.sum(dtype=jnp.float32) for part in (latest.weight, ~latest.ended, done)),
+    )
+    figures, weight, waiting, episodes = sums if axis is None else jax.lax.psum(sums, axis)
+    fair = (waiting == 0) & (weight > 0)
+    episodes = jnp.where(fair, episodes, 0)
+    totals = figures / jnp.where(fair, weight, 1) * episodes
+    return dict(zip(TOTALS, totals, strict=True)) | {"episodes": episodes}

@@ -1,0 +1,69 @@
+"""Lanes that stay in a level for whole episodes, and then enter one that a curriculum chose."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from topojax.agents.outcomes import OUTCOME, EpisodeOutcome
+from topojax.core.arrays import select
+from topojax.core.tally import Tally
+from topojax.core.timestep import TimeStep
+from topojax.core.types import Key, PyTree
+from topojax.core.wrapper import WrappedState, Wrapper
+from topojax.env.params import Params
+
+
+class Arrival(NamedTuple):
+    """A lane just after its reset in a level."""
+
+    state: PyTree
+    obs: PyTree
+    weight: jax.Array  # () float32: that of the level's `EpisodeOutcome`
+
+
+class Stay(NamedTuple):
+    """A lane's time in one level."""
+
+    tally: Tally  # of all its episodes
+    first: EpisodeOutcome  # of its first episode
+    weight: jax.Array
+    following: Arrival
+
+    @classmethod
+    def begun(cls, arrival: Arrival) -> "Stay":
+        return cls(Tally.zero(), EpisodeOutcome.blank(), arrival.weight, arrival)
+
+
+@dataclasses.dataclass(frozen=True)
+class Staying(Wrapper):
+    """Once a stay has lasted `steps`, the end of an episode leads to the `following` level.
+
+    `env` auto-resets in the same level. The caller replaces `following` every `steps` steps, so
+    none is entered twice. An easy level fits more episodes into a stay than a hard one, so a stay
+    reports only the outcome of its first, and only when it ends.
+    """
+
+    steps: int
+
+    def reset(self, key: Key, params: Params, **options: PyTree) -> tuple[WrappedState, TimeStep]:
+        state, ts = self.env.reset_with(key, params, **options)
+        return WrappedState(state, Stay.begun(Arrival(state, ts.obs, jnp.float32(1)))), ts
+
+    def step(
+        self, key: Key, state: WrappedState, action: PyTree, params: Params
+    ) -> tuple[WrappedState, TimeStep]:
+        inner, ts = self.env.step(key, state.inner, action, params)
+        stay, following = state.own, state.own.following
+        tally = stay.tally.added(ts.reward)
+        outcome = EpisodeOutcome.of(ts, tally.total, tally.length, stay.weight)
+        stay = stay._replace(tally=tally, first=select(stay.first.ended, stay.first, outcome))
+        leaves = ts.done & (tally.length >= self.steps)
+        entered = WrappedState(following.state, Stay.begun(following)), following.obs
+        state, obs = select(leaves, entered, (WrappedState(inner, stay), ts.obs))
+        info = ts.info | {OUTCOME: stay.first._replace(ended=leaves)}
+        return state, ts._replace(obs=obs, info=info)
+
+    def inner_state(self, state: WrappedState, params: Params) -> PyTree:
+        return state.inner
