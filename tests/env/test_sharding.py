@@ -41,7 +41,8 @@ QUICK = {
     "own": lambda: (AutoReset(Clock()), None),
     "companion": lambda: made("TopoJAX/PointMass-v0"),
 }
-OTHERS = MODES | {name: lambda name=name: made(name) for name in TASK_IDS}
+COMPANIONS = [name for name in TASK_IDS if "Robot" not in name]  # MJX needs check_vma=False
+OTHERS = MODES | {name: lambda name=name: made(name) for name in COMPANIONS}
 
 
 def sharded(function, *specs):

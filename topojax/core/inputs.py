@@ -39,7 +39,7 @@ def read_integers(name: str, value: object, dtype: type = np.int32) -> jax.Array
         raise ValueError(f"{name} must be of an integer type, got {array.dtype}")
     if np.can_cast(array.dtype, dtype):
         return jnp.asarray(array, dtype)
-    narrow = array.astype(dtype)
+    narrow: Array = array.astype(dtype)
     fits = (narrow.astype(array.dtype) == array) & ((narrow < 0) == (array < 0))
     return jnp.where(fits, narrow, dtype(np.iinfo(dtype).max))
 

@@ -96,9 +96,9 @@ def in_range(params: Params) -> Flag:
     """Whether the numbers of `params` are valid. `world_weights` are checked at each draw."""
     valid: Flag = True if params.sampler is None else params.sampler.valid
     if params.max_steps is not None:
-        valid &= params.max_steps >= 1
+        valid &= jnp.asarray(params.max_steps >= 1)
     if params.p_slip is not None:
-        valid &= (params.p_slip >= 0) & (params.p_slip <= 1)
+        valid &= jnp.logical_and(params.p_slip >= 0, params.p_slip <= 1)
     return valid
 
 
