@@ -75,9 +75,9 @@ def weighs(weights, seen):
     return set(seen["state"].world.tolist()) == set(np.flatnonzero(weights))
 
 
-def has_blocks(sampler, seen):
+def has_blocks(count, seen):
     walled = (seen["state"].level.cells == 1).any(axis=(1, 2))
-    return (walled == bool(sampler.counts["n_obstacles"][0])).all()
+    return (walled == bool(count)).all()
 
 
 @jax.jit
@@ -91,6 +91,7 @@ class Case:
     allowed: callable
     holds: callable
     kinds: tuple = ("bank", "levels")
+    build: callable = lambda drawn: drawn
 
 
 CASES = {
@@ -109,10 +110,7 @@ CASES = {
         ("bank",),
     ),
     "sampler": Case(
-        INT32S.map(np.int32).map(lambda count: with_count(count)),
-        lambda sampler: 0 <= sampler.counts["n_obstacles"][0] <= 1,
-        has_blocks,
-        ("levels",),
+        INT32S.map(np.int32), lambda count: 0 <= count <= 1, has_blocks, ("levels",), with_count
     ),
     "mechanics": Case(
         st.integers(2, 9).map(lambda toll: {"toll": np.full(2, -toll, np.float32)}),
@@ -129,15 +127,15 @@ CASES = {
 def test_each_field_of_params_takes_effect_raises_or_is_flagged(kind, field, data):
     case, (env, params) = CASES[field], made(kind)
     if case is None or kind not in case.kinds:
-        value = data.draw(case.values) if case else getattr(other_params(), field)
+        value = case.build(data.draw(case.values)) if case else getattr(other_params(), field)
         with pytest.raises(ValueError):
             params.replace(**{field: value})
         return
-    value = data.draw(case.values)
+    value = case.build(drawn := data.draw(case.values))
     seen = jax.device_get(play(env, traced_replace(field, value, params)))
-    assert (seen["first"].info["invalid_input"] != case.allowed(value)).all()
-    if case.allowed(value):
-        assert case.holds(value, seen) and not seen["ts"].info["invalid_input"].any()
+    assert (seen["first"].info["invalid_input"] != case.allowed(drawn)).all()
+    if case.allowed(drawn):
+        assert case.holds(drawn, seen) and not seen["ts"].info["invalid_input"].any()
         concrete = getattr(params.replace(**{field: value}), field)
         assert all(map(np.array_equal, jax.tree.leaves(concrete), jax.tree.leaves(value)))
     else:

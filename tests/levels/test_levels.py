@@ -154,9 +154,9 @@ def test_levels_keep_their_dtypes_under_x64_and_strict_promotion(name):
         state, _ = env.reset(key, params, level=edited)
         return levels.certify(edited), env.step(key, state, 0, params.replace(max_steps=count))
 
-    plain = jax.eval_shape(lambda *given: lane(*given), keys(1)[0], np.uint8(1))
     with jax.enable_x64(), jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
         strict = jax.eval_shape(lane, keys(1)[0], np.int64(1))
+    plain = jax.eval_shape(lambda *given: lane(*given), keys(1)[0], np.uint8(1))
     chex.assert_trees_all_equal_shapes_and_dtypes(plain, strict)
 
 
