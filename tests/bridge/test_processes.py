@@ -76,3 +76,23 @@ def test_nothing_is_kept_on_jaxs_default_device():
         JAX_NUM_CPU_DEVICES="2",
     )
     assert printed.split() == ["0", "0", "1"]
+
+
+@pytest.mark.slow
+def test_the_robot_puts_nothing_on_jaxs_first_device():
+    printed = run(
+        """
+        import jax, topojax_gym_bridge as bridge
+        used, put = set(), jax.device_put
+        jax.device_put = lambda tree, device=None: used.add(device) or put(tree, device)
+        local = jax.local_devices()
+        jax.local_devices = lambda backend=None: local[1:] if backend == "cpu" else local
+        env = bridge.make("TopoJAX/RobotCube-v0", observation="state")  # the first stands for a GPU
+        env.reset(), env.step(env.action_space.sample())
+        used |= {device for array in jax.live_arrays() for device in array.devices()}
+        print(*sorted(device.id for device in used - {None}))
+        """,
+        JAX_PLATFORMS="cpu",
+        JAX_NUM_CPU_DEVICES="2",
+    )
+    assert printed.split() == ["1"]

@@ -5,12 +5,15 @@ from collections.abc import Callable, Hashable
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import jax
+import jax.experimental
 
 from topojax.core.types import PyTree
 
 _Arrays = ParamSpec("_Arrays")
 _Static = TypeVar("_Static", bound=Hashable)
 _Result = TypeVar("_Result")
+# It is experimental before JAX 0.8.
+_enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
 
 
 def lane_function(
@@ -29,7 +32,7 @@ def lane_function(
 
     def one_lane(static: _Static, *arrays: PyTree) -> _Result:
         with (
-            jax.enable_x64(False),
+            _enable_x64(False),
             jax.numpy_dtype_promotion("standard"),
             jax.numpy_rank_promotion("allow"),
             jax.default_matmul_precision("highest"),
@@ -39,9 +42,8 @@ def lane_function(
     @functools.wraps(function)
     def batchable(static: _Static, /, *arrays: PyTree) -> _Result:
         call = functools.partial(one_lane, static)
-        if jax.default_backend() == "cpu":
-            return jax.custom_batching.sequential_vmap(call)(*arrays)
-        return call(*arrays)
+        in_turn = jax.custom_batching.sequential_vmap(call)
+        return jax.lax.platform_dependent(*arrays, cpu=in_turn, default=call)
 
     compiled = jax.jit(batchable, static_argnums=0)
     return cast(Callable[Concatenate[_Static, _Arrays], _Result], compiled)

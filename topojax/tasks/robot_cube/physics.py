@@ -123,8 +123,9 @@ def _load(scene: Scene) -> tuple[PyTree, PyTree, _Parts]:
     """MJX's model and its blank data, in NumPy so that they belong to no trace and no device."""
     mujoco, mjx = import_mujoco()
     source = mujoco.MjModel.from_xml_string(scene.xml)
-    with jax.ensure_compile_time_eval():
-        loaded = mjx.put_model(source, impl="jax"), mjx.make_data(source, impl="jax")
+    device = _host_device()  # MJX's own choice may be a GPU that is not in use, or another host's
+    with jax.ensure_compile_time_eval(), jax.default_device(device):
+        loaded = [load(source, device, impl="jax") for load in (mjx.put_model, mjx.make_data)]
 
     def frames(origins: np.ndarray, quats: np.ndarray) -> Frame:
         return Frame(floats(origins), floats(Rotation.from_quat(np.roll(quats, -1, 1)).as_matrix()))
@@ -137,3 +138,11 @@ def _load(scene: Scene) -> tuple[PyTree, PyTree, _Parts]:
     )
     model, blank = jax.tree.map(np.asarray, loaded)
     return model, blank, parts
+
+
+def _host_device() -> jax.Device:
+    """This process's CPU; or its first accelerator, if `JAX_PLATFORMS` leaves the CPU out."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return jax.local_devices()[0]
