@@ -40,6 +40,9 @@ class GrowingRegion:
         self._merged: dict[int, int] = {}  # label: the label that absorbed it
         self._count = self._labels = self._components = self._euler = 0
 
+    def __len__(self) -> int:
+        return self._count
+
     @property
     def mask(self) -> np.ndarray:
         return (self._arrival[:-1] != _ABSENT).reshape(self.surface.shape)

@@ -1,5 +1,6 @@
 """The complex of an archive of cells or vectors."""
 
+import logging
 import operator
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import gymnasium
 
     from topojax.core.types import Int, PyTree
+
+_logger = logging.getLogger("topojax_gym_bridge")
 
 
 class Options(TypedDict, total=False):
@@ -170,14 +173,17 @@ class VisitedComplex:
         Returns:
             This complex.
         """
-        surface = self._space.surface
+        surface, before = self._space.surface, self._count
         if self._region is not None:
             self._region.add(parse_cells(self._region.surface, cells))
         elif surface is not None:
             self._add_points(_coordinates(surface, parse_cells(surface, cells)))
         else:
             self._add_points(parse_points(cells))
-        self._chains = None
+        if (count := self._count) > before:
+            self._chains = None
+            message = "visited-complex: added %d points, and has %d points and %d landmarks"
+            _logger.debug(message, count - before, count, len(self._landmarks))
         return self
 
     @property
@@ -200,6 +206,9 @@ class VisitedComplex:
         """
         if self._chains is None:
             self._chains = self._build()
+            if _logger.isEnabledFor(logging.DEBUG):
+                sizes = [matrix.shape[0] for matrix in self._chains.matrices]
+                _logger.debug("visited-complex: built %s cells, by %r", sizes, self._backend)
         return self._chains
 
     def betti(self) -> tuple[int, ...]:
@@ -266,6 +275,10 @@ class VisitedComplex:
             seen = np.zeros(surface.shape, bool)
             seen.flat[parse_cells(surface, observed)] = True
         return pockets.rims(surface, self._region.mask, seen)
+
+    @property
+    def _count(self) -> int:
+        return len(self._points if self._region is None else self._region)
 
     def _check_dim(self, dim: int) -> None:
         if checks.integer("dim", dim) > self._max_dim and self._region is None:
