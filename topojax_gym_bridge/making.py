@@ -1,7 +1,7 @@
 """`make` and `make_vec`, and the entry points of Gymnasium's registry."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import cast
 
 import gymnasium
@@ -15,10 +15,13 @@ from topojax.bank.build import Source
 from topojax.core.types import PyTree
 from topojax.levels import Sampler
 from topojax.registry import registration
+from topojax.spec import Spec2D
+from topojax.worlds.config import Config
 from topojax.worlds.recipe import IDS
 from topojax_gym_bridge.device import checked_device, find_device
 from topojax_gym_bridge.pure import Placed, PureEnv, PureVectorEnv
-from topojax_gym_bridge.registration import argument_of, spec_of
+from topojax_gym_bridge.registration import OwnId, argument_of, spec_of
+from topojax_gym_bridge.specs import KeepsSpec
 from topojax_gym_bridge.topogym.envs import TopoGrid2DEnv, gridworld
 from topojax_gym_bridge.topogym.procedural import ProceduralVectorEnv
 from topojax_gym_bridge.topogym.settings import Settings, read_settings
@@ -108,9 +111,16 @@ def make_registered(source: object, **kwargs: object) -> gymnasium.Env:
     Returns:
         As `make`.
     """
-    return make(
-        source, **_limited(source, kwargs, argument_of(gymnasium.make, "max_episode_steps"))
-    )
+    source, listed = _source_in_spec(source), _listed(kwargs)
+    options, limit = kwargs | listed, argument_of(gymnasium.make, "max_episode_steps")
+    if _has_max_steps(source):
+        # When Gymnasium makes a spec again, it passes on its keywords but not its time limit.
+        recorded = options.pop("max_episode_steps", None)
+        limit = recorded if limit in (None, -1) else limit
+        listed |= {} if limit is None else {"max_episode_steps": limit}
+    env = make(source, **_limited(source, options, limit))
+    cast(KeepsSpec, env)._arguments = listed
+    return env
 
 
 # From this, `gymnasium.make` knows which modes it can offer as lists of frames.
@@ -127,7 +137,22 @@ def make_vec_registered(source: object, **kwargs: PyTree) -> VectorEnv:
     Returns:
         As `make_vec`.
     """
-    return make_vec(source, **kwargs)
+    listed = _listed(kwargs)
+    envs = make_vec(_source_in_spec(source), **kwargs | listed)
+    cast(KeepsSpec, envs)._arguments = listed
+    return envs
+
+
+def _source_in_spec(source: object) -> object:
+    if isinstance(source, Mapping) and source.keys() == {"cfg"}:  # a `Spec2D`, read from JSON
+        return Spec2D(Config().updated(**source["cfg"]))
+    return source.registration if isinstance(source, OwnId) else source
+
+
+def _listed(kwargs: Mapping[str, object]) -> dict[str, PyTree]:
+    """The iterators among the arguments, as lists, which a spec can use again."""
+    given = {name: kwargs.get(name) for name in ("seeds", "demonstration")}
+    return {name: list(value) for name, value in given.items() if isinstance(value, Iterator)}
 
 
 def _source(id: object, params: PyTree) -> object:
@@ -166,10 +191,14 @@ def _placed(source: PyTree, kwargs: dict[str, object]) -> tuple[Placed, object]:
 
 def _limited(source: object, kwargs: dict[str, object], limit: object) -> dict[str, object]:
     """Gymnasium's time limit replaces that of an id that has the option `max_steps`."""
-    found = registration(source)
-    if limit in (None, -1) or found is None or "max_steps" not in found.options()[0]:
+    if limit in (None, -1) or not _has_max_steps(source):
         return kwargs
     return {"max_steps": limit} | kwargs
+
+
+def _has_max_steps(source: object) -> bool:
+    found = registration(source)
+    return found is not None and "max_steps" in found.options()[0]
 
 
 def _bank(settings: Settings, seeds: Iterable[int] | None, has_seed: bool, lanes: int) -> Bank:

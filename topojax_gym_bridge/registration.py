@@ -11,6 +11,7 @@ from topojax import registry
 from topojax.worlds.importer import remember_registrations
 from topojax.worlds.registry import IDS
 
+ENTRY_POINT = "topojax_gym_bridge.making:make_registered"
 _VECTOR_ENTRY_POINT = "topojax_gym_bridge.making:make_vec_registered"
 _LANE_KEYWORDS = {"seeds", "autoreset_mode", "device"}  # that TopoGym lacks
 
@@ -49,17 +50,26 @@ class _Spec(EnvSpec):
         pass
 
 
-def spec_of(env_id: str) -> EnvSpec:
-    """The spec from which Gymnasium makes this environment, which enforces the order itself.
+class OwnId(str):
+    """A user's id. JSON keeps the name; a worker process that is sent it gets the factory too."""
 
-    A user's spec carries the factory, for worker processes that have not imported its module.
-    """
+    registration: registry.Registration
+
+    @classmethod
+    def of(cls, registration: registry.Registration) -> "OwnId":
+        own = cls(registration.id)
+        own.registration = registration
+        return own
+
+
+def spec_of(env_id: str) -> EnvSpec:
+    """The spec from which Gymnasium makes this environment, which enforces the order itself."""
     found = next((each for each in registry.registrations() if each.id == env_id), None)
     return _Spec(
         env_id,
-        entry_point="topojax_gym_bridge.making:make_registered",
+        entry_point=ENTRY_POINT,
         order_enforce=False,
-        kwargs={"source": found if found and not found.built_in else env_id},
+        kwargs={"source": OwnId.of(found) if found and not found.built_in else env_id},
     )
 
 

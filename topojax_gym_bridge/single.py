@@ -14,6 +14,7 @@ from topojax.core.types import PyTree
 from topojax_gym_bridge.arguments import checked_options, checked_render_mode, checked_seed
 from topojax_gym_bridge.display import FRAMES_A_SECOND, Window
 from topojax_gym_bridge.spaces import space_of
+from topojax_gym_bridge.specs import KeepsSpec
 
 Info: TypeAlias = dict[str, PyTree]
 Frame: TypeAlias = np.ndarray | str
@@ -27,7 +28,7 @@ class Snapshot:
 
     identity: object  # equal for environments that were made the same way
     carry: PyTree  # the subclass's
-    host: PyTree  # one lane's generator and its seed, or the lanes that have ended
+    host: PyTree  # one lane's generator and its seed; or the lanes' endings, steps and seeds
 
 
 def checked_snapshot(state: object, identity: object) -> Snapshot:
@@ -41,7 +42,7 @@ def checked_snapshot(state: object, identity: object) -> Snapshot:
     return state
 
 
-class BridgeEnv(gymnasium.Env, abc.ABC):
+class BridgeEnv(KeepsSpec, gymnasium.Env, abc.ABC):
     """One lane. A subclass begins episodes, steps and draws."""
 
     _reset_options: tuple[str, ...] = ()

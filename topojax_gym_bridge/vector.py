@@ -1,8 +1,8 @@
 """What every vector environment of the bridge does: Gymnasium's auto-reset modes and calls."""
 
 import abc
-import copy
 import functools
+import secrets
 import types
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -27,9 +27,11 @@ from topojax_gym_bridge.arguments import (
 from topojax_gym_bridge.display import FRAMES_A_SECOND
 from topojax_gym_bridge.single import NOT_BEGUN, Frame, Info, Snapshot, checked_snapshot
 from topojax_gym_bridge.spaces import space_of
+from topojax_gym_bridge.specs import KeepsSpec
 
 Seeds = Sequence[int | None]
 _WHOLE_BATCH = ("reset", "step", "close", "get_state", "set_state")
+_SPACES = ("observation_space", "action_space")
 
 
 class Batch(NamedTuple):
@@ -64,7 +66,7 @@ class Lanes(NamedTuple):
         require_memory(f"num_envs={self.num_envs:,}", self.num_envs * bytes_each, "use fewer")
 
 
-class BridgeVectorEnv(VectorEnv, abc.ABC):
+class BridgeVectorEnv(KeepsSpec, VectorEnv, abc.ABC):
     """A subclass steps some lanes and begins episodes in others; this class says which."""
 
     reset_options: tuple[str, ...] = ()
@@ -107,7 +109,11 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
         """
         given = checked_options(options, ("reset_mask", *self.reset_options))
         mask, seeds = self._checked_mask(given.pop("reset_mask", None)), self._checked_seeds(seed)
+        if self._ended is None:
+            seeds = self._lane_seeds_after(mask, seeds)
         obs, info = self._reset(mask, seeds, given)
+        if seed is not None:
+            self._lane_seeds = self._lane_seeds_after(mask, seeds)
         if not isinstance(seed, Sequence | np.ndarray):
             super().reset(seed=checked_seed(seed))
         self._ended = ~mask if self._ended is None else self._ended & ~mask
@@ -206,7 +212,7 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
             raise ValueError(
                 f"give one value, or one for each of {self.num_envs} lanes: {len(listed)}"
             )
-        if name != "reveal_hidden" and name in dir(self._lane(0)):
+        if name != "reveal_hidden" and name in (*dir(self._lane(0)), *dir(gymnasium.Env), *_SPACES):
             raise ValueError(
                 f"{name} is fixed for all lanes when they are made; pass it to make_vec, or use "
                 "gymnasium.make_vec(..., vectorization_mode='sync')"
@@ -219,7 +225,7 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
         Returns:
             A snapshot for `set_state`, which can be restored any number of times.
         """
-        host = self._started().copy(), self._elapsed.copy()
+        host = self._started().copy(), self._elapsed.copy(), self._lane_seeds
         return Snapshot((self.num_envs, self._identity()), self._save(), host)
 
     def set_state(self, state: Snapshot) -> None:
@@ -232,7 +238,8 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
             Nothing.
         """
         self._restore(checked_snapshot(state, (self.num_envs, self._identity())).carry)
-        self._ended, self._elapsed = copy.deepcopy(state.host)
+        ended, elapsed, self._lane_seeds = state.host
+        self._ended, self._elapsed = ended.copy(), elapsed.copy()
 
     @abc.abstractmethod
     def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[PyTree, Info]:
@@ -266,10 +273,26 @@ class BridgeVectorEnv(VectorEnv, abc.ABC):
     def _ask(self, lane: int, name: str) -> object:
         if name == "render":
             return lambda: self._frame(lane) if self.render_mode else None
-        if name in ("observation_space", "action_space"):
+        if name in _SPACES:
             return getattr(self, f"single_{name}")
+        if name == "np_random_seed":
+            return self._lane_seeds[lane]
+        if name == "np_random" and not hasattr(self._lane(lane), name):
+            raise AttributeError(
+                "the lanes draw together, and have no np_random; get their np_random_seed, seed "
+                "them in reset, or save their generators with get_state"
+            )
         shared = name in ("metadata", "render_mode", "spec")
         return getattr(self if shared else self._lane(lane), name)
+
+    @functools.cached_property
+    def _lane_seeds(self) -> tuple[int, ...]:
+        """The last seed of each lane. Until a reset gives one, it is drawn from entropy."""
+        return tuple(secrets.randbits(128) for _ in range(self.num_envs))
+
+    def _lane_seeds_after(self, mask: np.ndarray, seeds: Seeds) -> tuple[int, ...]:
+        lanes = zip(mask.tolist(), seeds, self._lane_seeds, strict=True)
+        return tuple(new if chosen and new is not None else old for chosen, new, old in lanes)
 
     def _started(self) -> np.ndarray:
         if self._ended is None:

@@ -87,6 +87,33 @@ class TestEveryId:
             envs.get_attr("nothing")
 
 
+@pytest.mark.parametrize(("env_id", "options"), CASES[1:4])
+def test_lanes_have_the_seeds_that_separate_environments_have(env_id, options):
+    ours = gymnasium.make_vec(env_id, 3, **options)
+    theirs = gymnasium.make_vec(env_id, 3, vectorization_mode="sync", **options)
+    drawn = ours.get_attr("np_random_seed")
+    assert len(set(drawn)) == 3
+    assert np.array_equal(ours.reset()[0], theirs.reset(seed=list(drawn))[0])
+    saved = ours.get_state()
+    for seed, mask in (None, [1, 1, 1]), (5, [1, 1, 1]), ([9, None, 11], [0, 1, 1]):
+        for each in ours, theirs:
+            each.reset(seed=seed, options={"reset_mask": np.array(mask, bool)})
+        assert ours.get_attr("np_random_seed") == theirs.get_attr("np_random_seed")
+    assert ours.get_attr("np_random_seed") == (5, 6, 11)
+    ours.set_state(saved)
+    assert ours.get_attr("np_random_seed") == drawn
+
+
+@pytest.mark.parametrize(
+    ("name", "member"),
+    [("TopKlein-50", "identification"), ("Ladders", "scenario"), ("Ladders", "forced_season")],
+)
+def test_lanes_have_the_members_of_their_slice(name, member):
+    env_id = f"TopoJAX/{name}-v0"
+    assert bridge.make_vec(env_id, 1).get_attr(member) == (getattr(bridge.make(env_id), member),)
+    assert not hasattr(bridge.make(MAZE, **SMALL), member)
+
+
 def test_each_lane_answers_as_its_single_environment_would():
     envs = bridge.make_vec(MAZE, 4, seeds=range(4), render_mode="rgb_array", **SMALL)
     singles = SyncVectorEnv(

@@ -89,11 +89,11 @@ def test_a_step_before_reset_raises():
             (lambda e, a=action: e.step(a), "action must be an integer from 0 to 2")
             for action in (3, -1, 1.9, 1.0, "2", None, True, [1], np.array([1]), np.int64(3))
         ],
-        (lambda e: e.reset(seed=4, options={"teleport": e.world.goal}), "no earlier episode"),
-        (lambda e: e.reset(seed=4, options={"teleport": (-1, 3)}), "no earlier episode"),
+        (lambda e: e.reset(seed=4, options={"teleport": e.world.goal}), "not been visited"),
+        (lambda e: e.reset(seed=4, options={"teleport": (-1, 3)}), "not been visited"),
         (  # the same flat index as the start
             lambda e: e.reset(options={"teleport": (e.world.start[0] + 16, e.world.start[1] - 1)}),
-            "no earlier episode",
+            "not been visited",
         ),
         (lambda e: e.reset(options={"teleport": (1.5, 2)}), "two integers"),
         (lambda e: e.reset(options={"teleport": 5}), r"one \(x, y\)"),

@@ -70,7 +70,7 @@ def test_clowns_follow_a_generator_that_the_user_also_draws_from(p_slip):
         if step % 7 == 2:
             assert ours.np_random.integers(99) == oracle.np_random.integers(99)
         assert_same(ours.step(step % 3), oracle.step(step % 3))
-        assert np.array_equal(ours._state().mechanics["clowns"].places, oracle._clowns)
+        assert np.array_equal(ours._begun_state().mechanics["clowns"].places, oracle._clowns)
 
 
 @pytest.mark.portable

@@ -1,6 +1,7 @@
 """TopoGym's objects behave as a program expects, beyond having the right values."""
 
 import collections
+import contextlib
 import copy
 import dataclasses
 import json
@@ -12,6 +13,7 @@ import networkx
 import numpy as np
 import pytest
 import topogym.curvature
+import topogym.tda
 
 import topojax
 import topojax_gym_bridge as bridge
@@ -48,11 +50,78 @@ def env():
         "env.goal_exists = False",
         "env.layout_seed = 1",
         "env.cfg = None",
+        "env.DECEPTIVE_SHAPING = 1.0",
+        "env.ollivier_ricci().clear()",
     ],
 )
 def test_a_change_that_would_have_no_effect_raises(env, change):
     with pytest.raises((TypeError, AttributeError), match=r"read-only|fixed|certified|no setter"):
         exec(change)
+
+
+def test_assigning_a_pose_raises_and_leaves_the_picture_as_it_was(env):
+    before = env.render()
+    with pytest.raises(AttributeError, match="teleport"):
+        env._state = env.layout.base.initial_state(env.layout.goal)
+    assert np.array_equal(env.render(), before)
+
+
+@pytest.mark.parametrize(
+    "name", ["Grid2D", *(pytest.param(name, marks=SLOW) for name in ("TopKlein-50", "ClownChase"))]
+)
+def test_each_value_and_private_member_of_topogyms_refuses_nonsense(name):
+    ours, oracle = make_twins(name)
+    oracle.reset(seed=0)
+    gymnasiums = {*dir(gymnasium.Env), "action_space", "observation_space"}
+    accepted = set()
+    for member in set(dir(oracle)) - gymnasiums:
+        if member.startswith("_") or not callable(getattr(type(oracle), member, None)):
+            with contextlib.suppress(AttributeError, ValueError):
+                setattr(ours, member, object())
+                accepted.add(member)
+    assert accepted == {"reveal_hidden"}  # any value is true or false
+
+
+def test_a_change_by_way_of_wrappers_lanes_or_a_subclass_raises_too():
+    env = gymnasium.make(GRID, size=16)
+    with pytest.raises(AttributeError, match="_max_steps"):
+        env.set_wrapper_attr("_max_steps", 5)
+    for name in "_max_steps", "render_mode", "np_random_seed", "action_space":
+        with pytest.raises(ValueError, match="fixed for all lanes"):
+            bridge.make_vec(GRID, 2, size=16).set_attr(name, 5)
+    for name in "_step_outcome", "DECEPTIVE_SHAPING":
+        with pytest.raises(AttributeError, match=name):
+            type("Mine", (bridge.envs.TopoGrid2DEnv,), {name: None})
+    env.unwrapped._note = env.unwrapped.note = "mine"
+    assert env.get_wrapper_attr("_note") == env.get_wrapper_attr("note") == "mine"
+
+
+@pytest.mark.parametrize(("teleport", "words"), [(False, "disabled"), (True, "not been visited")])
+def test_a_refused_teleport_has_the_words_that_topogyms_has(teleport, words):
+    for env in make_twins("Grid2D", size=16, teleport=teleport):
+        env.reset(seed=0)
+        with pytest.raises(ValueError, match=words):
+            env.reset(options={"teleport": env.layout.goal})
+
+
+@pytest.mark.parametrize("asked", ["ollivier_ricci()", "cfg", "layout.base"])
+def test_what_topogym_computes_once_is_computed_once(asked):
+    for env, other in zip(*(make_twins("Grid2D", size=16) for _ in range(2)), strict=True):
+        env.reset(seed=0), other.reset(seed=0)
+        again = other if asked == "layout.base" else env
+        assert eval(f"env.{asked} is again.{asked}", {"env": env, "again": again})
+
+
+def test_a_visited_complex_logs_when_topogyms_does(caplog):
+    ring, logged = [(x, y) for x in range(3) for y in range(3) if (x, y) != (1, 1)], []
+    for library in bridge, topogym:
+        caplog.clear()
+        with caplog.at_level(logging.DEBUG, library.__name__):
+            visited = library.tda.VisitedComplex("vr").add(ring)
+            visited.betti(), visited.add(ring[:1]).betti()
+        logged.append([line for line in caplog.messages if line.startswith("visited-complex")])
+    for added, built in logged:
+        assert "8" in added and "built" in built and "[8, 12, 4]" in built
 
 
 def test_copies_of_what_is_read_only_are_plain(env):

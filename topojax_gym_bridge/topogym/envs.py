@@ -3,13 +3,7 @@
 from topojax import checks
 from topojax.env import options
 from topojax_gym_bridge.topogym.config import TopoGenConfig2D
-from topojax_gym_bridge.topogym.readonly import fixed
-from topojax_gym_bridge.topogym.registry import (
-    GENERIC_ID,
-    SCENARIO_IDS,
-    TOP_IDS,
-    TOP_TOPOLOGIES,
-)
+from topojax_gym_bridge.topogym.registry import GENERIC_ID, SCENARIO_IDS, TOP_IDS
 from topojax_gym_bridge.topogym.settings import Settings, read_settings
 from topojax_gym_bridge.topogym.single import GridEnv
 
@@ -57,12 +51,6 @@ class TopGrid2DEnv(TopoGrid2DEnv):
         world_id = TOP_IDS[checks.choice("topology", topology, TOP_IDS)]
         GridEnv.__init__(self, read_settings(world_id, kwargs))
 
-    @fixed
-    def identification(self) -> str:
-        """The `topology` that it was made with."""
-        assert self._settings.entry is not None
-        return TOP_TOPOLOGIES[self._settings.entry.family]
-
 
 class TextureGrid2DEnv(TopoGrid2DEnv):
     """A gridworld of the Texture slice.
@@ -75,17 +63,6 @@ class TextureGrid2DEnv(TopoGrid2DEnv):
     def __init__(self, scenario: str, **kwargs: object) -> None:
         world_id = SCENARIO_IDS[checks.choice("scenario", scenario, SCENARIO_IDS)]
         GridEnv.__init__(self, read_settings(world_id, kwargs))
-
-    @fixed
-    def scenario(self) -> str:
-        """The name of the scenario."""
-        assert self._settings.entry is not None
-        return str(self._settings.entry.builder)
-
-    @fixed
-    def forced_season(self) -> str | None:
-        """The option `season`."""
-        return self._settings.options.season
 
 
 def gridworld(settings: Settings) -> TopoGrid2DEnv:

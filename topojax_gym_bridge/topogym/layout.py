@@ -12,13 +12,15 @@ from topojax.worlds.codes import WAVE_STEPS, Cell, Texture
 from topojax.worlds.importer import generate_layout
 from topojax.worlds.world import CLOWN_PAYMENT, Position, World
 from topojax_gym_bridge.topogym.base import RectGluing2D, make_base_map_2d
-from topojax_gym_bridge.topogym.config import with_tuples
+from topojax_gym_bridge.topogym.config import TopoGenConfig2D, config_of, with_tuples
 from topojax_gym_bridge.topogym.curvature import curvature
 from topojax_gym_bridge.topogym.features import DoorSpec, Feature, cells_of, read_features
 from topojax_gym_bridge.topogym.metadata import TopologyMetadata
 from topojax_gym_bridge.topogym.readonly import ReadOnlyDict, ReadOnlyList, refuse_change
 
 __all__ = ["Layout"]
+
+_shared_base = functools.lru_cache(maxsize=16)(make_base_map_2d)
 
 
 class Layout:
@@ -56,7 +58,7 @@ class Layout:
     @functools.cached_property
     def base(self) -> RectGluing2D:
         """The bare surface."""
-        return make_base_map_2d(self.world.surface.name, self.world.size)
+        return _shared_base(self.world.surface.name, self.world.size)
 
     @functools.cached_property
     def free_cells(self) -> list[Position]:
@@ -122,6 +124,15 @@ class Layout:
     @functools.cached_property
     def _curvature(self) -> np.ndarray:
         return curvature(self.world.surface, self.world.free)
+
+    @functools.cached_property
+    def _curvature_of_cells(self) -> dict[Position, float]:
+        return ReadOnlyDict(values_of(self._curvature, self.world.free))
+
+    @functools.cached_property
+    def _cfg(self) -> TopoGenConfig2D:
+        drawn = {"base": self.world.surface.name, "size": self.world.size}
+        return config_of(self.world.require_certificate()["config"] or drawn)
 
     @functools.cached_property
     def _read_features(self) -> list[Feature]:

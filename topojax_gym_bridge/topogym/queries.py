@@ -20,17 +20,20 @@ from topojax.render.topology import overlay_h1
 from topojax.stats.sightings import Sight
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP
 from topojax.worlds.homology import betti_numbers, rips_betti
+from topojax.worlds.registry import Entry
 from topojax.worlds.routes import Planner, landings
 from topojax.worlds.world import Position, World
 from topojax_gym_bridge.single import NOT_BEGUN, Frame
-from topojax_gym_bridge.topogym.config import TopoGenConfig2D, config_of
+from topojax_gym_bridge.topogym.config import TopoGenConfig2D
 from topojax_gym_bridge.topogym.curvature import overlay_heat
 from topojax_gym_bridge.topogym.episode import Episode
 from topojax_gym_bridge.topogym.features import cells_of
+from topojax_gym_bridge.topogym.internals import without_internals
 from topojax_gym_bridge.topogym.kernel import Kernel
 from topojax_gym_bridge.topogym.layout import Layout, values_of
 from topojax_gym_bridge.topogym.metadata import HomologyStats, TopologyMetadata
-from topojax_gym_bridge.topogym.readonly import ReadOnlyDict, fixed
+from topojax_gym_bridge.topogym.readonly import Constant, ReadOnlyDict, fixed
+from topojax_gym_bridge.topogym.registry import TOP_TOPOLOGIES
 from topojax_gym_bridge.topogym.settings import (
     Settings,
     checked_cell,
@@ -46,24 +49,19 @@ _in_sight = jax.jit(Sight.of, static_argnums=2)
 _CERTIFIED = {"certified": "betti_z2", "certified_sealed": "betti_z2_sealed"}
 
 
+@without_internals
 class Queries(abc.ABC):
-    """The members of TopoGym's environments beside Gymnasium's. Cells are `(x, y)`.
+    """The members of TopoGym's environments beside Gymnasium's. Cells are `(x, y)`."""
 
-    Attributes:
-        p_slip (float): the chance that a random action replaces the agent's.
-        reveal_hidden (bool): whether pictures dim nothing, and mark the bump doors that are shut.
-        complex_backend (str): "cubical" or "rips", for the Betti numbers of the methods.
-    """
-
-    DIM, DECEPTIVE_SHAPING = 2, 0.01
-    ACTION_LEFT, ACTION_RIGHT, ACTION_FORWARD = map(int, EgocentricAction)
-    MOVE_UP, MOVE_DOWN, MOVE_LEFT, MOVE_RIGHT = map(int, FourwayAction)
+    DIM, DECEPTIVE_SHAPING = Constant(2), Constant(0.01)
+    ACTION_LEFT, ACTION_RIGHT, ACTION_FORWARD = (Constant(int(k)) for k in EgocentricAction)
+    MOVE_UP, MOVE_DOWN, MOVE_LEFT, MOVE_RIGHT = (Constant(int(k)) for k in FourwayAction)
     _episode: Episode
     _index = 0  # of the world, in the kernel's bank
 
     def __init__(self, settings: Settings, layout_seed: int | None) -> None:
         self._settings, self._layout_seed, self._overlays = settings, layout_seed, read_overlays()
-        self.p_slip, self.complex_backend = settings.options.p_slip, self.topology["complex"]
+        self._p_slip, self._complex = settings.options.p_slip, str(self.topology["complex"])
         self.reveal_hidden = settings.reveal_hidden
 
     @property
@@ -116,8 +114,50 @@ class Queries(abc.ABC):
     @fixed
     def cfg(self) -> TopoGenConfig2D:
         """The generator's fields. A Top world, a scenario or a map sets only `base` and `size`."""
-        drawn = {"base": self.world.surface.name, "size": self.world.size}
-        return config_of(self.world.require_certificate()["config"] or drawn)
+        return self.layout._cfg
+
+    @fixed
+    def identification(self) -> str:
+        """The `topology` of a world of the Top slice."""
+        return TOP_TOPOLOGIES[self._entry_in("Top", "identification").family]
+
+    @fixed
+    def scenario(self) -> str:
+        """The name of a scenario of the Texture slice."""
+        return str(self._entry_in("Texture", "scenario").builder)
+
+    @fixed
+    def forced_season(self) -> str | None:
+        """The option `season` of a scenario of the Texture slice."""
+        self._entry_in("Texture", "forced_season")
+        return self._settings.options.season
+
+    @property
+    def p_slip(self) -> float:
+        """The chance that a random action replaces the agent's. It may be set."""
+        return self._p_slip
+
+    @p_slip.setter
+    def p_slip(self, chance: float) -> None:
+        self._p_slip = checks.probability("p_slip", chance)
+
+    @property
+    def complex_backend(self) -> str:
+        """The complex of the methods' Betti numbers: "cubical" or "rips". It may be set."""
+        return self._complex
+
+    @complex_backend.setter
+    def complex_backend(self, name: str) -> None:
+        self._complex = checks.choice("complex_backend", name, ("cubical", "rips"))
+
+    @property
+    def reveal_hidden(self) -> bool:
+        """Whether pictures dim nothing, and mark the bump doors that are shut. It may be set."""
+        return self._reveal_hidden
+
+    @reveal_hidden.setter
+    def reveal_hidden(self, on: bool) -> None:
+        self._reveal_hidden = bool(on)
 
     @property
     def teleport(self) -> bool:
@@ -143,7 +183,7 @@ class Queries(abc.ABC):
     @fixed
     def horizon(self) -> int:
         """The steps after which an episode is truncated."""
-        return int(self._kernel.horizons[self._index])
+        return self._kernel.horizon(self._index, self._lane_state())
 
     @property
     def season(self) -> str | None:
@@ -219,7 +259,9 @@ class Queries(abc.ABC):
         Returns:
             The `(x, y)` of the cells in sight, obstacles included.
         """
-        sight = jax.device_get(_in_sight(self._state(), self._kernel.params, self._kernel.env))
+        sight = jax.device_get(
+            _in_sight(self._begun_state(), self._kernel.params, self._kernel.env)
+        )
         return set(self._positions(sight.cells[sight.lit].tolist()))
 
     def optimal_actions(self) -> int | None:
@@ -324,9 +366,9 @@ class Queries(abc.ABC):
         """Compute the Ollivier-Ricci curvature of `graph()`.
 
         Returns:
-            For each free cell, the mean over its edges.
+            For each free cell, the mean over its edges. It is computed once, and is read-only.
         """
-        return values_of(self.layout._curvature, self.world.free)
+        return self.layout._curvature_of_cells
 
     def homology_stats(self, which: str = "observed") -> HomologyStats:
         """Count the holes of a set of cells.
@@ -377,7 +419,12 @@ class Queries(abc.ABC):
         visited = VisitedComplex(base=self.world).add(self.lifetime_visit_counts)
         return [dict(rim) for rim in visited.rims(self._observed_free)]
 
-    def _state(self) -> State:
+    def _entry_in(self, slice: str, name: str) -> Entry:
+        if (entry := self._settings.entry) is None or entry.slice != slice:
+            raise AttributeError(f"only an environment of the {slice} slice has {name}")
+        return entry
+
+    def _begun_state(self) -> State:
         if (state := self._lane_state()) is None:
             raise gymnasium.error.ResetNeeded(NOT_BEGUN)
         return state
@@ -385,7 +432,7 @@ class Queries(abc.ABC):
     def _draw(self, mode: str | None) -> Frame:
         if mode == "ansi":
             env, params = self._kernel.env, self._kernel.params
-            return env.render_text(self._state(), params, reveal_hidden=self.reveal_hidden)
+            return env.render_text(self._begun_state(), params, reveal_hidden=self.reveal_hidden)
         picture = self._picture(None)
         if self._overlays.heatmap:
             picture = self._with_heatmap(picture)
@@ -393,7 +440,9 @@ class Queries(abc.ABC):
 
     def _picture(self, tile: int | None) -> np.ndarray:
         env, params = self._kernel.env, self._kernel.params
-        return env.render_rgb(self._state(), params, reveal_hidden=self.reveal_hidden, tile=tile)
+        return env.render_rgb(
+            self._begun_state(), params, reveal_hidden=self.reveal_hidden, tile=tile
+        )
 
     def _with_loops(self, picture: np.ndarray) -> np.ndarray:
         visited, observed = self.cell_mask("lifetime"), self.cell_mask("observed")

@@ -1,6 +1,6 @@
 """Values that steer TopoGym's environments but only describe ours, and so refuse a change."""
 
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Generic, NoReturn, TypeVar
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -32,6 +32,22 @@ class ReadOnlyList(list[Value]):
 
     def __reduce__(self) -> tuple[type, tuple[object]]:
         return list, (list(self),)
+
+
+class Constant(Generic[Value]):
+    """A class's constant, which no instance can shadow."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, env: object, owner: type) -> Value:
+        return self.value
+
+    def __set__(self, env: object, value: object) -> NoReturn:
+        raise AttributeError(f"{self.name} is fixed: it is compiled into the rules")
 
 
 if TYPE_CHECKING:

@@ -71,7 +71,9 @@ class Settings:
 
     def require_teleports(self) -> None:
         if not self.teleport:
-            raise ValueError("teleport resets are off; make the environment with teleport=True")
+            raise ValueError(
+                "teleport resets are disabled; make the environment with teleport=True"
+            )
 
 
 def read_settings(source: object, given: Mapping[str, object]) -> Settings:
@@ -137,8 +139,8 @@ def require_free(name: str, cell: Position, world: World) -> None:
 
 def unvisited_target(cell: Position) -> ValueError:
     return ValueError(
-        f"cannot teleport to {cell}: no earlier episode in this world has visited it, and it is "
-        "not in the demonstration"
+        f"cannot teleport to {cell}: it has not been visited in this world, and is not in the "
+        "demonstration"
     )
 
 

@@ -23,6 +23,7 @@ from topojax_gym_bridge.topogym import settings as given
 from topojax_gym_bridge.topogym.episode import Episode
 from topojax_gym_bridge.topogym.foresight import Foresight, Moment
 from topojax_gym_bridge.topogym.info import info_of, refused_start
+from topojax_gym_bridge.topogym.internals import INTERNALS, refuse_internal
 from topojax_gym_bridge.topogym.kernel import BEGIN, BEGIN_LIFE, Kernel, Orders
 from topojax_gym_bridge.topogym.layout import Layout, topology_info
 from topojax_gym_bridge.topogym.noise import (
@@ -33,6 +34,7 @@ from topojax_gym_bridge.topogym.noise import (
     draw_stream,
 )
 from topojax_gym_bridge.topogym.queries import Queries
+from topojax_gym_bridge.topogym.readonly import Constant
 from topojax_gym_bridge.topogym.switches import log_if_asked, logger
 
 
@@ -43,7 +45,7 @@ class PlayedWorld:
         self.layout = Layout(world)
         self.kernel = Kernel(Bank([world]), settings.options, settings.device)
         self.foresight = Foresight(self.kernel)
-        self.free_cells, self.horizon = int(world.free.sum()), int(self.kernel.horizons[0])
+        self.free_cells = int(world.free.sum())
         self.neighbours = world.surface.neighbours
         self._topology = pickle.dumps(topology_info(world))  # loading is the fastest deep copy
 
@@ -78,6 +80,27 @@ class GridEnv(Queries, BridgeEnv):
         self._episode, self._choices = Episode(), env.num_actions
         self._moment: Moment | None = None
         log_if_asked()
+
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls):
+            if name in INTERNALS:
+                refuse_internal(name)
+            if isinstance(constant := vars(Queries).get(name), Constant):
+                constant.__set__(cls, None)
+        super().__init_subclass__()
+
+    def set_wrapper_attr(self, name: str, value: object, *, force: bool = True) -> bool:
+        """Set an attribute, as Gymnasium's wrappers and vector environments ask.
+
+        Args:
+            name: the attribute. One that would have no effect raises.
+            value: its value.
+            force: whether to add it if it is missing.
+
+        Returns:
+            Whether it was set.
+        """
+        return super().set_wrapper_attr(name, value, force=force or name in INTERNALS)
 
     @property
     def layout(self) -> Layout:
@@ -114,11 +137,12 @@ class GridEnv(Queries, BridgeEnv):
             raise refused_start()
 
         self._played, self._moment = played, moment
-        self._episode = Episode(last.lifetime, target is not None)
+        horizon = kernel.horizon(0, self._lane_state() if kernel.custom else None)
+        self._episode = Episode(last.lifetime, target is not None, horizon)
         self._episode.visit(moment.report.cell)
         self._episode.seen.note(moment.sight, played.neighbours)
         info = self._info(moment) | {"topology": played.topology()}
-        logger.debug("reset: %r at %s, horizon %d", world, info["position"], played.horizon)
+        logger.debug("reset: %r at %s, horizon %d", world, info["position"], horizon)
         return _owned(moment.obs), info
 
     def _step(self, action: PyTree) -> Step:
@@ -135,13 +159,13 @@ class GridEnv(Queries, BridgeEnv):
             episode.visit(report.entered)
         if chamber := played.layout.world.chambers.item(cell):
             episode.chambers.setdefault(chamber - 1, steps)
-        reward = float(as_float64(earned, steps, played.horizon))
+        reward = float(as_float64(earned, steps, episode.horizon))
         episode.episode_return += reward
         info = self._info(moment)
         if new or jumped or not played.foresight.still:
             episode.seen.note(moment.sight, played.neighbours)
         terminated = bool(report.terminated)
-        truncated = bool(out_of_time(terminated, steps, played.horizon))
+        truncated = bool(out_of_time(terminated, steps, episode.horizon))
         if logger.isEnabledFor(logging.DEBUG):
             message = "step %d: action=%d reward=%g terminated=%s truncated=%s info=%s"
             logger.debug(message, episode.steps, action, reward, terminated, truncated, dict(info))
@@ -161,7 +185,8 @@ class GridEnv(Queries, BridgeEnv):
 
     def _draw_step(self, counts: list[int]) -> tuple[int, list[int]]:
         """The slip, or -1; and for each clown a number below its count."""
-        slip = draw_slip(OneLane(self.np_random), self.p_slip, self._choices) if self.p_slip else -1
+        p_slip = self._p_slip
+        slip = draw_slip(OneLane(self.np_random), p_slip, self._choices) if p_slip else -1
         return slip, draw_integers(self.np_random, counts) if counts else counts
 
     def _peek(self, steps: int, counts: list[int]) -> list[int]:
