@@ -64,7 +64,8 @@ def test_the_command_trains_it_to_beat_a_random_policy(name, tmp_path):
     arguments += ["--seeds=0-39", "--heldout-seeds=50-59"] * (name == "pillars")
     subprocess.run([sys.executable, "-m", "topojax", "train", *arguments], check=True)
     summary = json.loads((tmp_path / "summary.json").read_text())
-    assert summary["heldout_return"] > summary["random_return"] + 0.3
+    group = "train" if name in ("step_cost", "key_and_door") else "heldout"  # they have one map
+    assert summary[f"{group}_return"] > summary["random_return"] + 0.3
 
 
 @pytest.mark.parametrize("name", ["key_and_door"], indirect=True)

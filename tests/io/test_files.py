@@ -80,10 +80,10 @@ def test_a_run_removes_a_partial_file_once_its_writer_is_killed(tmp_path):
     command = [sys.executable, "-c", WRITER, files.__file__, tmp_path / "progress" / "0.run"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         writer.stdout.readline()
-        with claimed(tmp_path):
+        with claimed(tmp_path, "train"):
             assert len(list(tmp_path.glob("progress/*.partial"))) == 1
         writer.kill()
-    with claimed(tmp_path):
+    with claimed(tmp_path, "train"):
         assert list(tmp_path.rglob("*.partial")) == [tmp_path / ".own.partial"]
 
 

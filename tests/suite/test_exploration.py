@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -164,7 +165,7 @@ def test_a_directory_is_not_shared_between_different_runs(split, tmp_path):
         explore("random", split.select([1, 0, 2]), steps=50, out=tmp_path)
     assert explore("random", split, steps=50, out=tmp_path) == first
     (tmp_path / "run.json").unlink()
-    with pytest.raises(ValueError, match="has results but no run"):
+    with pytest.raises(ValueError, match="has results.csv but no run"):
         explore("random", split, steps=50, out=tmp_path)
 
 
@@ -195,6 +196,27 @@ def test_bad_arguments_are_refused_before_anything_is_written(split, tmp_path, g
     with pytest.raises(ValueError, match=message):
         explore(**{"method": "random", "split": split, "steps": 9, "out": tmp_path} | given)
     assert not list(tmp_path.iterdir())
+
+
+# For --import: the process sends itself SIGTERM before each stride.
+TERMINATED = """
+import os, signal
+from topojax.suite import exploration
+advance, exploration._STRIDE, exploration._SAVE_SECONDS = exploration._advance, 100, 1e9
+exploration._advance = lambda *given: os.kill(os.getpid(), signal.SIGTERM) or advance(*given)
+"""
+
+
+@pytest.mark.slow
+def test_sigterm_saves_the_world_in_play(tmp_path):
+    (table := tmp_path / "split.csv").write_text("template_id,seed\nTopoJAX/Maze-50-v0,0\n")
+    (tmp_path / "terminated.py").write_text(TERMINATED)
+    command = [sys.executable, "-m", "topojax", "explore", "--method=random", "--steps=3000"]
+    command += [f"--split={table}", "--out=ended", "--import=terminated"]
+    assert subprocess.run(command, cwd=tmp_path, timeout=300).returncode == -signal.SIGTERM
+    assert [path.name for path in tmp_path.glob("ended/progress/*")] == ["0.run"]
+    ended, whole = (explore("random", table, steps=3000, out=tmp_path / n) for n in ("ended", "b"))
+    assert ended == whole
 
 
 @pytest.mark.slow

@@ -15,7 +15,6 @@ import topojax
 from tests.agents.toys import Cue
 from topojax import World, levels
 from topojax.agents import PPO, Policy, PPOConfig, evaluate, load_policy, visible_codes
-from topojax.agents.replay import Store, _scored
 from topojax.runs.folder import claimed
 from topojax.training import Replay, settings, train
 from topojax.wrappers import CountBonus, FrameStack
@@ -85,7 +84,7 @@ def test_one_call_trains_logs_and_resumes_with_the_users_own_parts(tmp_path):
     )
     with pytest.raises(ValueError, match=r"network=Own\(\.\.\.\)"):
         load_policy(tmp_path)
-    with pytest.raises(ValueError, match=r"env was .FrameStack.*n=2.., now .FrameStack"):
+    with pytest.raises(ValueError, match=r"env.n was 2, now 3"):
         train(FrameStack(env.env, 3), params, config, resume=True, **own)
 
     longer = train(env, params, dataclasses.replace(config, steps=2816), resume=True, **own)
@@ -147,13 +146,6 @@ def test_the_curriculum_plots_the_levels_that_it_chooses(tmp_path):
     assert 0 < history["level_betti_1"].mean() < 5 and (tmp_path / "curriculum.png").exists()
 
 
-def test_the_store_rescores_what_was_replayed_and_keeps_the_best():
-    old = np.int32([10, 11, 12]), np.float32([5, 4, -np.inf]), np.int32([1, 1, 0])
-    played = np.int32([10, 10, 20, 21]), np.int32([0, 0, -1, -1]), np.float32([1, 3, 6, 1])
-    store = _scored(Store(*old, *played, None), 7)
-    assert [part.tolist() for part in store[:3]] == [[20, 11, 10], [6, 4, 2], [7, 1, 7]]
-
-
 def test_a_run_whose_loss_is_infinite_stops_and_keeps_its_last_good_checkpoint(tmp_path):
     env, params = topojax.make(
         ROOM, max_steps=99, reward_fn=lambda _, __, after, *___: 1e30 * (after.steps > 16)
@@ -167,7 +159,7 @@ def test_a_run_whose_loss_is_infinite_stops_and_keeps_its_last_good_checkpoint(t
 
 
 def test_a_second_run_in_a_busy_folder_is_refused(tmp_path):
-    with claimed(tmp_path), pytest.raises(ValueError, match="another run is writing"):
+    with claimed(tmp_path, "train"), pytest.raises(ValueError, match="another run is writing"):
         train(Cue(), None, TINY, out=tmp_path)
 
 

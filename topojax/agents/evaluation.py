@@ -1,6 +1,7 @@
 """Whole episodes of a policy, and its score."""
 
 import functools
+import warnings
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -15,23 +16,25 @@ from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.agents.ppo import episode_figures
 from topojax.core.adoption import check_environment, without_autoreset
 from topojax.core.arrays import select
-from topojax.core.environment import Environment
+from topojax.core.environment import NO_LIMIT, Environment
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Array, Key, PyTree
 from topojax.io.memory import require_memory
 
-PATIENCE = 10_000  # steps, after which an episode that has no limit is scored as it stands
+PATIENCE = 100_000  # steps, after which an episode that has no known limit is cut
 _STRETCH = 16  # steps in a compiled call
 
 # What to keep of a step, from the lanes' states after it, their actions and their time step.
 Watch: TypeAlias = Callable[
     [Environment[PyTree, PyTree], PyTree, jax.Array, TimeStep, PyTree], PyTree
 ]
+# On the host: what to keep of some watched steps, given which are in an episode, `(steps, lanes)`.
+Keep: TypeAlias = Callable[[PyTree, np.ndarray], PyTree]
 
 
 class Episodes(NamedTuple):
-    figures: dict[str, np.ndarray]  # (episodes,): `return`, `length` and perhaps `success`
+    figures: dict[str, np.ndarray]  # (episodes,): `return`, `length`; perhaps `success`, `cut`
     watched: PyTree  # (1 + steps, ...): the reset comes first, and what follows an end is void
 
 
@@ -51,7 +54,7 @@ def evaluate(
     """Score a policy over whole episodes, with sampled actions.
 
     The worlds of a bank take turns in a random order, or by their `world_weights`. An episode
-    without a step limit is scored after 10,000 steps.
+    that has not ended after 100,000 steps, or after `max_steps` if that is more, is cut there.
 
     Args:
         policy: from `load_policy`, from `train`, or made from a `PPO`.
@@ -62,7 +65,8 @@ def evaluate(
 
     Returns:
         The mean `return`, which sums `ts.reward`; the mean `length`; and, where `info` has
-        `goal_reached`, the share of episodes that end with it as `success`.
+        `goal_reached`, the share of episodes that end with it as `success`. In a gridworld it is
+        the share that stood on the goal at any step. If any episodes were cut, `cut` is their share.
     """
     if not isinstance(policy, Policy):
         raise ValueError(f"policy must be a Policy, got {type(policy).__name__}; see load_policy")
@@ -82,6 +86,7 @@ def play(
     at_random: bool = False,
     watch: Watch | None = None,
     most_watched: int = 2**31,
+    keep: Keep = lambda watched, live: watched,
 ) -> Episodes:
     """One episode in each lane; `at_random` ignores the policy.
 
@@ -94,15 +99,33 @@ def play(
     require_memory(f"{episodes:,} episodes", needed, "use fewer episodes")
     params, policy = jax.device_put((params, policy))
     lanes, first = _open(env, episodes, watch, policy, key, options, params)
-    watched, limit = [jax.device_get(first)], env.step_limit(params) or PATIENCE
+    watched, limit = (
+        [keep(jax.device_get(first), np.ones((1, episodes), bool))],
+        _patience(env, params),
+    )
     for taken in range(0, limit, _STRETCH):
         lanes, seen = _advance(env, watch, policy, at_random, lanes, np.int32(limit), params)
         if watch and taken < most_watched:
-            watched.append(jax.device_get(seen))
+            watched.append(keep(*jax.device_get(seen)))
         if np.all(lanes.over):
             break
-    whole = jax.tree.map(lambda *parts: np.concatenate(parts), *watched)
-    return Episodes(jax.device_get(lanes.figures), whole)
+    figures = jax.device_get(lanes.figures)
+    if cut := np.count_nonzero(figures["cut"]):
+        warnings.warn(
+            f"{cut:,} of {episodes:,} episodes had not ended after {limit:,} steps, and are scored "
+            "as they stood; if they do end, give the environment a max_steps that says when",
+            stacklevel=3,
+        )
+    else:
+        del figures["cut"]
+    return Episodes(figures, jax.tree.map(lambda *parts: np.concatenate(parts), *watched))
+
+
+def _patience(env: Environment[PyTree, PyTree], params: PyTree) -> int:
+    """Never less than `PATIENCE`, since a wrapper may lengthen the episodes of its `env`."""
+    field = getattr(env, "max_steps", None)
+    own = field if isinstance(field, int) and field < NO_LIMIT else 0
+    return max(PATIENCE, own, env.step_limit(params) or 0)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -125,7 +148,9 @@ def _open(
         draw_uniformly(key, episodes, env.action_spec),
     )
     stepped = jax.eval_shape(jax.vmap(env.step, (0, 0, 0, None)), keys, state, idle, params)[1]
-    figures = jax.tree.map(jnp.zeros_like, episode_figures(tally, stepped))
+    figures = jax.tree.map(
+        jnp.zeros_like, episode_figures(tally, stepped) | {"cut": stepped.truncated}
+    )
     memory, over = policy.blank_memory(episodes), jnp.zeros(episodes, bool)
     seen = watch and jax.tree.map(
         lambda leaf: leaf[None], watch(env, state, jnp.zeros_like(idle), ts, params)
@@ -151,9 +176,9 @@ def _advance(
         keys = lane_keys(step_key, jnp.arange(count))
         state, ts = jax.vmap(env.step, (0, 0, 0, None))(keys, lanes.state, action, params)
         tally = lanes.tally.added(ts.reward)
-        figures = select(lanes.over, lanes.figures, episode_figures(tally, ts))
+        figures = select(lanes.over, lanes.figures, episode_figures(tally, ts) | {"cut": ~ts.done})
         over = lanes.over | ts.done | (tally.length >= limit)
         seen = watch and watch(env, state, action, ts, params)
-        return _Lanes(key, memory, state, ts.obs, tally, figures, over), seen
+        return _Lanes(key, memory, state, ts.obs, tally, figures, over), (seen, ~lanes.over)
 
     return jax.lax.scan(step, lanes, length=_STRETCH)

@@ -36,8 +36,14 @@ class EpisodeOutcome(NamedTuple):
         cls, ts: TimeStep, total: jax.Array, length: jax.Array, weight: Flag | float = 1.0
     ) -> "EpisodeOutcome":
         """That of the episode whose latest step is `ts`."""
-        figures = total, length, ts.info.get("goal_reached", False)
+        figures = total, length, success_of(ts).get("success", False)
         return cls(ts.done, jnp.array(figures, jnp.float32), jnp.asarray(weight, jnp.float32))
+
+
+def success_of(ts: TimeStep) -> dict[str, jax.Array]:
+    """The `success` of the episode whose latest step is `ts`; nothing if it has no goal."""
+    found = [ts.info[name] for name in ("goal_visited", "goal_reached") if name in ts.info]
+    return {"success": found[0]} if found else {}
 
 
 def episode_totals(

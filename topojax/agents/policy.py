@@ -48,6 +48,11 @@ class Policy:
             trail; for any other it is `env`.
         """
         env = as_environment(env)
+        if getattr(env, "true_hunches", 0):  # a wrapper forwards it from within
+            raise ValueError(
+                "this policy would be flattered by an environment that tells it where the goal is; "
+                "give it the plain one that make returns"
+            )
         if isinstance(self.network.module, Navigator) and env.observation_spec != inputs_spec():
             env = AutoReset(Remembering(env)) if env.autoreset else Remembering(env)
         ours, theirs = self.network.action_spec, env.action_spec

@@ -13,7 +13,7 @@ from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import draws_for, lane_keys, require_learnable, to_env_action
 from topojax.agents.encoding import fields_of
 from topojax.agents.networks import ActorCritic, Memory
-from topojax.agents.outcomes import OUTCOME, TOTALS, EpisodeOutcome, episode_totals
+from topojax.agents.outcomes import OUTCOME, TOTALS, EpisodeOutcome, episode_totals, success_of
 from topojax.agents.update import (
     Batch,
     ExtraLoss,
@@ -308,5 +308,4 @@ class PPO:
 
 def episode_figures(tally: Tally, ts: TimeStep) -> Metrics:
     """The figures of the episodes so far, whose last step is `ts`."""
-    success = {"success": ts.info["goal_reached"]} if "goal_reached" in ts.info else {}
-    return {"return": tally.total, "length": tally.length} | success
+    return {"return": tally.total, "length": tally.length} | success_of(ts)

@@ -79,6 +79,11 @@ def describe_network(network: ActorCritic) -> object:
     return msgspec.to_builtins(described)
 
 
+def saved_codes(saved: Checkpoint) -> tuple[int, ...] | None:
+    """The codes that its network has an input plane for."""
+    return msgspec.convert(saved.meta, _Holder).network.codes
+
+
 def saved_network(saved: Checkpoint, module: nn.Module | None = None) -> ActorCritic:
     try:
         found = msgspec.convert(saved.meta, _Holder).network

@@ -48,6 +48,12 @@ Settings = Annotated[
         "--set", metavar="KEY=VALUE", help="An option or generator field, as in Python; repeatable."
     ),
 ]
+AcceptCodeChange = Annotated[
+    bool,
+    typer.Option(
+        "--accept-code-change", help="Go on with the run in --out although your code has changed."
+    ),
+]
 Protocol = Annotated[
     str, typer.Option(help="independent episodes, or consecutive ones over which memory lasts.")
 ]

@@ -47,6 +47,7 @@ def run(
 ) -> None:
     """Measure steps a second against lanes, with compile time and memory apart."""
     from topojax.io.progress import track
+    from topojax.runs.folder import claimed
     from topojax.throughput import sweep, trace
     from topojax.throughput.subjects import subjects
 
@@ -59,18 +60,20 @@ def run(
             raise ValueError(
                 "--check has its own worlds; leave out ids, --bank, --set and --profile"
             )
-        return _check(out, max(counts) if lanes else None, seconds)
+        with claimed(out, "bench"):
+            return _check(out, max(counts) if lanes else None, seconds)
     steppers = subjects(ids or [], bank, parse_seeds(seeds), given)
     pending = (
         row
         for name in steppers
         for row in sweep.sweep(name, steppers[name], counts, seconds, profile)
     )
-    if not (rows := list(track(pending, len(steppers) * len(counts), "Measuring"))):
-        raise MemoryError("none of the lane counts fits in memory; use fewer lanes")
-    print(sweep.describe(sweep.machine()), *(f"{k}={v!r}" for k, v in given.items()), sep="; ")
-    print(sweep.table(rows))
-    print("wrote", " and ".join(map(str, sweep.save(out, rows, given))))
+    with claimed(out, "bench"):
+        if not (rows := list(track(pending, len(steppers) * len(counts), "Measuring"))):
+            raise MemoryError("none of the lane counts fits in memory; use fewer lanes")
+        print(sweep.describe(sweep.machine()), *(f"{k}={v!r}" for k, v in given.items()), sep="; ")
+        print(sweep.table(rows))
+        print("wrote", " and ".join(map(str, sweep.save(out, rows, given))))
     if profile is not None and (traces := sorted(profile.rglob(trace.FILE_NAME))):
         print(f"open {traces[-1]} in Perfetto")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from topojax.cli.arguments import Imports, use_compilation_cache
+from topojax.cli.arguments import AcceptCodeChange, Imports, use_compilation_cache
 
 
 def run(
@@ -36,6 +36,7 @@ def run(
     num_processes: Annotated[int | None, typer.Option(help="How many processes there are.")] = None,
     process_id: Annotated[int | None, typer.Option(help="Which of them this is, from 0.")] = None,
     imports: Imports = None,
+    accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Run an exploration method in every world of a split, and write OUT/results.csv."""
     from topojax.runs.devices import join_processes
@@ -53,6 +54,7 @@ def run(
         episodes=episodes,
         eval_episodes=eval_episodes,
         batch=batch,
+        accept_code_change=accept_code_change,
     )
     solved = sum(row["solved"] for row in rows)
     coverage = sum(row["coverage"] for row in rows) / len(rows)

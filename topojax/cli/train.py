@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from topojax.cli.arguments import (
+    AcceptCodeChange,
     Imports,
     Settings,
     parse_seeds,
@@ -69,6 +70,7 @@ def run(
     num_processes: Annotated[int | None, _option("Over all hosts.")] = None,
     process_id: Annotated[int | None, _option("This process's number, from 0.")] = None,
     imports: Imports = None,
+    accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Train PPO, and evaluate it in layouts that it never saw, beside a random policy."""
     from topojax.runs.devices import join_processes, use_all_cores
@@ -101,4 +103,5 @@ def run(
         overlay=overlay,
         devices=devices,
         checkpoint_seconds=checkpoint_seconds,
+        accept_code_change=accept_code_change,
     )

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from topojax.cli.arguments import Imports, Protocol, parse_settings, use_compilation_cache
+from topojax.cli.arguments import (
+    AcceptCodeChange,
+    Imports,
+    Protocol,
+    parse_settings,
+    use_compilation_cache,
+)
 
 
 def run(
@@ -39,11 +45,13 @@ def run(
     ] = None,
     seed: Annotated[int, typer.Option(help="The method's seed.")] = 0,
     imports: Imports = None,
+    accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Learn on one split, stop on another, test on a third, and write OUT/results.csv."""
     from topojax.runs.devices import use_all_cores
     from topojax.suite.frozen import USUAL_EPISODES
     from topojax.suite.generalisation import USUAL_STEPS, transfer
+    from topojax.suite.results import read_settings
     from topojax.suite.settings import TRANSFER_METHODS, method_of
 
     given = parse_settings(fields, seed="--seed", steps="--steps")
@@ -61,10 +69,13 @@ def run(
         seed=seed,
         eval_episodes=USUAL_EPISODES.get(protocol, 1) if eval_episodes is None else eval_episodes,
         protocol=protocol,
+        accept_code_change=accept_code_change,
     )
     solved = sum(row["frozen_solved"] for row in rows)
     success = sum(row["frozen_success"] for row in rows) / len(rows)
+    seen = read_settings(out).get("test_worlds_seen")
+    shared = f" {seen} of those worlds have the layout of a train or val world." if seen else ""
     print(
-        f"{method}, frozen, reached the goal in {solved} of {len(rows)} unseen worlds, and in "
-        f"{success:.1%} of the episodes; see {out / 'results.csv'}"
+        f"{method}, frozen, won {success:.1%} of the episodes, and reached the goal in {solved} of "
+        f"{len(rows)} test worlds.{shared} See {out / 'results.csv'}"
     )

@@ -170,6 +170,8 @@ class Env(Rules, Environment[State, Params]):
             ending = jnp.where(live, jnp.stack([terminated, truncated, at_goal]), before.ending)
             state = state._replace(steps=jnp.where(live, state.steps, before.steps), ending=ending)
             reward, (terminated, truncated, at_goal) = jnp.where(live, reward, 0), ending
+        if state.goal_visited is not None:
+            state = state._replace(goal_visited=state.goal_visited | at_goal)
         state, valid = _with_reward(state, reward, live), valid & in_range(params)
         obs, info = observe(state, params, self), self._info(state, params, at_goal, valid)
         ts = TimeStep(obs, reward, terminated, truncated, obs, info)
@@ -294,6 +296,8 @@ class Env(Rules, Environment[State, Params]):
             "episode_return": state.episode_return,
             "invalid_input": jnp.logical_not(valid),
         }
+        if state.goal_visited is not None:
+            info["goal_visited"] = state.goal_visited
         if state.visits is not None:
             terrain = terrain_of(state, params, self)
             info |= state.visits.info(terrain.geometry, terrain.free_cells)

@@ -62,6 +62,7 @@ def begin(
         return_error=None if _pays_whole_numbers(rules) else jnp.float32(0),
         ending=None if rules.autoreset else jnp.zeros(3, bool),
         start_horizon=terrain.horizon_from(x, y),
+        goal_visited=jnp.bool_(False) if rules.goal and not rules.goal_ends_episode else None,
     )
     begun = {
         m.name: m.begin(lane_for(m, fresh, params, rules, state.stream)) for m in rules.mechanics

@@ -45,6 +45,7 @@ class State(NamedTuple):
     level: Level | None = None
     survey: Survey | None = None  # of `level`
     start_horizon: jax.Array | None = None  # () int32, where starts vary; 0 for the world's own
+    goal_visited: jax.Array | None = None  # () bool, where the goal does not end the episode
 
     @property
     def position(self) -> jax.Array:

@@ -1,30 +1,61 @@
-"""The folder of a run, which one process at a time may write to."""
+"""The folder of a run, which one kind of command, and one process at a time, may write to."""
 
 import contextlib
+import itertools
 import json
+import re
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
 import jax
+import msgspec
 
 from topojax.core.types import PyTree
 from topojax.io.files import StrPath, remove_partial_files, require_writable
+from topojax.io.schema import convert, read_json
 from topojax.runs.checkpoint import read_checkpoint, write_checkpoint
+
+SETTINGS, MAX_SETTINGS_BYTES = "run.json", 2**24
+_SUITE = (SETTINGS, "results.csv", "progress")
+# What each kind of run writes.
+_FILES = {
+    "train": (
+        *("checkpoint.topojax", "metrics.csv", "summary.json"),
+        *("learning_curve.png", "curriculum.png", "policy.gif"),
+    ),
+    "explore": _SUITE,
+    "transfer": (*_SUITE, "validation.csv", "checkpoint.topojax", "training"),
+    "eval": (*_SUITE, "families.csv", "policy.gif", "visits.png", "episodes.npz"),
+    "bench": ("bench.json", "bench.png", "check.json", "check.md"),
+    "report": ("report.md", "discovery.png"),
+}
+
+
+class _Kind(msgspec.Struct):
+    benchmark: str
 
 
 @contextlib.contextmanager
-def claimed(out: StrPath, just_made: bool = False) -> Iterator[Path]:
-    """`out`, made if need be, and locked until the block ends or this process dies."""
+def claimed(out: StrPath, kind: str | None, just_made: bool = False) -> Iterator[Path]:
+    """`out`, made if need be, and locked until the block ends or this process dies.
+
+    Args:
+        out: the folder.
+        kind: the command that is to write there, or None to write nothing that a run has. A folder
+            is refused if another command has used it, or if a file of the user's is in the way.
+        just_made: the caller has made it, empty.
+    """
     folder = Path(out)
     existed = folder.exists() and not just_made
     if existed and not folder.is_dir():
         raise ValueError(f"{out} is a file; a run needs a directory")
     require_writable(folder / ".lock")
     # The processes of one run may share a disk.
-    lock = filelock.FileLock(folder / f".lock-{jax.process_index()}")
+    process = jax.process_index() if jax.distributed.is_initialized() else 0
+    lock = filelock.FileLock(folder / f".lock-{process}")
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -32,6 +63,8 @@ def claimed(out: StrPath, just_made: bool = False) -> Iterator[Path]:
             f"another run is writing to {out} just now; wait for it to end, or choose another --out"
         ) from None
     try:
+        if kind is not None:
+            _require_kind(folder, kind)
         remove_partial_files(folder)
         yield folder
     finally:
@@ -40,9 +73,69 @@ def claimed(out: StrPath, just_made: bool = False) -> Iterator[Path]:
         lock.release()
 
 
+def set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Make room for new files of these names, by moving those that exist to `earlier/N`."""
+    if files := [folder / name for name in names if (folder / name).exists()]:
+        place = new_numbered(folder / "earlier", "")
+        for file in files:
+            file.rename(place / file.name)
+
+
+def new_numbered(parent: Path, prefix: str) -> Path:
+    """Make the folder `parent/<prefix><n>`, with a number above any that is there."""
+    taken = (path.name.removeprefix(prefix) for path in parent.glob(f"{prefix}*"))
+    for number in itertools.count(max((int(n) for n in taken if n.isdecimal()), default=0) + 1):
+        if not (folder := parent / f"{prefix}{number}").exists():
+            with contextlib.suppress(FileExistsError):  # another run has just taken it
+                folder.mkdir(parents=True)
+                break
+    return folder
+
+
+def _require_kind(folder: Path, kind: str) -> None:
+    held = _kinds_in(folder)
+    # The reader of a damaged `run.json` says what is wrong with it.
+    if kind in held or (not held and SETTINGS in _FILES[kind] and (folder / SETTINGS).exists()):
+        return
+    if held:
+        raise ValueError(
+            f"{folder} holds the files of topojax {held[0]}, so {kind} cannot write there; choose "
+            "another --out"
+        )
+    for name in _FILES[kind]:
+        if (folder / name).exists():
+            raise ValueError(
+                f"{folder} has {name} but no run of topojax {kind}, which would replace it; choose "
+                "another --out"
+            )
+
+
+def _kinds_in(folder: Path) -> list[str]:
+    """The commands that have written to a folder, by the files that each writes first."""
+
+    def has(*names: str) -> bool:
+        return any((folder / name).exists() for name in names)
+
+    found = []
+    with contextlib.suppress(OSError, ValueError):  # there is none, or it is not a run's
+        found.append(convert(read_json(folder / SETTINGS, "", MAX_SETTINGS_BYTES), _Kind).benchmark)
+    trained = has("checkpoint.topojax") and (found != ["transfer"] or has("metrics.csv"))
+    others = {
+        "train": trained,
+        "bench": has("bench.json", "check.json"),
+        "report": has("report.md"),
+    }
+    return found + [kind for kind, is_there in others.items() if is_there]
+
+
 def plain(settings: object) -> dict[str, PyTree]:
     """Settings as they will be read back from JSON."""
-    return json.loads(json.dumps(settings, default=repr))
+    return json.loads(json.dumps(settings, default=stable_repr))
+
+
+def stable_repr(thing: object) -> str:
+    """Without addresses, which differ from one process to the next."""
+    return re.sub(" at 0x[0-9a-fA-F]+", "", repr(thing))
 
 
 def differences(
@@ -70,6 +163,9 @@ class Parts:
             return read_checkpoint(self._own / name).tree(like)
         except ValueError as error:
             raise ValueError(f"{error}; delete that file to do its part again") from error
+
+    def progress(self) -> str:
+        return f"{len(list(self._own.glob('*.done')))} finished parts"
 
     def delete(self, name: str) -> None:
         (self._own / name).unlink(missing_ok=True)

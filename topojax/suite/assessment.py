@@ -63,6 +63,19 @@ class _Watch:
         return {"states": drawn, "steps": steps}
 
 
+class _Keep:
+    """Of a batch of worlds, the visits in each, and the states of only the lanes to be drawn."""
+
+    def __init__(self, shape: tuple[int, int], places: np.ndarray, drawn: np.ndarray) -> None:
+        self._places, self._drawn = places, drawn  # each lane's world in the batch; lanes
+        self.visits = np.zeros((places[-1] + 1, *shape), int)
+
+    def __call__(self, watched: dict[str, PyTree], live: np.ndarray) -> dict[str, PyTree]:
+        x, y = watched["states"].xy
+        np.add.at(self.visits, (np.broadcast_to(self._places, x.shape)[live], y[live], x[live]), 1)
+        return watched | {"states": jax.tree.map(lambda a: a[:, self._drawn], watched["states"])}
+
+
 def assess(
     policy: Policy, subject: Subject, episodes: int, seed: int, folder: Path, record: bool
 ) -> list[dict[str, PyTree]]:
@@ -76,18 +89,15 @@ def assess(
         needed = 2 * episodes * min(steps, count * limit) * recording.step_bytes(subject.env)
         require_memory("--record", needed, "use fewer episodes or worlds")
     shown = np.unique(np.linspace(0, count - 1, film.EPISODES).round().astype(int)).tolist()
-    visits: dict[int, np.ndarray] = {}
-    rows, frames, kept = {}, {}, {}
+    visits, rows, frames, kept = {}, {}, {}, {}
+    filmed = dict.fromkeys(shown, min(episodes, film.EPISODES // len(shown)))
+    subject = subject._replace(params=params)
     with Progress("Worlds", count) as progress:
-        for world, played in _each_world(
-            policy, subject._replace(params=params), episodes, seed, record
-        ):
+        for world, played, stood in _each_world(policy, subject, episodes, seed, record, filmed):
             row = split.rows[world] if split else None
-            rows[world] = _row(subject, world, played, visits)
+            rows[world] = _row(subject.name, row, played, np.count_nonzero(stood))
             if world in shown:
-                frames[world] = _frames(subject, params, row, played, film.EPISODES // len(shown))
-            else:
-                del visits[world]
+                frames[world], visits[world] = _frames(subject, row, played, filmed[world]), stood
             if record:
                 kept[world] = recording.episodes_of(played, world)
             progress.advance()
@@ -95,7 +105,7 @@ def assess(
     save_gif(folder / GIF, [frame for world in shown for frame in frames[world]])
     if split:
         with if_drawable(HEAT_MAP):
-            _save_heat_maps(folder / HEAT_MAP, split, {world: visits[world] for world in shown})
+            _save_heat_maps(folder / HEAT_MAP, split, dict(sorted(visits.items())))
     if record:
         recording.save(folder / recording.FILE_NAME, [kept[world] for world in range(count)])
     write_csv(folder / RESULTS, table)
@@ -132,60 +142,72 @@ def family_table(families: Sequence[Mapping[str, PyTree]]) -> str:
 
 
 def _each_world(
-    policy: Policy, subject: Subject, episodes: int, seed: int, record: bool
-) -> Iterator[tuple[int, Episodes]]:
-    """Worlds of like horizons share a batch, since it lasts as long as its longest episode."""
-    _, env, params, split = subject
+    policy: Policy,
+    subject: Subject,
+    episodes: int,
+    seed: int,
+    record: bool,
+    filmed: Mapping[int, int],
+) -> Iterator[tuple[int, Episodes, np.ndarray]]:
+    """Each world's episodes, with the states of as many as are `filmed`, and its cells' visits.
+
+    Worlds of like horizons share a batch, since it lasts as long as its longest episode.
+    """
+    (_, env, params, split), watch = subject, _Watch(record)
     if split is None:
-        watch, most = _Watch(record), 2**31 if record else film.STEPS
-        yield (
-            0,
-            play(policy, env, params, key_for(seed, ""), episodes, watch=watch, most_watched=most),
+        most = 2**31 if record else film.STEPS
+        played = play(
+            policy, env, params, key_for(seed, ""), episodes, watch=watch, most_watched=most
         )
+        yield 0, played, np.zeros((0, 0), int)
         return
     order = np.argsort([row["horizon"] for row in split.rows], kind="stable").astype(np.int32)
     width = min(len(order), max(1, _LANES // episodes))
+    places, numbers = np.divmod(np.arange(width * episodes), episodes)
     for first in range(0, len(order), width):
-        worlds, key = order[first : first + width], key_for(seed, str(first))
-        options = {"world": np.repeat(np.resize(worlds, width), episodes)}
-        batch = play(
-            policy, env, params, key, width * episodes, options=options, watch=_Watch(record)
-        )
-        for place, world in enumerate(worlds.tolist()):
-            own = slice(place * episodes, (place + 1) * episodes)
+        worlds, key = np.resize(order[first : first + width], width), key_for(seed, str(first))
+        drawn = numbers < np.array([filmed.get(world, 0) for world in worlds.tolist()])[places]
+        keep, options = _Keep(params.extent[::-1], places, drawn), {"world": worlds[places]}
+        batch = play(policy, env, params, key, len(places), options=options, watch=watch, keep=keep)
+        for place, world in enumerate(order[first : first + width].tolist()):
+            own, (across, down) = places == place, split.bank.world(world).size
+            watched = {
+                "states": _of_lanes(batch.watched["states"], own[drawn]),
+                "steps": _of_lanes(batch.watched["steps"], own),
+            }
             figures = {name: figure[own] for name, figure in batch.figures.items()}
-            yield (
-                world,
-                Episodes(figures, jax.tree.map(lambda a, own=own: a[:, own], batch.watched)),
-            )
+            yield world, Episodes(figures, watched), keep.visits[place, :down, :across].copy()
 
 
-def _row(
-    subject: Subject, world: int, played: Episodes, visits: dict[int, np.ndarray]
-) -> dict[str, PyTree]:
-    """The world's line of `results.csv`. Its `visits` are noted too."""
+def _of_lanes(steps: PyTree, lanes: np.ndarray) -> PyTree:
+    return jax.tree.map(lambda leaf: leaf[:, lanes], steps)
+
+
+def _row(name: str, row: SplitRow | None, played: Episodes, cells: int) -> dict[str, PyTree]:
+    """A world's line of `results.csv`."""
     figures, episodes = played.figures, len(played.figures["length"])
     length = {"frozen_length": round(float(figures["length"].mean()), 3)}
-    if subject.split is None:
+    if row is None:
         success = float(figures["success"].mean()) if "success" in figures else None
-        return {
-            "unit": subject.name,
-            "family": subject.name,
-            "frozen_solved": None if success is None else int(success > 0),
-            "frozen_success": success,
-            "frozen_return": round(float(figures["return"].mean()), 6),
-        } | length
-    x, y = played.watched["states"].xy
-    taken = np.arange(len(x))[:, None] <= figures["length"][None]
-    visits[world] = np.zeros(subject.split.bank.world(world).surface.shape, int)
-    np.add.at(visits[world], (y[taken], x[taken]), 1)
-    totals = figures["success"].sum(), figures["return"].sum(), np.count_nonzero(visits[world])
+        cut = {"frozen_cut": float(figures["cut"].mean())} if "cut" in figures else {}
+        return (
+            {
+                "unit": name,
+                "family": name,
+                "frozen_solved": None if success is None else int(success > 0),
+                "frozen_success": success,
+                "frozen_return": round(float(figures["return"].mean()), 6),
+            }
+            | length
+            | cut
+        )
+    totals = Frozen(figures["success"].sum(), figures["return"].sum(), cells)
     untrained = {"solved": None, "steps_to_goal": None, "steps": 0, "coverage": None}
-    return result_row(subject.split.rows[world], episodes, Frozen(*totals), **untrained) | length
+    return result_row(row, episodes, totals, **untrained) | length
 
 
 def _frames(
-    subject: Subject, params: PyTree, row: SplitRow | None, played: Episodes, count: int
+    subject: Subject, row: SplitRow | None, played: Episodes, count: int
 ) -> list[np.ndarray]:
     """The world's first `count` episodes, each under its name and its outcome."""
     frames, figures = [], played.figures
@@ -195,7 +217,7 @@ def _frames(
             "goal" if won else f"return {figures['return'][lane]:.2f}" if won is None else "no goal"
         )
         caption = f"{_title(row) if row else subject.name}: {outcome} in {steps} steps"
-        drawn = film.frames_of(subject.env, params, played.watched["states"], lane, steps)
+        drawn = film.frames_of(subject.env, subject.params, played.watched["states"], lane, steps)
         frames += [with_caption(frame, caption) for frame in drawn]
     return frames
 

@@ -2,14 +2,14 @@
 
 import dataclasses
 import itertools
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from topojax.suite.results import Results, WorldKey, miscounted
+from topojax.runs.folder import differences
+from topojax.suite.results import DESCRIPTIVE, Results, WorldKey, miscounted
 
 _RESAMPLES = 10_000
 
@@ -54,13 +54,15 @@ class SignTest(NamedTuple):
 def arms_of(runs: Sequence[Results]) -> list[Arm]:
     """The runs by method. A label also shows the settings that tell two arms of a method apart."""
     _require_whole(runs)
-    alike: dict[str, dict[int, Results]] = {}
+    alike: list[dict[int, Results]] = []
     for run in runs:
-        shared = _settings(run, without=("seed", "split", "world_count"))
-        # A seed given twice is the same run, and must not count as two.
-        key = json.dumps([shared, run.worlds], sort_keys=True)
-        alike.setdefault(key, {})[run.summary.seed] = run
-    groups = [tuple(seeds.values()) for seeds in alike.values()]
+        seeds = next(
+            (each for each in alike if all(_are_alike(run, r) for r in each.values())), None
+        )
+        if seeds is None:
+            alike.append(seeds := {})
+        seeds[run.summary.seed] = run  # a seed given twice is the same run, and counts once
+    groups = [tuple(seeds.values()) for seeds in alike]
     firsts = [group[0] for group in groups]
     labels: list[str] = []
     for first in firsts:
@@ -113,11 +115,23 @@ def _name(run: Results) -> str:
     return ", ".join(parts)
 
 
-def _settings(run: Results, without: tuple[str, ...]) -> dict[str, object]:
-    """A setting that is null is like one that an earlier release did not have."""
-    return {k: v for k, v in run.settings.items() if k not in without and v is not None}
+def _are_alike(first: Results, second: Results) -> bool:
+    """Whether two runs differ in their seed at most."""
+    one, other = first.summary.identity, second.summary.identity
+    return first.worlds == second.worlds and not (
+        differences(first.settings, second.settings, ("seed", *DESCRIPTIVE))
+        or one.other_values(other)
+        or one.other_code(other)
+    )
 
 
 def _shown(run: Results) -> dict[str, object]:
-    hidden = "seed", "worlds", "world_count", "fields", "format"
-    return {k: v for k, v in run.settings.items() if k not in hidden} | run.summary.fields
+    hidden = "seed", "worlds", "world_count", "fields", "format", "identity", "test_worlds_seen"
+    attributes = {
+        name.removeprefix("method."): value
+        for name, value in run.summary.identity.values.items()
+        if name.startswith("method.") and name.split(".")[1] not in run.summary.fields
+    }
+    return (
+        {k: v for k, v in run.settings.items() if k not in hidden} | run.summary.fields | attributes
+    )

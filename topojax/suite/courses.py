@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.agents.explorers import Learner
+from topojax.agents.explorers import Method
 from topojax.agents.guided.method import Guided
 from topojax.agents.storage import FILE_NAME
 from topojax.bank import Bank
@@ -24,6 +24,7 @@ from topojax.io.progress import Progress
 from topojax.runs.folder import plain
 from topojax.suite.rounds import Arena, benchmark_env, is_over, stopped
 from topojax.suite.splits import SplitRow
+from topojax.suite.world_run import gluing_of
 from topojax.training.run import Record, Run, read_saved
 from topojax.training.trainer import fingerprint_of
 from topojax.worlds.recipe import IDS, resolve
@@ -43,21 +44,23 @@ class Course(Protocol):
 
 
 class LearnerCourse:
-    """A `Learner` plays rounds in worlds drawn so that each gets about as many steps."""
+    """A method that learns plays rounds in worlds drawn so that each gets about as many steps."""
 
     def __init__(
-        self, learner: Learner, bank: Bank, worlds: Sequence[int], steps: int, keys: Key
+        self, learner: Method, bank: Bank, worlds: Sequence[int], steps: int, keys: Key
     ) -> None:
         env, params = benchmark_env(bank)
         self._learner, self._arena = learner, Arena(learner, env)
         self._params, self._keys, self._first = jax.device_put(params), keys, np.int32(worlds[0])
+        self._size = bank.world(worlds[0]).size
         self._odds = np.full(len(bank), -np.inf, np.float32)
         self._odds[worlds] = [-np.log(bank.horizon(world)) for world in worlds]
         self._marks = steps * np.arange(STAGES + 1) // STAGES
 
     def start(self) -> tuple[PyTree, State]:
         key = self._keys[0]
-        return self._learner.start(key), stopped(self._arena.reset(key, self._first, self._params))
+        memory = self._learner.init(key, gluing_of(self._first, self._params, self._size))
+        return memory, stopped(self._arena.reset(key, self._first, self._params))
 
     def advance(self, stage: int, learnt: PyTree, carried: State) -> tuple[PyTree, State, int]:
         key, share = jax.random.fold_in(self._keys[1], stage), np.int32(np.diff(self._marks)[stage])
@@ -73,7 +76,8 @@ class GuidedCourse:
         ppo, params = method.prepare(bank, Options(), config)
         record = Record(plain({"ppo": dataclasses.asdict(config)}), fingerprint_of(params))
         seeds, self._folder = [int(jax.random.bits(key))], folder
-        self._run = Run(ppo, params, seeds, record, read_saved(folder / FILE_NAME))
+        saved = read_saved(folder / FILE_NAME)
+        self._run = Run(ppo, params, seeds, saved.continued_by(record) if saved else record, saved)
 
     def start(self) -> tuple[PyTree, None]:
         return self._run.policies()[0], None

@@ -13,6 +13,7 @@ from topojax.env.options import OPTION_NAMES, split_options
 from topojax.io.tabular import write_csv
 from topojax.registry import make_over, registration
 from topojax.runs.checkpoint import read_checkpoint
+from topojax.runs.description import describe
 from topojax.runs.folder import plain
 from topojax.suite.assessment import FAMILIES, Subject, assess, by_family, family_table
 from topojax.suite.frozen import PROTOCOLS, USUAL_EPISODES
@@ -20,7 +21,7 @@ from topojax.suite.generalisation import transfer
 from topojax.suite.settings import fingerprint, opened
 from topojax.suite.splits import load_split, split_of_bank
 from topojax.training.naming import new_folder
-from topojax.training.problem import made_from_levels, worlds_of
+from topojax.training.problem import fingerprint_of_worlds, made_from_levels, worlds_of
 from topojax.training.settings import Settings, settle
 from topojax.training.trainer import fingerprint_of
 
@@ -44,13 +45,15 @@ def evaluate_and_report(
     protocol: str,
     seed: int,
     run: int,
+    accept_code_change: bool = False,
 ) -> str:
     """Do what `topojax eval` does, and return what it prints."""
     usual = USUAL_EPISODES[checks.choice("protocol", protocol, PROTOCOLS)]
     episodes = checks.integer("episodes", usual if episodes is None else episodes, 1, 10**6)
     policy, meta = load_policy(source, run), plain(read_checkpoint(policy_file(source)).meta)
     earlier = meta.get("settings", {})
-    subject = _subject(where, settle({}, earlier) if "ids" in earlier else None, bool(earlier))
+    trained = settle({}, earlier) if "ids" in earlier else None
+    subject = _subject(where, trained, meta.get("fingerprint"))
     policy.prepare(subject.env)
     if protocol == "consecutive" and (record or where.options or subject.split is None):
         raise ValueError(
@@ -72,15 +75,19 @@ def evaluate_and_report(
             "worlds": fingerprint(subject.split) if subject.split else subject.name,
             "world_count": len(subject.split) if subject.split else 1,
         }
-        with opened(out, settings):
+        identity = describe(env=subject.env, params=subject.params)
+        with opened(out, settings, identity, accept_code_change):
             rows = assess(policy, subject, episodes, seed, out, record)
     write_csv(out / FAMILIES, families := by_family(rows))
     files = sorted(path.name for path in out.iterdir() if path.is_file() and path.name[0] != ".")
     return f"{family_table(families)}\nIn {out}: {', '.join(files)}"
 
 
-def _subject(where: Where, run: Settings | None, is_run: bool) -> Subject:
-    """The worlds asked for, under the options that the run was trained with."""
+def _subject(where: Where, run: Settings | None, trained_on: str | None) -> Subject:
+    """The worlds asked for, under the options that the run was trained with.
+
+    `trained_on` is the fingerprint of the run's worlds; a policy that was saved alone has none.
+    """
     sources = {"ids": where.ids, "--bank": where.bank, "--split": where.split}
     if len(given := [name for name, source in sources.items() if source]) > 1:
         raise ValueError(f"give {given[0]} or {given[1]}, not both")
@@ -108,8 +115,14 @@ def _subject(where: Where, run: Settings | None, is_run: bool) -> Subject:
         split = split_of_bank(where.bank.stem, load_bank(where.bank))
     elif run and not given:
         worlds, heldout = worlds_of(run)
+        if fingerprint_of_worlds(worlds) != trained_on:
+            raise ValueError(
+                f"the worlds of {run.bank or ', '.join(run.ids)} have changed since this run was "
+                "trained, so those that it held out are unknown; restore them, or name worlds by "
+                "ids, --bank or --split"
+            )
         split = split_of_bank("held out", Bank(heldout or worlds))
-    elif is_run and not given:
+    elif trained_on and not given:
         raise ValueError("this run was made from Python; name its worlds by ids, --bank or --split")
     else:
         ids = where.ids or [_SHOWCASE]

@@ -17,8 +17,10 @@ from topojax.env.params import Params
 from topojax.io import tabular
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
+from topojax.runs.description import describe
 from topojax.runs.devices import on_cpu, require_agreement
 from topojax.runs.folder import Parts, Timer
+from topojax.runs.termination import Termination
 from topojax.runs.workers import work_through
 from topojax.suite import world_run
 from topojax.suite.results import CURVE_POINTS, RESULTS, coverage, result_row
@@ -27,6 +29,7 @@ from topojax.suite.settings import (
     MAX_STEPS,
     describe_method,
     fingerprint,
+    horizons,
     key_for,
     method_of,
     opened,
@@ -69,6 +72,7 @@ def explore(
     eval_episodes: int = 100,
     batch: int | None = None,
     progress: bool = True,
+    accept_code_change: bool = False,
 ) -> list[dict[str, PyTree]]:
     """Run a method afresh in every world of a split, and write `out/results.csv`.
 
@@ -86,6 +90,7 @@ def explore(
         batch: worlds under one `vmap`. By default a CPU runs one world on each core, and an
             accelerator all those of a size.
         progress: show progress on standard error.
+        accept_code_change: go on with the run in `out` although your code has changed.
 
     Returns:
         The rows of `results.csv`: a dict for each world.
@@ -104,13 +109,16 @@ def explore(
     settings |= {"worlds": fingerprint(split), "world_count": len(split)}
     require_agreement(settings)
 
-    with opened(out, settings | {"split": split.name}) as parts:
+    identity = describe(method=method, horizons=horizons(split))
+    with opened(out, settings | {"split": split.name}, identity, accept_code_change) as parts:
         mine = range(jax.process_index(), len(split), jax.process_count())
         outcomes = {row: parts.load(f"{row}.done", Outcome()) for row in mine}
         waiting = {row for row, outcome in outcomes.items() if outcome is None}
-        run = _Exploration(split, settings, parts, outcomes)
         shown = Progress("Worlds" if progress else None, len(mine), len(mine) - len(waiting))
-        work_through(list(_batches(method, split, waiting, batch)), run.play, shown)
+        batches = list(_batches(method, split, waiting, batch))
+        with Termination() as termination:
+            run = _Exploration(split, settings, parts, outcomes, termination)
+            work_through(batches, run.play, shown)
 
         gathered = _from_all_processes(outcomes, len(split))
         rows = [_row(*pair, eval_episodes) for pair in zip(split.rows, gathered, strict=True)]
@@ -125,9 +133,12 @@ class _Exploration:
     settings: dict[str, PyTree]
     parts: Parts
     outcomes: dict[int, Outcome]
+    termination: Termination
 
     def play(self, batch: Batch) -> Iterator[int]:
-        """Run a batch to its end, saving it now and then."""
+        """Run a batch to its end or to a SIGTERM, saving it now and then."""
+        if self.termination.requested:
+            return
         arena, rows, params = batch.arena, batch.rows, jax.device_put(batch.params)
         worlds = np.array(batch.worlds, np.int32)
         fresh = (
@@ -142,10 +153,12 @@ class _Exploration:
         while more:
             runs, unfinished = _advance(arena, runs, budgets, np.int32(_STRIDE), params)
             more = bool(np.any(unfinished))
-            if timer.due:
+            if (ending := self.termination.requested) or timer.due:
                 for row, run in zip(rows, _unstack(runs, len(rows)), strict=True):
                     self.parts.save(f"{row}.run", run)
                 timer.restart()
+            if ending:
+                return
             yield 0
 
         frozen = [Outcome().frozen] * len(rows)

@@ -9,13 +9,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.agents.explorers import Learner, Method
+from topojax.agents.explorers import Method
 from topojax.agents.guided.method import Guided
 from topojax.bank import Bank
+from topojax.core import static
 from topojax.core.types import Key, PyTree
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.suite import world_run
+from topojax.suite.memories import for_lanes
 from topojax.suite.rounds import Arena, Frozen, benchmark_env, by_size, has_won, is_over
 from topojax.suite.world_run import NEVER, Budget, WorldRun
 
@@ -39,27 +41,42 @@ class Test:
     trained: PyTree
     protocol: str
     episodes: int
+    lanes: int | None = None  # of independent episodes; by default, the method's
 
     def jobs(self, bank: Bank, keys: Key) -> Iterator[tuple[int, Job]]:
         """Each world's index, and a function that tests in it."""
         consecutive = self.protocol == "consecutive"
-        method = dataclasses.replace(self.method, lanes=1) if consecutive else self.method
-        any_size = self.trained is not None and not consecutive
+        method, trained = (
+            static.replace(
+                self.method, lanes=1 if consecutive else self.lanes or self.method.lanes
+            ),
+            self.trained,
+        )
+        if trained is not None and not isinstance(method, Guided):
+            trained = for_lanes(trained, method, bank.world(0).size)
+        any_size = trained is not None and not consecutive
         for rows in [list(range(len(bank)))] if any_size else by_size(bank):
             env, placed = _compiled(bank, tuple(rows))
             for world, row in enumerate(rows):
                 yield (
                     row,
-                    functools.partial(self._one, Arena(method, env), placed, keys[row], world),
+                    functools.partial(
+                        self._one, Arena(method, env), trained, placed, keys[row], world
+                    ),
                 )
 
     def _one(
-        self, arena: Arena, placed: Callable[[object], Params], key: Key, world: int
+        self,
+        arena: Arena,
+        trained: PyTree,
+        placed: Callable[[object], Params],
+        key: Key,
+        world: int,
     ) -> Frozen | Tested:
         play = _consecutive if self.protocol == "consecutive" else _independent
         params = placed(jax.config.values["jax_default_device"])
         numbers = np.int32(world), np.int32(self.episodes)
-        return jax.device_get(play(arena, self.trained, key, *numbers, params))
+        return jax.device_get(play(arena, trained, key, *numbers, params))
 
 
 @functools.lru_cache(maxsize=1)  # the same worlds validate every stage
@@ -87,15 +104,16 @@ def _consecutive(
 ) -> Tested:
     """One lane's episodes, over which its memory and its archive last."""
     run, budget = world_run.begin(arena, key, world, params), Budget(jnp.int32(NEVER), episodes)
-    has_network = isinstance(arena.method, Learner)  # all that its `learn` changes is frozen
+    # All that such a method's `learn` changes is frozen. The guided one's keeps only its archive.
+    frozen_whole = trained is not None and not isinstance(arena.method, Guided)
     if trained is not None:
-        run = run._replace(memory=trained if has_network else run.memory._replace(policy=trained))
+        run = run._replace(memory=trained if frozen_whole else run.memory._replace(policy=trained))
 
     def episode(number: jax.Array, carry: tuple[WorldRun, Tested]) -> tuple[WorldRun, Tested]:
         run, ((goals, reward, cells), first) = carry
         run = jax.lax.while_loop(
             lambda run: ~is_over(run.states)[0],
-            lambda run: world_run.play(arena, run, budget, params, learns=not has_network),
+            lambda run: world_run.play(arena, run, budget, params, learns=not frozen_whole),
             world_run.restart(arena, run, budget, params),
         )
         won = has_won(run.states)[0]

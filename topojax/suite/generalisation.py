@@ -2,7 +2,9 @@
 
 import dataclasses
 import hashlib
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -19,10 +21,12 @@ from topojax.core.types import Key, PyTree
 from topojax.io import tabular
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
-from topojax.runs.folder import Parts
+from topojax.runs.description import describe
+from topojax.runs.folder import SETTINGS, Parts
 from topojax.runs.workers import work_through
 from topojax.suite.courses import STAGES, Course, GuidedCourse, LearnerCourse, fresh_worlds
 from topojax.suite.frozen import PROTOCOLS, USUAL_EPISODES, Test, Tested
+from topojax.suite.memories import require_portable
 from topojax.suite.results import RESULTS, result_row
 from topojax.suite.rounds import Frozen
 from topojax.suite.settings import (
@@ -30,11 +34,12 @@ from topojax.suite.settings import (
     TRANSFER_METHODS,
     describe_method,
     fingerprint,
+    horizons,
     key_for,
     method_of,
     opened,
 )
-from topojax.suite.splits import Split, load_split
+from topojax.suite.splits import Split, count_seen, load_split
 from topojax.suite.world_run import NEVER
 
 GROUPS = ("family", "unit", "all")
@@ -81,33 +86,36 @@ def transfer(
     eval_episodes: int = _USUAL_EPISODES,
     protocol: str = "independent",
     progress: bool = True,
+    accept_code_change: bool = False,
 ) -> list[dict[str, PyTree]]:
-    """Train a network for each group of worlds, and test it, frozen, in worlds that it never saw.
+    """Train a network for each group of worlds, and test it, frozen, in other worlds.
 
     Training has ten stages, and the one that does best on the group's `val` worlds is tested.
     Called again with the same settings, it goes on from where it stopped.
 
     Args:
-        method: "guided", "ppo", "rnd", "icm", or an instance of one. A scripted method, such as
-            "frontier", has nothing to train and is only tested. So are "pretrained" and any other
-            guided `Policy`.
+        method: "guided", "ppo", "rnd", "icm", or any `Method` that has `learn` and no `archive`.
+            Any other, such as "frontier", has nothing to take from one world to the next, and is
+            only tested. So are "pretrained" and any other guided `Policy`.
         steps: of training, for each of a group's `train` worlds: 100,000, or 40,000 if guided.
         out: the run's directory. It gets `results.csv` and `validation.csv`.
         group: the worlds that share a network: "family", "unit" or "all".
         train: the split to learn on: a name, a CSV or a `Split`.
         val: the split that chooses the stage.
-        test: the split that is played once, at the end.
+        test: the split that is played once, at the end. Its layouts must not be among those of
+            `train` or `val`; where named splits share some, `run.json` counts them.
         seed: the method's.
         eval_episodes: in each test world: 100, or 50 if they are consecutive.
         protocol: "independent" episodes each begin at the start with a blank memory. In
             "consecutive" ones, the method's memory lasts and it may restart from its archive.
         progress: show progress on standard error.
+        accept_code_change: go on with the run in `out` although your code has changed.
 
     Returns:
         The rows of `results.csv`: a dict for each test world.
     """
     method, policy, described = _subject(method)
-    trains = policy is None and isinstance(method, Learner | Guided)
+    trains = policy is None and _can_be_trained(method)
     checks.choice("protocol", protocol, PROTOCOLS)
     episodes = USUAL_EPISODES[protocol] if eval_episodes is _USUAL_EPISODES else eval_episodes
     if steps is USUAL_STEPS:
@@ -130,9 +138,19 @@ def transfer(
             f"steps must be at most {STAGES * MAX_STEPS // largest:,} for a group of {largest} "
             f"worlds, got {steps:,}"
         )
+    if trains and not isinstance(method, Guided):
+        for each in groups:
+            members = zip(splits, (each.train, each.val, each.test), strict=True)
+            require_portable(method, {s.bank.world(k).size for s, rows in members for k in rows})
     settings |= {"worlds": list(map(fingerprint, splits)), "world_count": len(splits[-1])}
 
-    with opened(out, settings | {"split": [split.name for split in splits]}) as parts:
+    settings |= {"split": [split.name for split in splits]}
+    if trains:
+        settings["test_worlds_seen"] = count_seen(*splits, refuse=not Path(out, SETTINGS).exists())
+    identity = describe(method=method, horizons=horizons(*splits))
+    with opened(out, settings, identity, accept_code_change) as parts:
+        if progress and (seen := settings.get("test_worlds_seen")):
+            print(f"{seen} test worlds have the layout of a train or val world.", file=sys.stderr)
         run = _Transfer(method, splits, seed, steps, parts, progress)
         best = run.train(groups) if trains else [policy]
         tests = [Test(method, trained, protocol, int(episodes)) for trained in best]
@@ -202,7 +220,6 @@ class _Transfer:
         learnt, carried = course.start()
         standing = Standing(learnt, carried, learnt, np.full((STAGES, 3), np.nan))
         standing = self.parts.load(f"{group.number}.run", standing) or standing
-        method = dataclasses.replace(self.method, lanes=VAL_EPISODES)
         keys, free = (
             jax.random.split(self._keys(group)[2], len(val)),
             [w.free.sum() for w in val.worlds],
@@ -210,7 +227,9 @@ class _Transfer:
         for stage in range(STAGES):
             if np.isnan(standing.history[stage, 0]):
                 learnt, carried, steps = course.advance(stage, *standing[:2])
-                jobs = Test(method, learnt, "independent", VAL_EPISODES).jobs(val, keys)
+                jobs = Test(self.method, learnt, "independent", VAL_EPISODES, VAL_EPISODES).jobs(
+                    val, keys
+                )
                 goals, _, cells = np.array([play() for _, play in jobs], np.float64).T
                 history = standing.history.copy()
                 history[stage] = (
@@ -225,9 +244,8 @@ class _Transfer:
     def _course(self, group: Group) -> Course:
         (train, val, test), keys = self.splits, self._keys(group)
         steps = self.steps * len(group.train)
-        if isinstance(self.method, Learner):
+        if not isinstance(self.method, Guided):
             return LearnerCourse(self.method, train.bank, group.train, steps, keys)
-        assert isinstance(self.method, Guided)
         own, withheld = train.select(group.train), (*val.bank.worlds, *test.bank.worlds)
         bank = Bank([*own.bank.worlds, *fresh_worlds(own.rows, self.method.fresh, withheld)])
         folder = self.parts.folder / "training" / str(group.number)
@@ -257,6 +275,11 @@ def _subject(given: Method | Policy | str) -> tuple[Method, Policy | None, dict[
     weights = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(policy.weights))
     fields = {"weights": hashlib.sha256(weights).hexdigest()[:12]}
     return Guided(), policy, {"method": "guided" if given is policy else given, "fields": fields}
+
+
+def _can_be_trained(method: Method) -> bool:
+    """What an archive method learns is of one world."""
+    return isinstance(method, Guided) or not (type(method).learn is Method.learn or method.archive)
 
 
 def _row(row: PyTree, group: str, result: Frozen | Tested, test: Test) -> dict[str, PyTree]:

@@ -4,7 +4,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from topojax.io import files
 from topojax.io.files import StrPath
 from topojax.io.optional import if_drawable
 from topojax.io.printing import format_table, printable
+from topojax.runs.folder import claimed, set_aside
 from topojax.suite.comparison import Arm, arms_of, bootstrap, sign_test
 from topojax.suite.results import CURVE_POINTS, read_results
 
@@ -34,6 +35,7 @@ def report(runs: Iterable[StrPath], out: StrPath | None = None) -> str:
     Args:
         runs: the directories of the runs.
         out: a directory for `report.md` and `discovery.png`. If left out, nothing is written.
+            Another report that is there moves to `earlier/N`.
 
     Returns:
         Markdown: a table for all worlds and one for each slice, and paired sign tests.
@@ -43,6 +45,7 @@ def report(runs: Iterable[StrPath], out: StrPath | None = None) -> str:
         raise ValueError("there is nothing to report; give the directory of at least one run")
     arms = arms_of([read_results(folder) for folder in folders])
     sections = ["# Exploration report", _LEGEND, "## All worlds", _summary(arms, None)]
+    sections += [f"{_plain(arm.label)}: {note}" for arm in arms for note in _notes(arm)]
     names = sorted({name for arm in arms for name in arm.slices.tolist()})
     for name in names if len(names) > 1 else ():
         sections += [f"## {_plain(name)}", _summary(arms, name)]
@@ -50,14 +53,30 @@ def report(runs: Iterable[StrPath], out: StrPath | None = None) -> str:
         sections += ["## Paired sign tests", _PAIRS, _sign_tests(arms)]
     text = "\n\n".join(sections) + "\n"
     if out is not None:
-        picture = ""
-        with if_drawable("discovery.png"):
-            curves = _discovery_curves(arms)
-            with files.atomic_write(Path(out) / "discovery.png") as stream:
-                stream.write(curves)
-            picture = "\n## Discovery\n\n![Goals reached and coverage, by steps](discovery.png)\n"
-        files.write_text(Path(out) / "report.md", text + picture)
+        own = Path(out).resolve() in [Path(folder).resolve() for folder in folders]
+        with claimed(out, None if own else "report") as folder:
+            _save(folder, text, arms)
     return text
+
+
+def _save(folder: Path, text: str, arms: Sequence[Arm]) -> None:
+    page, picture, curves = folder / "report.md", folder / "discovery.png", None
+    with if_drawable(picture.name):
+        curves = _discovery_curves(arms)
+        text += f"\n## Discovery\n\n![Goals reached and coverage, by steps]({picture.name})\n"
+    if not (page.is_file() and page.read_bytes() == text.encode()):
+        set_aside(folder, [page.name, picture.name])
+    files.write_text(page, text)
+    if curves:
+        with files.atomic_write(picture) as stream:
+            stream.write(curves)
+
+
+def _notes(arm: Arm) -> Iterator[str]:
+    if seen := arm.runs[0].summary.test_worlds_seen:
+        yield f"{seen} of its test worlds have the layout of a train or val world."
+    if any(run.summary.identity.accepted for run in arm.runs):
+        yield "its code was changed in the course of a run; see run.json."
 
 
 def _summary(arms: Sequence[Arm], slice_: str | None) -> str:

@@ -12,14 +12,16 @@ import numpy as np
 from topojax.io.files import StrPath
 from topojax.io.schema import SchemaError, convert, read_json
 from topojax.io.sheets import Line, read_sheet
+from topojax.runs.folder import MAX_SETTINGS_BYTES, SETTINGS
+from topojax.runs.identity import Identity
 from topojax.suite.splits import SplitRow
 
-SETTINGS, RESULTS, FORMAT = "run.json", "results.csv", 1
+RESULTS, FORMAT = "results.csv", 1
 CURVE_POINTS = 20  # `coverage_curve` has the coverage after each twentieth of the budget
+DESCRIPTIVE = ("split", "world_count", "test_worlds_seen", "identity")  # in `run.json`; no settings
 
 _NAMING = ("unit", "seed", "template_id", "slice", "family", "size", "placement_jitter", "horizon")
 _SHARES = ("solved", "coverage", "frozen_solved", "frozen_success")
-_MAX_SETTINGS_BYTES = 2**24
 
 
 class Evaluation(Protocol):
@@ -70,6 +72,8 @@ class Summary(msgspec.Struct):
     protocol: str | None = None
     worlds: str | list[str] | None = None  # the fingerprints of its splits
     world_count: int | None = None  # the rows of `results.csv`; the first release has none
+    test_worlds_seen: int | None = None  # those that have the layout of a train or val world
+    identity: Identity = msgspec.field(default_factory=Identity)
 
 
 class WorldKey(NamedTuple):
@@ -99,7 +103,7 @@ def read_settings(folder: StrPath) -> dict[str, object]:
     path = Path(folder) / SETTINGS
     if not path.is_file():
         raise ValueError(f"{folder} has no {SETTINGS}; give the --out of explore or transfer")
-    content = read_json(path, "a run's settings", _MAX_SETTINGS_BYTES)
+    content = read_json(path, "a run's settings", MAX_SETTINGS_BYTES)
     try:
         if (version := convert(content, _Format).format) > FORMAT:
             raise ValueError(

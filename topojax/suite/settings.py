@@ -8,16 +8,19 @@ from collections.abc import Iterator, Mapping
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
 
 from topojax import checks
 from topojax.agents.explorers import METHODS, Method
 from topojax.agents.guided.method import Guided
+from topojax.core import static
 from topojax.core.stream import wrap_key
 from topojax.io import files
 from topojax.io.files import StrPath
-from topojax.runs.folder import Parts, claimed, differences, plain
-from topojax.suite.results import FORMAT, RESULTS, SETTINGS, read_settings
+from topojax.runs.folder import SETTINGS, Parts, claimed, differences, plain
+from topojax.runs.identity import Identity
+from topojax.suite.results import DESCRIPTIVE, FORMAT, Summary, read_settings
 from topojax.suite.splits import Split
 
 MAX_STEPS = 2**30
@@ -33,7 +36,7 @@ def method_of(
     found = method if isinstance(method, Method) else known[checks.choice("method", method, known)]
     for name in fields:
         checks.choice("field of the method", name, (f.name for f in dataclasses.fields(found)))
-    return dataclasses.replace(found, **fields) if fields else found  # type: ignore[arg-type]
+    return static.replace(found, **fields) if fields else static.up_to_date(found)
 
 
 def describe_method(method: Method) -> dict[str, object]:
@@ -53,21 +56,30 @@ def key_for(seed: int, name: str) -> jax.Array:
     return wrap_key(jnp.asarray(words, jnp.uint32))
 
 
+def horizons(*splits: Split) -> np.ndarray:
+    """Which a layout's digest leaves out."""
+    return np.array([row["horizon"] for split in splits for row in split.rows])
+
+
 @contextlib.contextmanager
-def opened(out: StrPath, settings: Mapping[str, object]) -> Iterator[Parts]:
-    """`out`, locked for the run that `settings` describe, unless it holds another."""
+def opened(
+    out: StrPath, settings: Mapping[str, object], identity: Identity, accept_code_change: bool
+) -> Iterator[Parts]:
+    """`out`, locked for the run that `settings` and `identity` describe, unless it has another."""
     settings = {"format": FORMAT} | {k: v for k, v in settings.items() if k != "protocol" or v}
-    with claimed(out) as folder:
+    with claimed(out, str(settings["benchmark"])) as folder:
+        parts, earlier = Parts(folder), {}
         if (folder / SETTINGS).exists():
             earlier = read_settings(folder)
-            for name in differences(settings, earlier, ("split", "world_count")):
+            for name in differences(settings, earlier, DESCRIPTIVE):
                 raise ValueError(
                     f"{out} holds another run: its {name} is {earlier.get(name)!r}, not "
                     f"{settings.get(name)!r}; repeat its settings to resume it, or choose another "
                     "directory"
                 )
-        elif (folder / RESULTS).exists() or any(folder.glob("progress/*")):
-            raise ValueError(f"{out} has results but no {SETTINGS}; choose another directory")
-        else:
-            files.write_text(folder / SETTINGS, json.dumps(settings, indent=2) + "\n")
-        yield Parts(folder)
+            recorded = msgspec.convert(earlier, Summary).identity
+            identity = identity.continuing(recorded, out, parts.progress(), accept_code_change)
+        whole = settings | earlier | {"identity": msgspec.to_builtins(identity)}
+        if whole != earlier:
+            files.write_text(folder / SETTINGS, json.dumps(whole, indent=2) + "\n")
+        yield parts

@@ -63,11 +63,13 @@ class Split:
         name: the split's name, or that of its file.
         bank: the worlds.
         rows: a dict with TopoGym's columns for each world: `rows[i]` describes `bank.world(i)`.
+        published: it is one of the named splits, or a part of one.
     """
 
     name: str
     bank: Bank
     rows: tuple[SplitRow, ...]
+    published: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -85,7 +87,8 @@ class Split:
             A split of those worlds, in that order.
         """
         listed = list(indices)
-        return Split(self.name, self.bank.select(listed), tuple(self.rows[i] for i in listed))
+        rows = tuple(self.rows[i] for i in listed)
+        return dataclasses.replace(self, bank=self.bank.select(listed), rows=rows)
 
     def to_csv(self, path: StrPath) -> None:
         """Write the table, which `load_split` reads back.
@@ -127,7 +130,9 @@ def load_split(name_or_csv: StrPath) -> Split:
     names = [*SPLITS, *(f"{namespace}/{name}" for namespace in NAMESPACES for name in SPLITS)]
     if isinstance(name_or_csv, str) and name_or_csv in names:
         band = re.split("[/-]", name_or_csv)[-1]
-        return _built(name_or_csv, band, orders_of(name_or_csv))
+        return dataclasses.replace(
+            _built(name_or_csv, band, orders_of(name_or_csv)), published=True
+        )
     path = Path(name_or_csv)
     if path.is_file():
         return _from_csv(path)
@@ -148,6 +153,25 @@ def split_of_bank(name: str, bank: Bank) -> Split:
         labels |= {"template_id": facts["id"] or "", "slice": entry.slice if entry else "own"}
         rows.append(_described(world, **labels, family=family))
     return Split(name, bank, tuple(rows))
+
+
+def count_seen(train: Split, val: Split, test: Split, refuse: bool) -> int:
+    """How many test worlds have the layout of a train or val world.
+
+    With `refuse`, any raises, unless both splits are published and so cannot be corrected.
+    """
+    seen: set[int] = set()
+    for role, split in ("train", train), ("val", val):
+        layouts = {world.digest() for world in split.bank.worlds}
+        shared = [k for k, world in enumerate(test.bank.worlds) if world.digest() in layouts]
+        if shared and refuse and not (split.published and test.published):
+            first = test.rows[shared[0]]
+            raise ValueError(
+                f"{len(shared)} of the {len(test)} test worlds, such as {first['unit']} with seed "
+                f"{first['seed']}, have the layout of a {role} world; leave them out of one split"
+            )
+        seen.update(shared)
+    return len(seen)
 
 
 def _built(name: str, label: str, orders: list[Order]) -> Split:

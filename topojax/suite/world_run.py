@@ -1,5 +1,6 @@
 """A method's run in one world. The budget and the record are out of the method's reach."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.method import Trajectory
 from topojax.core.arrays import select
 from topojax.core.stream import wrap_key
-from topojax.core.types import PyTree
+from topojax.core.types import Int, PyTree
 from topojax.env.params import Params
 from topojax.env.state import State
 from topojax.env.terrain import BankTerrain
@@ -81,10 +82,11 @@ def advance(
     return run, goes_on(run)
 
 
-@jax.jit
-def gluing_of(world: jax.Array, params: Params) -> Gluing:
+@functools.partial(jax.jit, static_argnums=2)
+def gluing_of(world: Int, params: Params, size: tuple[int, int] | None = None) -> Gluing:
+    """The world's `size` is needed only if those of `params` differ."""
     _, _, x_rule, y_rule = map(jnp.asarray, BankTerrain(world, params).geometry)
-    return Gluing(x_rule, y_rule, *params.extent)
+    return Gluing(x_rule, y_rule, *(size or params.extent))
 
 
 def restart(arena: Arena, run: WorldRun, budget: Budget, params: Params) -> WorldRun:

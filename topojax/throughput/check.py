@@ -17,6 +17,7 @@ from topojax.io.files import write_text
 from topojax.io.printing import format_table
 from topojax.io.progress import track
 from topojax.runs.devices import on_cpu
+from topojax.runs.folder import set_aside
 from topojax.runs.leaves import named_leaves
 from topojax.throughput import sweep
 from topojax.throughput.modes import MODES
@@ -47,6 +48,7 @@ def check(folder: Path, lanes: int | None, seconds: float) -> Verdict:
         )
     learner, passed = _time_ppo(seconds), not any(row["differences"] for row in rows)
     report = {"version": 1, "machine": hardware, "lanes": lanes, "passed": passed, "ppo": learner}
+    set_aside(folder, ["check.json", REPORT])
     write_text(folder / "check.json", json.dumps(report | {"modes": rows}, indent=2) + "\n")
     lines = (
         [

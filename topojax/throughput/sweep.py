@@ -16,6 +16,7 @@ from topojax.io.files import StrPath, atomic_write, write_text
 from topojax.io.optional import if_drawable
 from topojax.io.printing import format_table
 from topojax.runs.devices import on_cpu, usable_cores
+from topojax.runs.folder import set_aside
 from topojax.throughput import trace
 from topojax.throughput.workload import Stepper, Workload, tree_bytes
 
@@ -119,6 +120,7 @@ def save(folder: Path, rows: Sequence[Row], settings: Mapping[str, object]) -> l
     """Write `bench.json` and, with Matplotlib, `bench.png`. Return the files."""
     hardware = machine()
     report = {"version": 1, "machine": hardware, "settings": settings, "results": rows}
+    set_aside(folder, ["bench.json", "bench.png"])
     write_text(folder / "bench.json", json.dumps(report, indent=2, default=repr) + "\n")
     written = [folder / "bench.json"]
     with if_drawable("bench.png"):

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def train_and_report(
     log: Iterable[str] = (),
     devices: int | None = None,
     checkpoint_seconds: float = 10,
+    accept_code_change: bool = False,
 ) -> dict[str, PyTree]:
     """Do what `topojax train` does, and return the summary. `given` has fields of `Settings`."""
     require_interval(checkpoint_seconds)
@@ -54,10 +56,11 @@ def train_and_report(
             require_same(settings.plain(), saved.record.settings, folder)
         elif resume:
             say("There is no checkpoint to resume, so the run starts from the beginning.")
-        problem = pose_problem(settings)
+        problem = pose_problem(settings, saved and saved.checkpoint)
         if overlay and not (problem.trial.bank or settings.levels):
             raise ValueError("--overlay draws the loops of a gridworld; leave it out for this id")
-        record = Record(settings.plain(), problem.fingerprint)
+        record = Record(settings.plain(), problem.fingerprint, identity=problem.identity)
+        record = saved.continued_by(record, accept_code_change) if saved else record
         seeds = checked_seeds(settings.seed, settings.runs)
         run = Run(problem.algorithm, problem.params, seeds, record, saved, devices)
         say(f"{problem.description} Writing to {folder}.")
@@ -98,7 +101,7 @@ def _judge(
     return {
         "heldout_success": None,
         "random_success": None,
-        **{name: float(np.mean([run[name] for run in each])) for name in each[0]},
+        **{name: float(np.mean([run.get(name, 0) for run in each])) for name in ChainMap(*each)},
         **means("random", played(policies[0], at_random=True)),
         "runs": [{"seed": settings.seed + index, **run} for index, run in enumerate(each)],
     }, first
@@ -128,7 +131,12 @@ def _facts(problem: Problem, settings: Settings, run: Run) -> dict[str, object]:
 
 
 def _verdict(summary: Mapping[str, PyTree], out: Path) -> str:
-    labels = {"heldout": "trained, held out", "train": "trained, same layout", "random": "random"}
+    # Without numbered worlds there is nothing to withhold: the episodes are only newly drawn.
+    labels = {
+        "heldout": f"trained, {'held out' if summary['train_worlds'] else 'new episodes'}",
+        "train": "trained, same layout",
+        "random": "random",
+    }
     rows = [
         [
             label,

@@ -8,6 +8,7 @@ from topojax import levels
 from topojax.agents import PPO, visible_codes
 from topojax.agents.guided.recipe import Recipe
 from topojax.agents.replay import Replay, ReplayPPO
+from topojax.agents.storage import saved_codes
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import assemble, require_room
 from topojax.core.adoption import check_environment
@@ -15,8 +16,13 @@ from topojax.core.environment import Environment
 from topojax.core.types import PyTree
 from topojax.env.factory import compile_env
 from topojax.env.options import OPTION_NAMES, split_options
+from topojax.env.params import Params
 from topojax.levels.level import SURFACES
 from topojax.registry import make_over, registration
+from topojax.runs.checkpoint import Checkpoint
+from topojax.runs.description import describe
+from topojax.runs.identity import Identity
+from topojax.tasks.multi_area.env import MultiArea
 from topojax.training.settings import Settings, listed_seeds
 from topojax.training.sharded import Algorithm
 from topojax.training.trainer import fingerprint_of
@@ -43,7 +49,7 @@ class Trial:
 
     env: Environment[PyTree, PyTree]
     params: PyTree
-    heldout: bool = True  # False if there is only one layout, so that the trial is in that one
+    heldout: bool = True  # False if the trial is in the layouts that were trained on
     bank: Bank | None = None
     worlds: int = 0  # episodes use the bank's first `worlds`; the rest only set its extent
 
@@ -54,11 +60,13 @@ class Problem:
     params: PyTree
     trial: Trial
     fingerprint: str  # tells a checkpoint that the worlds are those it knew
+    identity: Identity
     description: str
     worlds: int | None = None  # trained on
 
 
-def pose_problem(settings: Settings) -> Problem:
+def pose_problem(settings: Settings, saved: Checkpoint | None = None) -> Problem:
+    """A run that goes on from what was `saved` keeps the inputs of its network."""
     own = [name for name in settings.ids if registration(name)]
     sources = {"ids": settings.ids, "--bank": settings.bank, "--levels": settings.levels}
     if len(given := [name for name, source in sources.items() if source]) > 1:
@@ -77,7 +85,7 @@ def pose_problem(settings: Settings) -> Problem:
         )
     if settings.recipe and (own or settings.levels):
         raise ValueError("--recipe guided trains on the worlds of ids or of --bank")
-    return _without_bank(settings) if own or settings.levels else _gridworlds(settings)
+    return (_without_bank if own or settings.levels else _gridworlds)(settings, saved)
 
 
 def keep_apart(
@@ -109,21 +117,31 @@ def made_from_levels(
     return make_over(levels.sampler(name, **fields), None, options)
 
 
-def _without_bank(settings: Settings) -> Problem:
+def _without_bank(settings: Settings, saved: Checkpoint | None) -> Problem:
     if settings.levels:
         env, params = made_from_levels(settings.levels, settings.options)
     else:
         env, params = make_over(settings.ids[0], None, settings.options)
-    ppo = PPO(env, settings.ppo, visible_codes(env, params))
+    ppo = PPO(env, settings.ppo, saved_codes(saved) if saved else visible_codes(env, params))
     check_environment(ppo.env, params)
     algorithm = ReplayPPO(ppo, Replay()) if settings.curriculum else ppo
     where = f"endless {settings.levels} levels" if settings.levels else settings.ids[0]
+    trial, identity = (
+        Trial(env, params, not _has_maps(env, params)),
+        describe(env=env, params=params),
+    )
     return Problem(
-        algorithm, params, Trial(env, params), fingerprint_of(params), f"Training in {where}."
+        algorithm, params, trial, fingerprint_of(params), identity, f"Training in {where}."
     )
 
 
-def _gridworlds(settings: Settings) -> Problem:
+def _has_maps(env: Environment[PyTree, PyTree], params: PyTree) -> bool:
+    """Whether it plays a fixed set of layouts, all of which it trains on."""
+    banked = isinstance(params, Params) and params.tables is not None
+    return banked or isinstance(env.unwrapped, MultiArea)
+
+
+def _gridworlds(settings: Settings, saved: Checkpoint | None) -> Problem:
     options = split_options(settings.options)[0]
     if options.world_weights is not None:
         raise ValueError(
@@ -134,9 +152,8 @@ def _gridworlds(settings: Settings) -> Problem:
         ppo, params = Recipe().prepare(Bank(worlds), options, settings.ppo)
     else:
         env, params = compile_env(Bank(worlds), options)
-        ppo = PPO(env, settings.ppo, visible_codes(env, params))
+        ppo = PPO(env, settings.ppo, saved_codes(saved) if saved else visible_codes(env, params))
 
-    digest = hashlib.sha256(" ".join(world.digest() for world in worlds).encode())
     tried = heldout or worlds
     bank = Bank([*tried, *_largest(worlds)])
     weighted = dataclasses.replace(options, world_weights=[1] * len(tried) + [0, 0])
@@ -144,7 +161,12 @@ def _gridworlds(settings: Settings) -> Problem:
     description = f"Training in {len(worlds):,} worlds, with {len(heldout):,} held out."
     if not heldout:
         description = "Training in a single layout, so none can be held out."
-    return Problem(ppo, params, trial, digest.hexdigest(), description, len(worlds))
+    fingerprint, identity = fingerprint_of_worlds(worlds), describe(params=params)
+    return Problem(ppo, params, trial, fingerprint, identity, description, len(worlds))
+
+
+def fingerprint_of_worlds(worlds: Sequence[World]) -> str:
+    return hashlib.sha256(" ".join(world.digest() for world in worlds).encode()).hexdigest()
 
 
 def worlds_of(settings: Settings) -> tuple[list[World], list[World]]:

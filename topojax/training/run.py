@@ -9,8 +9,8 @@ import jax
 import msgspec
 import numpy as np
 
+from topojax.agents.outcomes import TOTALS
 from topojax.agents.policy import Policy
-from topojax.agents.ppo import TOTALS
 from topojax.agents.storage import FILE_NAME, describe_network
 from topojax.core.types import PyTree
 from topojax.io.container import FormatError
@@ -18,6 +18,7 @@ from topojax.io.progress import Progress
 from topojax.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from topojax.runs.devices import fetch, in_any_process, meet, require_agreement
 from topojax.runs.folder import Timer
+from topojax.runs.identity import Identity
 from topojax.runs.leaves import named_leaves
 from topojax.runs.logs import Log, Logged, Row
 from topojax.runs.termination import EXIT_STATUS, Termination
@@ -34,11 +35,25 @@ class Record(msgspec.Struct):
     settings: dict[str, object]
     fingerprint: str  # of the worlds
     seconds: float = 0.0
+    identity: Identity = msgspec.field(default_factory=Identity)
 
 
 class Saved(NamedTuple):
     checkpoint: Checkpoint
     record: Record
+
+    def continued_by(self, record: Record, accept_code_change: bool = False) -> Record:
+        """`record`, with this run's past. It raises unless the two are of the same run."""
+        earlier, folder = self.record, Path(self.checkpoint.path).parent
+        others = record.identity.other_values(earlier.identity)
+        if earlier.fingerprint != record.fingerprint and (not others or "params.worlds" in others):
+            raise ValueError(
+                f"cannot resume {folder}: its worlds are not the ones given now; restore the bank "
+                "or file that it trained on, or choose another --out"
+            )
+        done = f"{len(self.checkpoint.leaves.get(_HISTORY + 'episodes', ()))} iterations"
+        identity = record.identity.continuing(earlier.identity, folder, done, accept_code_change)
+        return msgspec.structs.replace(record, seconds=earlier.seconds, identity=identity)
 
 
 def read_saved(file: Path) -> Saved | None:
@@ -52,7 +67,7 @@ def read_saved(file: Path) -> Saved | None:
 
 
 class Run:
-    """A run of several seeds in `folder`, new or going on from what was `saved`.
+    """A run of several seeds that is new, or goes on from `saved` with its `continued_by` record.
 
     Checkpoints fall between iterations, and an iteration depends on nothing else, so when they
     fall has no effect on the result.
@@ -67,13 +82,7 @@ class Run:
         saved: Saved | None,
         devices: int | None = None,
     ) -> None:
-        if saved and saved.record.fingerprint != record.fingerprint:
-            raise ValueError(
-                f"cannot resume {Path(saved.checkpoint.path).parent}: its worlds are not the ones "
-                "given now; restore the bank or file that it trained on, or choose another --out"
-            )
         self.algorithm, self.seeds, self.record = algorithm, seeds, record
-        record.seconds = saved.record.seconds if saved else 0.0
         require_agreement([record.settings | {"bank": None}, record.fingerprint, record.seconds])
         self.sharded, self._iterate = Sharded(algorithm, params, seeds, devices), None
         self._resumed = saved is not None
@@ -149,7 +158,7 @@ class Run:
         self._require_finite(named_leaves(state.weights, "the weight "))
         if log is not None:
             network = {"network": describe_network(self.algorithm.network)}
-            meta = msgspec.structs.asdict(self.record) | network
+            meta = msgspec.to_builtins(self.record) | network
             write_checkpoint(log.folder / FILE_NAME, state._asdict() | {"history": history}, meta)
             log.write(metric_rows(history, self.algorithm.config.batch, self.seeds))
 

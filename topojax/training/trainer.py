@@ -14,6 +14,7 @@ import numpy as np
 
 from topojax.agents import PPO, Policy, PPOConfig, Rollout, visible_codes
 from topojax.agents.replay import Replay, ReplayPPO
+from topojax.agents.storage import saved_codes
 from topojax.agents.update import ExtraLoss, Metrics
 from topojax.core.adoption import check_environment
 from topojax.core.environment import Environment
@@ -21,7 +22,8 @@ from topojax.core.types import PyTree
 from topojax.env.params import Params
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
-from topojax.runs.folder import plain
+from topojax.runs.description import describe
+from topojax.runs.folder import plain, stable_repr
 from topojax.runs.logs import checked_services
 from topojax.training.naming import opened
 from topojax.training.pictures import save_curves
@@ -62,6 +64,7 @@ def train(
     devices: int | None = None,
     checkpoint_seconds: float = 10,
     progress: bool = True,
+    accept_code_change: bool = False,
 ) -> Trained:
     """Train PPO, with logs and checkpoints.
 
@@ -81,6 +84,7 @@ def train(
         devices: how many to spread the lanes over; by default, all.
         checkpoint_seconds: the time between checkpoints.
         progress: show progress on standard error.
+        accept_code_change: resume although your classes or functions have changed.
 
     Returns:
         The trained policies and the history.
@@ -93,21 +97,44 @@ def train(
     if not isinstance(curriculum, Replay | None):
         raise ValueError(f"curriculum must be a Replay, such as Replay(), got {curriculum!r:.60}")
     given = {"env": ppo.env, "module": network, "curriculum": curriculum}
-    # An address in a repr differs from one process to the next.
-    settings = {name: re.sub(" at 0x[0-9a-fA-F]+", "", repr(part)) for name, part in given.items()}
-    settings |= plain({"seed": seed, "runs": runs, "ppo": dataclasses.asdict(config)})
-    settings |= plain({"extra_loss": extra_loss is not None, "metrics": metrics is not None})
+    settings = plain({"seed": seed, "runs": runs, "ppo": dataclasses.asdict(config)})
+    settings |= {"extra_loss": extra_loss is not None, "metrics": metrics is not None}
+    reprs = {name: stable_repr(part) for name, part in given.items()}
+    identity = describe(**given, params=params, extra_loss=extra_loss, metrics=metrics)
+    record = Record(reprs | settings, fingerprint_of(params), identity=identity)
     with opened(out, type(ppo.env.unwrapped).__name__, resume) as (folder, saved):
         if saved:
-            require_same(settings, saved.record.settings, folder)
+            _require_same_program(record, saved.record, folder)
+            record = saved.continued_by(record, accept_code_change)
+            ppo = dataclasses.replace(ppo, codes=saved_codes(saved.checkpoint))
         algorithm = ReplayPPO(ppo, curriculum) if curriculum else ppo
-        record = Record(dict(settings), fingerprint_of(params))
         run = Run(algorithm, params, seeds, record, saved, devices)
         train_to_end(run, folder, services, checkpoint_seconds, progress)
         if jax.process_index() == 0:
             save_curves(folder, run.history, config.batch, {})
     policies = run.policies()
     return Trained(policies[0], policies, run.history, folder)
+
+
+def _require_same_program(now: Record, earlier: Record, folder: Path) -> None:
+    if "ids" in earlier.settings:
+        raise ValueError(f"{folder} was begun by topojax train; go on with topojax train --resume")
+    # An identity says all that a repr does. Without one, what both reprs name must agree.
+    settled = {
+        name: earlier.settings.get(name)
+        for name in ("env", "module", "curriculum")
+        if earlier.identity.values or _agree(now.settings[name], earlier.settings.get(name))
+    }
+    require_same(now.settings | settled, earlier.settings, folder)
+
+
+def _agree(first: object, second: object) -> bool:
+    """Whether two reprs have the same classes, and the same values in the fields of both."""
+    classes = [re.findall(r"(?:^|env=)(\w+)", str(text)) for text in (first, second)]
+    fields = [re.findall(r"(\w+)=(\(.*?\)|[^,()]*)", str(text)) for text in (first, second)]
+    shared = {name for name, _ in fields[0]} & {name for name, _ in fields[1]}
+    values = [[field for field in each if field[0] in shared] for each in fields]
+    return classes[0] == classes[1] and values[0] == values[1]
 
 
 def train_to_end(

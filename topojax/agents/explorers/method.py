@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from topojax import checks
 from topojax.agents.explorers.gluing import Gluing
+from topojax.core.static import Static
 from topojax.core.types import Flag, Key, PyTree
 from topojax.env.observations import textures, view
 from topojax.env.params import Params
@@ -71,7 +72,7 @@ def perceive(state: State, params: Params, rules: Rules) -> TexturedPercept:
 
 
 @dataclasses.dataclass(frozen=True)
-class Method:
+class Method(Static):
     """Uniformly random actions from the start. Subclass it, and override what differs.
 
     A method is a frozen value of pure functions, for one world. All that it keeps is its `memory`,

@@ -12,7 +12,8 @@ from topojax.agents.guided.trail import HUNCHES, Story, Trail
 from topojax.agents.outcomes import OUTCOME, EpisodeOutcome
 from topojax.core import stream
 from topojax.core.arrays import look_up
-from topojax.core.specs import Spec
+from topojax.core.environment import Environment
+from topojax.core.specs import ArraySpec, Spec
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag, Key, PyTree
 from topojax.core.wrapper import WrappedState, Wrapper
@@ -43,6 +44,11 @@ class Remembering(Wrapper):
                     f"a guided policy needs {name}={needed!r}, and this environment has "
                     f"{name}={getattr(grid, name)!r}"
                 )
+        if not self._observes_view and _may_change_observations(self.env):
+            raise ValueError(
+                "a guided policy would not see what this environment's wrappers or observation_fn "
+                "do to the observation; it reads only a 7×7 view, as obs_mode='local' gives it"
+            )
         object.__setattr__(self, "env", self.env.with_options(autoreset=False))
 
     @property
@@ -62,7 +68,7 @@ class Remembering(Wrapper):
         self, key: Key, state: PyTree, action: PyTree, params: Params
     ) -> tuple[PyTree, TimeStep]:
         inner, ts = self.env.step(key, state.inner, action, params)
-        percept = self._percept(inner, params)
+        percept = self._percept(inner, ts, params)
         return _shown(state.own.chosen(action).moved(percept), percept, inner, ts)
 
     def inner_state(self, state: PyTree, params: Params) -> PyTree:
@@ -71,14 +77,29 @@ class Remembering(Wrapper):
     def _hunch(self, draw: jax.Array, lane: State) -> jax.Array:
         return stream.below(draw, HUNCHES)
 
-    def _percept(self, inner: PyTree, params: Params) -> TexturedPercept:
+    @property
+    def _observes_view(self) -> bool:
+        spec, side = self.env.observation_spec, 2 * VIEW_RADIUS + 1
+        is_view = isinstance(spec, ArraySpec) and (spec.shape, spec.dtype) == (
+            (side, side),
+            np.uint8,
+        )
+        return is_view and self.obs_mode == "local"
+
+    def _percept(self, inner: PyTree, ts: TimeStep, params: Params) -> TexturedPercept:
+        """The view is the observation. A cell that it shows otherwise has no textures."""
         assert isinstance(self.unwrapped, Env)
-        return perceive(grid_state(inner), params, self.unwrapped)
+        true = perceive(grid_state(inner), params, self.unwrapped)
+        if not (self._observes_view and _may_change_observations(self.env)):
+            return true
+        textures = jnp.where((ts.obs == true.view)[..., None], true.textures, 0)
+        return true._replace(view=ts.obs, textures=textures)
 
     def _begun(
         self, trail: Trail, key: Key, inner: PyTree, ts: TimeStep, params: Params, when: Flag = True
     ) -> tuple[PyTree, TimeStep]:
-        percept, draw = self._percept(inner, params), stream.bits(stream.key_bits(key), _HUNCH_DRAW)
+        percept = self._percept(inner, ts, params)
+        draw = stream.bits(stream.key_bits(key), _HUNCH_DRAW)
         trail = trail.begun(percept, self._hunch(draw, grid_state(inner)), when)
         return _shown(trail, percept, inner, ts)
 
@@ -145,6 +166,14 @@ class Teaching(Remembering):
             return weight * float(max(self.goal_points) < 0)
         likelier = jnp.where(story.hunch == truth, untold + HUNCHES * self.true_hunches, untold)
         return jnp.where(truth >= 0, weight / likelier, weight)
+
+
+def _may_change_observations(env: Environment[PyTree, Params]) -> bool:
+    if isinstance(env, Wrapper):
+        ours = type(env).__module__.startswith("topojax.")  # those that change it change its spec
+        kept = ours and env.observation_spec == env.env.observation_spec
+        return not kept or _may_change_observations(env.env)
+    return not isinstance(env, Env) or env.observation_fn is not None
 
 
 def _shown(

@@ -1,0 +1,214 @@
+"""The identity of the objects that a run is given, in terms that another process finds too."""
+
+import argparse
+import dataclasses
+import enum
+import functools
+import inspect
+import numbers
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+
+import jax
+import numpy as np
+
+from topojax.bank import Bank
+from topojax.env.params import Params
+from topojax.runs.identity import Identity
+from topojax.runs.source import closure_of, digest, digests_of, outside_values
+from topojax.worlds.world import World
+
+_OURS = ("topojax", "topojax_gym_bridge")
+_INSTALLED = (
+    "<frozen ",
+    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
+    *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
+)
+_PLAIN = (type(None), numbers.Number, str, bytes, range, slice, enum.Enum, np.dtype, os.PathLike)
+_MOST_SHOWN = 8  # numbers of an array; a longer one is known by its digest
+_MOST_PARTS = 64  # of a collection, that are named one by one
+_LONGEST = 80  # characters of a value
+
+
+def describe(**things: object) -> Identity:
+    """The fields of `things`, the content of their arrays, and the user's code that they reach."""
+    walk = _Walk()
+    for name, thing in things.items():
+        walk.add(name, thing, is_code=False)
+    return walk.identity
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.identity = Identity()
+        self._inside: list[int] = []  # the objects that hold the present one
+        self._known: dict[type | FunctionType, str] = {}  # by the path where each was first met
+        self._packages = {"__main__"}  # the user's even if installed: they extend our classes
+
+    def add(self, path: str, thing: object, is_code: bool) -> None:
+        """Record `thing` and its parts. What a class or a function holds or reads `is_code`."""
+        while "__wrapped__" in getattr(thing, "__dict__", ()) and not self._is_users(thing):
+            thing = vars(thing)["__wrapped__"]  # such as the function inside `jax.jit`
+        if id(thing) in self._inside:
+            return
+        self._inside.append(id(thing))
+        if isinstance(thing, FunctionType) and self._is_users(thing):
+            self._note(path, "a function", is_code)
+            self._add_function(path, thing)
+        elif isinstance(thing, type):
+            self._note(path, thing.__name__, is_code)
+            self._add_class(thing)
+        else:
+            self._add_class(type(thing))
+            text, parts = self._opened(thing)
+            if len(parts) > _MOST_PARTS:
+                text, parts = f"{len(parts)} items with the digest {_summary(parts.values())}", {}
+            self._note(path, text, is_code)
+            for name, part in parts.items():
+                self.add(path + name, part, is_code)
+        self._inside.pop()
+
+    def _note(self, path: str, text: str, is_code: bool) -> None:
+        text = text if len(text) <= _LONGEST else f"{text[: _LONGEST - 20]}... {digest(text)}"
+        if is_code:
+            self.identity.code[path] = [text]
+        else:
+            self.identity.values[path] = text
+
+    def _opened(self, thing: object) -> tuple[str, Mapping[str, object]]:
+        """What `thing` is, and its parts by what they add to its path."""
+        if isinstance(thing, np.ndarray | np.generic | jax.Array):
+            return _array_text(thing), {}
+        if isinstance(thing, _PLAIN):
+            return repr(thing), {}
+        if isinstance(thing, World | Bank):
+            worlds = thing.worlds if isinstance(thing, Bank) else [thing]
+            return f"worlds with the digest {digest(''.join(w.digest() for w in worlds))}", {}
+        if isinstance(thing, Mapping):
+            items = {f"[{_key_text(key)}]": value for key, value in thing.items()}
+            return f"a mapping of {''.join(sorted(items)) or 'nothing'}", dict(
+                sorted(items.items())
+            )
+        if isinstance(thing, set | frozenset):
+            return f"a set of {', '.join(sorted(map(_key_text, thing)))}", {}
+        if isinstance(thing, list | tuple) and not hasattr(thing, "_fields"):
+            return f"{len(thing)} items", {f"[{place}]": part for place, part in enumerate(thing)}
+        if isinstance(thing, ModuleType):
+            return f"the module {thing.__name__}", {}
+        fields = self._fields(thing)
+        name = getattr(thing, "__name__", None) if callable(thing) else None
+        return str(name or type(thing).__name__), {f".{n}": part for n, part in fields.items()}
+
+    def _fields(self, thing: object) -> Mapping[str, object]:
+        if isinstance(thing, Params):
+            return _given_params(thing)
+        if isinstance(thing, functools.partial):
+            return {"func": thing.func, "args": thing.args, "keywords": thing.keywords}
+        if isinstance(thing, MethodType):
+            return {"function": thing.__func__, "self": thing.__self__}
+        if isinstance(thing, FunctionType):  # a library's may hold the arguments that made it
+            return closure_of(thing)
+        if isinstance(thing, tuple):
+            return dict(zip(thing._fields, thing, strict=True))  # type: ignore[attr-defined]
+        declared = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
+        fields = {field.name: getattr(thing, field.name, None) for field in declared}
+        if self._is_users(thing) or isinstance(thing, argparse.Namespace | SimpleNamespace):
+            slots = (name for cls in type(thing).__mro__ for name in vars(cls).get("__slots__", ()))
+            return (
+                fields
+                | getattr(thing, "__dict__", {})
+                | {n: getattr(thing, n, None) for n in slots if n[:2] != "__"}
+            )
+        return fields
+
+    def _add_function(self, path: str, function: FunctionType) -> None:
+        if (first := self._known.setdefault(function, path)) != path:
+            self.identity.code[path] = [f"the same as {first}"]
+            return
+        self.identity.code[path] = digests_of(function)
+        read = outside_values(function)
+        if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
+            read["defaults"] = defaults
+        for name, value in read.items():
+            self.add(f"{name} in {path}", value, is_code=True)
+
+    def _add_class(self, kind: type) -> None:
+        if any(_package(base) in _OURS for base in kind.__mro__):
+            self._packages.add(_package(kind))
+        for cls in kind.__mro__:
+            if cls in self._known or not self._is_users(cls):
+                continue
+            path = cls.__name__
+            while path in self._known.values():
+                path += "'"
+            self._known[cls] = path
+            members = list(_members(cls))
+            outline = [base.__name__ for base in cls.__bases__], [n for n, _, own in members if own]
+            self.identity.code[f"class {path}"] = [digest(repr(outline))]
+            for name, member, _ in members:
+                self.add(f"{path}.{name}", member, is_code=True)
+
+    def _is_users(self, definition: object) -> bool:
+        """Whether it, or its class, is the user's code. A library's may change under a run."""
+        if isinstance(definition, FunctionType):  # a decorator may have copied `__module__`
+            package = str(definition.__globals__.get("__name__")).partition(".")[0]
+            file = definition.__globals__.get("__file__") or definition.__code__.co_filename
+        else:
+            cls = definition if isinstance(definition, type) else type(definition)
+            package = _package(cls)
+            file = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+        if package in _OURS or package in sys.builtin_module_names:
+            return False
+        return package in self._packages or not file.startswith(_INSTALLED)
+
+
+def _package(cls: type) -> str:
+    return str(cls.__module__).partition(".")[0]
+
+
+def _members(cls: type) -> Iterator[tuple[str, object, bool]]:
+    """The name and value of each, and whether it surely comes from the class's body."""
+    for name, member in sorted(vars(cls).items()):
+        if isinstance(member, functools.cached_property):
+            member = member.func
+        elif inspect.isdatadescriptor(member) or inspect.ismethoddescriptor(member):
+            member = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        inner = inspect.unwrap(member) if isinstance(member, FunctionType) else None
+        code = getattr(inner, "__code__", None)
+        written = code is not None and code.co_qualname == f"{cls.__qualname__}.{name}"
+        if written or not name.startswith("__"):
+            yield name, member, written or not name.startswith("_")
+
+
+def _given_params(params: Params) -> dict[str, object]:
+    """A bank goes by its worlds and their horizons, since its tables may change in a release."""
+    names = "sampler", "p_slip", "max_steps", "world_weights", "mechanics"
+    fields = {name: getattr(params, name) for name in names}
+    if params.tables is None:
+        return fields
+    if params.max_steps is None:
+        horizons = np.asarray(params.tables.horizon)
+        fields["max_steps"] = horizons if np.ptp(horizons) else horizons[0]
+    return {"worlds": params.tables.tag} | fields
+
+
+def _array_text(array: np.ndarray | np.generic | jax.Array) -> str:
+    if isinstance(array, jax.Array) and jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+        array = jax.random.key_data(array)
+    values = np.asarray(array)
+    if values.size <= _MOST_SHOWN or values.dtype == object:
+        return repr(values.tolist())
+    return f"{values.dtype.name}{list(values.shape)} with the digest {digest(values.tobytes())}"
+
+
+def _key_text(key: object) -> str:
+    return repr(key) if isinstance(key, _PLAIN) else _summary([key])
+
+
+def _summary(things: Iterable[object]) -> str:
+    whole = describe(**{str(place): thing for place, thing in enumerate(things)})
+    return digest(repr([whole.values, {name: found[-1] for name, found in whole.code.items()}]))
