@@ -18,6 +18,7 @@ import numpy as np
 StaticT = TypeVar("StaticT", bound="Static")
 
 _DATA = (int, float, complex, str, np.ndarray, np.generic, jax.Array, tuple, list, dict, set)
+_MACHINERY = "__", "_abc_", "_is_protocol"  # how the names begin that Python gives a class
 _LOCK = threading.RLock()
 # By the id of an instance, so that its attributes, and those of its copies, are the user's alone.
 _BEING_MADE: set[int] = set()
@@ -72,7 +73,7 @@ def attributes(value: object) -> dict[str, object]:
     """What `value` holds, by name: its own attributes, and the constants of its classes."""
     found: dict[str, object] = {}
     for kind in reversed(type(value).__mro__):
-        found |= {k: v for k, v in vars(kind).items() if not k.startswith(("__", "_abc_"))}
+        found |= {k: v for k, v in vars(kind).items() if not k.startswith(_MACHINERY)}
     cached = {name for name, v in found.items() if isinstance(v, functools.cached_property)}
     slots = {k: getattr(value, k, None) for k, v in found.items() if inspect.ismemberdescriptor(v)}
     constants = {name: v for name, v in found.items() if not hasattr(type(v), "__get__")}
