@@ -1,4 +1,4 @@
-"""PPO end to end against its networks alone, on one core.
+"""PPO with its default settings, end to end against its networks alone, on one core.
 
 The networks alone do the same acting forward passes and the same updates on a stored rollout. End
 to end adds the environment, the drawing of actions, the advantages and the time-outs' values.
@@ -105,13 +105,13 @@ def measure(ppo: PPO, params: PyTree, rounds: int, seconds: float) -> dict[str, 
 
 def main() -> None:
     parser = parser_for("ppo", __doc__)
-    parser.add_argument("--lanes", type=int, default=4096)
+    parser.add_argument("--lanes", type=int, default=PPOConfig().lanes)
     parser.add_argument("--bank", type=Path, help=f"a saved bank to use instead of {WORLD}")
     add_turns(parser, rounds=5, seconds=0.2)
     args = parser.parse_args()
     on_one_core()
 
-    config = PPOConfig(steps=10**9, lanes=args.lanes, epochs=4, minibatches=32)
+    config = PPOConfig(steps=10**9, lanes=args.lanes)
     cases = {args.bank.name if args.bank else WORLD: our_case(config, args.bank)}
     if importlib.util.find_spec("xminigrid"):
         cases["XLand-MiniGrid FourRooms"] = four_rooms_case(config)

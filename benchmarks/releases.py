@@ -33,6 +33,14 @@ def stepping(seeds: int = 1, loops: bool = False, **settings: object) -> Timer:
     return Workload(stepper_for(topojax.tda.LoopBonus(env) if loops else env, params), LANES).rate
 
 
+def endless_levels(name: str, **fields: object) -> Timer:
+    import topojax
+    from topojax import levels
+    from topojax.throughput.workload import Workload, stepper_for
+
+    return Workload(stepper_for(*topojax.make(levels.sampler(name, **fields))), LANES).rate
+
+
 def one_lane(name: str) -> Timer:
     from timing import Played
 
@@ -46,6 +54,8 @@ WORK: dict[str, Callable[[], Timer]] = {
     "1,024 worlds": lambda: stepping(1024),
     "1,024 worlds, track=episode": lambda: stepping(1024, track="episode"),
     "1,024 worlds, track_betti": lambda: stepping(1024, track_betti=True),
+    "chambers levels": lambda: endless_levels("chambers", size=25),
+    "maze levels": lambda: endless_levels("maze"),
     "bump doors": lambda: stepping(door_kind="bump"),
     "LoopBonus": lambda: stepping(loops=True),
     "seasons": lambda: stepping(id="TopoJAX/EnvironmentalIceShip-v0"),
