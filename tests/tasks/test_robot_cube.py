@@ -1,5 +1,6 @@
 """RobotCube's episodes, cameras and data calls."""
 
+import contextlib
 import functools
 import itertools
 import subprocess
@@ -300,7 +301,9 @@ topojax.make({ID!r})
 @pytest.mark.slow
 @pytest.mark.parametrize("x64", [False, True])
 def test_solve_runs_under_jit_at_another_control_rate(x64):
-    with jax.enable_x64(x64):
+    if x64 and jax.__version_info__ < (0, 8):
+        pytest.skip("it is refused there")
+    with jax.enable_x64(True) if x64 else contextlib.nullcontext():
         env, params = topojax.make(ID, robot="so101", control_dt=0.062, observation="state")
         start, goal = tasks(key(), env, params, 4)
         end = jax.jit(functools.partial(solve, env, steps=80))(params, start)

@@ -1,5 +1,6 @@
 """RobotCube keeps to the device that it is given, on every supported JAX."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -16,15 +17,18 @@ from topojax.tasks.robot_cube.compiling import lane_function
 
 
 @pytest.mark.portable
-def test_a_lane_is_traced_in_32_bits():
+@pytest.mark.parametrize("x64", [False, True])
+def test_a_lane_is_traced_in_32_bits(x64):
     halves = lane_function(lambda count, x: x * jnp.full(count, 0.5))
+    refused = x64 and jax.__version_info__ < (0, 8)
     before = jax.config.values["jax_enable_x64"]
-    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_enable_x64", x64)
     try:
-        found = jax.vmap(lambda x: halves(2, x))(np.float32([2, 4]))
+        with pytest.raises(RuntimeError, match="or later") if refused else contextlib.nullcontext():
+            found = jax.vmap(lambda x: halves(2, x))(np.float32([2, 4]))
+            assert found.dtype == np.float32 and found.tolist() == [[1, 1], [2, 2]]
     finally:
         jax.config.update("jax_enable_x64", before)
-    assert found.dtype == np.float32 and found.tolist() == [[1, 1], [2, 2]]
 
 
 @pytest.mark.parametrize("default", ["cpu", "gpu"])

@@ -1,19 +1,17 @@
 """How the heavy functions of one lane are compiled and batched."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Hashable
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import jax
-import jax.experimental
 
 from topojax.core.types import PyTree
 
 _Arrays = ParamSpec("_Arrays")
 _Static = TypeVar("_Static", bound=Hashable)
 _Result = TypeVar("_Result")
-# It is experimental before JAX 0.8.
-_enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
 
 
 def lane_function(
@@ -32,7 +30,7 @@ def lane_function(
 
     def one_lane(static: _Static, *arrays: PyTree) -> _Result:
         with (
-            _enable_x64(False),
+            _in_32_bits(),
             jax.numpy_dtype_promotion("standard"),
             jax.numpy_rank_promotion("allow"),
             jax.default_matmul_precision("highest"),
@@ -47,3 +45,14 @@ def lane_function(
 
     compiled = jax.jit(batchable, static_argnums=0)
     return cast(Callable[Concatenate[_Static, _Arrays], _Result], compiled)
+
+
+def _in_32_bits() -> contextlib.AbstractContextManager[object]:
+    if not jax.config.values["jax_enable_x64"]:
+        return contextlib.nullcontext()
+    if not hasattr(jax, "enable_x64"):
+        raise RuntimeError(
+            f"with jax_enable_x64, RobotCube needs JAX 0.8 or later, not {jax.__version__}; "
+            "upgrade JAX, or turn that setting off"
+        )
+    return jax.enable_x64(False)
