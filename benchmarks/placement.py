@@ -12,8 +12,10 @@ import numpy as np
 from timing import parser_for, save
 
 from topojax import Bank, build_bank
+from topojax.agents import Guided
 from topojax.io.printing import format_table
 from topojax.suite import load_split, transfer
+from topojax.suite.courses import fresh_worlds
 from topojax.suite.splits import split_of_bank
 
 UNITS = (
@@ -31,16 +33,16 @@ FIRST_SEED, NEAR, LARGEST = 900_000, 3, 100
 def familiar_goals() -> dict[str, int]:
     """Of the worlds up to size `LARGEST`, by the larger of the distances along x and y."""
     train, test = load_split("TopoJAX/train"), load_split("TopoJAX/test")
-    near = [
-        any(
-            np.abs(np.subtract(world.goal, known.goal)).max() <= NEAR
-            for other, known in zip(train.rows, train.bank.worlds, strict=True)
-            if other["unit"] == row["unit"]
+    near = []
+    for unit in {row["unit"] for row in test.rows if row["size"] <= LARGEST}:
+        known, tested = (
+            split.select(k for k, row in enumerate(split.rows) if row["unit"] == unit)
+            for split in (train, test)
         )
-        for row, world in zip(test.rows, test.bank.worlds, strict=True)
-        if row["size"] <= LARGEST
-    ]
-    return {"test_worlds": len(near), "near_a_training_goal": sum(near)}
+        fresh = fresh_worlds(known.rows, Guided().fresh, tested.bank.worlds)
+        goals = np.array([world.goal for world in (*known.bank.worlds, *fresh)])
+        near += [np.abs(goals - w.goal).max(axis=1).min() <= NEAR for w in tested.bank.worlds]
+    return {"test_worlds": len(near), "near_a_training_goal": int(sum(near))}
 
 
 def main() -> None:

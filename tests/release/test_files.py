@@ -6,19 +6,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+import chex
 import jax
 import numpy as np
 import pytest
 
-from topojax.agents import load_policy
+import topojax
+from topojax.agents import Guided, PPOConfig, load_policy
 from topojax.agents.explorers import Learner
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.suite import explore, report, transfer
+from topojax.suite.eval_command import Where, evaluate_and_report
+from topojax.training import train
+from topojax.wrappers import CountBonus
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "release-1"
-SPLIT = RELEASE / "split.csv"
+SECOND, SPLIT = RELEASE.parent / "release-2", RELEASE / "split.csv"
 # That release cut episodes off at the end of a round, so its later weights are no target.
-REPLAY = RELEASE.parent / "release-2" / "train-replay"
+REPLAY = SECOND / "train-replay"
 
 
 def table(path):
@@ -81,3 +86,51 @@ def test_a_transfer_ends_with_the_results_of_the_release(name, tmp_path):
 def test_finished_runs_are_reported():
     text = report([RELEASE / "explore-finished", RELEASE / "transfer-finished"])
     assert "go-explore" in text and "ppo, transfer by all" in text
+
+
+def test_a_run_whose_lanes_have_gained_fields_resumes(tmp_path):
+    """It has random starts, and a goal that ends no episode."""
+    resume(SECOND / "random-starts", tmp_path)
+    assert len(read_checkpoint(tmp_path / "checkpoint.topojax").leaves["history/kl"]) == 16
+
+
+def test_a_run_from_python_resumes_and_still_refuses_another_environment(tmp_path):
+    shutil.copy(SECOND / "python-run/checkpoint.topojax", tmp_path)
+    env, params = topojax.make("TopoJAX/Maze-50-v0", size=7, max_steps=20, track="episode")
+    config = PPOConfig(steps=512, lanes=4, rollout=8, minibatches=2, width=4)
+    with pytest.raises(ValueError, match=r"env was .*scale=1\.0.*now .*scale=2"):
+        train(CountBonus(env, 2.0), params, config, out=tmp_path, resume=True)
+    found = train(CountBonus(env), params, config, out=tmp_path, resume=True).policy
+    wanted = load_policy(SECOND / "python-run/resumed-to-512.topojax")
+    chex.assert_trees_all_close(found.weights, wanted.weights, atol=1e-4)
+
+
+def test_a_guided_transfer_ends_with_the_policy_of_the_release(tmp_path):
+    out = shutil.copytree(SECOND / "transfer-guided-half", tmp_path / "run")
+    splits = {name: SECOND / f"{name}.csv" for name in ("train", "val", "test")}
+    guided, finished = Guided(width=4, depth=1, fresh=1), SECOND / "transfer-guided-finished"
+    transfer(guided, steps=40_960, group="all", eval_episodes=4, out=out, **splits)
+    assert table(out / "results.csv") == table(finished / "results.csv")
+    assert table(out / "validation.csv")[:5] == table(finished / "validation.csv")[:5]
+    chex.assert_trees_all_close(load_policy(out).weights, load_policy(finished).weights, atol=1e-4)
+
+
+def test_an_eval_is_repeated_with_the_files_of_the_release(tmp_path):
+    out = shutil.copytree(SECOND / "eval", tmp_path / "run")
+    assert "pretrained" in report([out])
+    where = Where([], None, str(SECOND / "test.csv"), None, {})
+    evaluate_and_report("pretrained", where, 4, out, True, "independent", 0, 0)
+    for file in "results.csv", "families.csv":
+        assert table(out / file) == table(SECOND / "eval" / file)
+    with np.load(out / "episodes.npz") as now, np.load(SECOND / "eval/episodes.npz") as then:
+        np.testing.assert_equal(dict(now), dict(then))
+
+
+def test_a_checkpoint_of_format_3_resumes_by_its_identity(tmp_path):
+    shutil.copy(RELEASE.parent / "format-3.checkpoint", tmp_path / "checkpoint.topojax")
+    bank = topojax.build_bank("TopoJAX/Maze-50-v0", [0], size=7)
+    config = PPOConfig(steps=64, lanes=4, rollout=8, minibatches=2, width=4)
+    with pytest.raises(ValueError, match="max_steps was 20, now 21"):
+        train(*topojax.make(bank, max_steps=21), config, out=tmp_path, resume=True)
+    run = train(*topojax.make(bank, max_steps=20), config, out=tmp_path, resume=True)
+    assert len(run.history["kl"]) == 2

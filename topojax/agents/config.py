@@ -5,6 +5,7 @@ import math
 import numbers
 
 from topojax import checks
+from topojax.core.static import Static
 
 _COUNTS = ("lanes", "rollout", "epochs", "minibatches", "width", "depth")
 _FRACTIONS = ("discount", "gae_lambda")
@@ -13,7 +14,7 @@ _WEIGHTS = ("entropy_weight", "value_weight")
 
 
 @dataclasses.dataclass(frozen=True)
-class PPOConfig:
+class PPOConfig(Static):
     """PPO's hyperparameters. The defaults suit sparse rewards in small gridworlds, on a CPU.
 
     Attributes:

@@ -66,7 +66,7 @@ def evaluate(
     Returns:
         The mean `return`, which sums `ts.reward`; the mean `length`; and, where `info` has
         `goal_reached`, the share of episodes that end with it as `success`. In a gridworld it is
-        the share that stood on the goal at any step. If any episodes were cut, `cut` is their share.
+        the share that stood on the goal at any step. If any were cut, `cut` is their share.
     """
     if not isinstance(policy, Policy):
         raise ValueError(f"policy must be a Policy, got {type(policy).__name__}; see load_policy")

@@ -25,6 +25,7 @@ from topojax.agents.update import (
 from topojax.core.arrays import select
 from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
+from topojax.core.static import Static
 from topojax.core.stream import wrap_key
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
@@ -85,7 +86,7 @@ class Rollout(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class PPO:
+class PPO(Static):
     """PPO for one environment: frozen, hashable and free of arrays, like the environment.
 
     Attributes:

@@ -15,6 +15,7 @@ from topojax.agents.staying import Arrival, Stay, Staying
 from topojax.agents.update import Metrics, updates_made
 from topojax.core.arrays import select
 from topojax.core.inputs import real
+from topojax.core.static import Static, replace
 from topojax.core.stream import wrap_key
 from topojax.core.types import Key, PyTree
 from topojax.env.environment import Env
@@ -50,7 +51,7 @@ class ReplayState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Replay:
+class Replay(Static):
     """A curriculum that replays and edits the levels in which the agent has most to learn.
 
     Each lane keeps a level for a round, and then until its episode ends. The level's score is the
@@ -152,7 +153,7 @@ class ReplayPPO:
     def _learner(self) -> PPO:
         env = self.ppo.env.with_options(next_world="same")
         env = Staying(env, self.replay.round * self.config.rollout)
-        return dataclasses.replace(self.ppo, env=env)
+        return replace(self.ppo, env=env)
 
     def _credited(
         self,

@@ -10,9 +10,9 @@ from topojax.core.types import PyTree
 from topojax.io.container import FormatError, read_container, write_container
 from topojax.io.files import StrPath
 from topojax.runs.leaves import named_leaves
-from topojax.runs.migration import FORMER_KINDS, from_version_1, with_outcomes
+from topojax.runs.migration import FORMER_KINDS, from_version_1, from_version_2
 
-FORMAT = 2
+FORMAT = 3
 _KIND = "checkpoint"
 
 
@@ -27,7 +27,7 @@ class Checkpoint:
         """The saved arrays in the structure of `like`, whose shapes they must have."""
         wanted = named_leaves(like, prefix)
         leaves = from_version_1(self.leaves, like, prefix) if self.version == 1 else self.leaves
-        leaves = with_outcomes(leaves, like)
+        leaves = from_version_2(leaves, like) if self.version <= 2 else leaves
         for name, leaf in wanted.items():
             if name not in leaves or leaves[name].shape != np.shape(leaf):
                 found = f"of shape {leaves[name].shape}" if name in leaves else "missing"

@@ -117,8 +117,10 @@ def _kinds_in(folder: Path) -> list[str]:
         return any((folder / name).exists() for name in names)
 
     found = []
-    with contextlib.suppress(OSError, ValueError):  # there is none, or it is not a run's
-        found.append(convert(read_json(folder / SETTINGS, "", MAX_SETTINGS_BYTES), _Kind).benchmark)
+    if has(SETTINGS):
+        with contextlib.suppress(OSError, ValueError):  # it is not a run's
+            content = read_json(folder / SETTINGS, "a run's settings", MAX_SETTINGS_BYTES)
+            found.append(convert(content, _Kind).benchmark)
     trained = has("checkpoint.topojax") and (found != ["transfer"] or has("metrics.csv"))
     others = {
         "train": trained,

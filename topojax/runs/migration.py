@@ -24,6 +24,8 @@ _MOVED = {
     "lanes/tally/total": "lanes/state/episode_return",
     "lanes/tally/length": "lanes/state/steps",
 }
+# New in format 3.
+_STATE_FIELDS = ("/start_horizon", "/start_horizons", "/goal_visited")
 _OUTCOMES, _LANE_STATE = "lanes/latest/", "lanes/state/"
 _CURRICULUM = ("lanes/state/own/", "store/following", "store/gains", "store/earned", "store/ended")
 
@@ -48,19 +50,21 @@ def from_version_1(
     return found
 
 
-def with_outcomes(saved: Mapping[str, np.ndarray], like: PyTree) -> Mapping[str, np.ndarray]:
-    """The `saved` arrays of a training run, with blanks if its lanes kept no latest outcome.
+def from_version_2(saved: Mapping[str, np.ndarray], like: PyTree) -> dict[str, np.ndarray]:
+    """The `saved` arrays, with blanks for what the lanes of `like` keep beyond them.
 
-    Such a run's curriculum has no levels waiting either. It chooses them before any is needed.
+    A curriculum then has no levels waiting. It chooses them before any is needed.
     """
-    if any(name.startswith(_OUTCOMES) for name in saved):
-        return saved
-    new: tuple[str, ...] = (_OUTCOMES,)
+    groups: tuple[str, ...] = (_OUTCOMES,)
     if "store/scores" in saved:
-        new += _CURRICULUM
+        groups += _CURRICULUM
         saved = {re.sub(f"^{_LANE_STATE}", r"\g<0>inner/", name): a for name, a in saved.items()}
-    wanted = named_leaves(like).items()
-    return {**saved, **{n: np.zeros(a.shape, a.dtype) for n, a in wanted if n.startswith(new)}}
+    blanks = {
+        name: np.zeros(leaf.shape, leaf.dtype)
+        for name, leaf in named_leaves(like).items()
+        if name.startswith(groups) or name.endswith(_STATE_FIELDS)
+    }
+    return blanks | dict(saved)
 
 
 def _former_state(state: PyTree) -> PyTree:

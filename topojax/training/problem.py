@@ -122,7 +122,8 @@ def _without_bank(settings: Settings, saved: Checkpoint | None) -> Problem:
         env, params = made_from_levels(settings.levels, settings.options)
     else:
         env, params = make_over(settings.ids[0], None, settings.options)
-    ppo = PPO(env, settings.ppo, saved_codes(saved) if saved else visible_codes(env, params))
+    codes = visible_codes(env, params, edited=bool(settings.curriculum))
+    ppo = PPO(env, settings.ppo, saved_codes(saved) if saved else codes)
     check_environment(ppo.env, params)
     algorithm = ReplayPPO(ppo, Replay()) if settings.curriculum else ppo
     where = f"endless {settings.levels} levels" if settings.levels else settings.ids[0]

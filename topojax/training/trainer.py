@@ -92,7 +92,8 @@ def train(
     seeds, services = checked_seeds(seed, runs), checked_services(log)
     require_interval(checkpoint_seconds)
     config = config_for_device({}, devices=devices) if config is None else config
-    ppo = PPO(env, config, visible_codes(env, params), network, extra_loss, metrics)
+    codes = visible_codes(env, params, edited=curriculum is not None)
+    ppo = PPO(env, config, codes, network, extra_loss, metrics)
     check_environment(ppo.env, params)
     if not isinstance(curriculum, Replay | None):
         raise ValueError(f"curriculum must be a Replay, such as Replay(), got {curriculum!r:.60}")
