@@ -255,3 +255,14 @@ def test_a_traced_count_out_of_range_is_flagged(count):
     env, params = made("levels")
     params = traced_replace("sampler", with_count(count), params)
     assert play(env, params)["first"].info["invalid_input"].all()
+
+
+def test_a_level_made_with_a_traced_count_out_of_range_is_flagged():
+    sample = levels.sampler("maze", size=7, max_loops=2)
+    env, params = topojax.make(sample)
+
+    @jax.jit
+    def flagged(loops):
+        return env.reset(KEY, params, level=sample(KEY, n_loops=loops))[1].info["invalid_input"]
+
+    assert [bool(flagged(loops)) for loops in (2, 3)] == [False, True]

@@ -165,7 +165,7 @@ def test_a_directory_is_not_shared_between_different_runs(split, tmp_path):
         explore("random", split.select([1, 0, 2]), steps=50, out=tmp_path)
     assert explore("random", split, steps=50, out=tmp_path) == first
     (tmp_path / "run.json").unlink()
-    with pytest.raises(ValueError, match="has results.csv but no run"):
+    with pytest.raises(ValueError, match=r"has results\.csv but no run"):
         explore("random", split, steps=50, out=tmp_path)
 
 

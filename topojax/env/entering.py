@@ -50,7 +50,7 @@ def enter_world(state: State, world: jax.Array, params: Params, when: Flag = Tru
 def enter_level(state: State, level: Level | None, params: Params, rules: Rules) -> State:
     """The lane in `level`, or in a new one, before its episode begins."""
     level = (
-        present(params.sampler)(stream.as_key(state.stream, state.stride))
+        present(params.sampler).clipped(stream.as_key(state.stream, state.stride))
         if level is None
         else level
     )
@@ -82,7 +82,7 @@ def _renew_levels(
     """New levels for the lanes that need one. The others cost nothing."""
 
     def generate(position: jax.Array, stride: jax.Array, sampler: Sampler) -> tuple[Level, Survey]:
-        level = sampler(stream.as_key(position, stride))
+        level = sampler.clipped(stream.as_key(position, stride))
         return level, _survey(level, rules)
 
     def serve(

@@ -67,9 +67,23 @@ class Sampler:
 
         Returns:
             A solvable `Level` with the topology that the counts ask for. Its `cells` are `(h, w)`
-            uint8, its `start` and `goal` `(2,)` int32, and its `surface` `()` int32.
+            uint8, its `start` and `goal` `(2,)` int32, and its `surface` `()` int32. If a
+            traced count is out of range, `surface` is -1, which `reset` and `certify` flag.
         """
-        draws, spans = Draws(key), self.replace(**counts).counts
+        sampler = self.replace(**counts)
+        level = sampler.clipped(key)
+        return level._replace(surface=jnp.where(sampler.valid, level.surface, -1))
+
+    def clipped(self, key: Key) -> Level:
+        """Generate a level with the counts clipped to their range, as an environment does.
+
+        Args:
+            key: a PRNG key.
+
+        Returns:
+            A valid `Level`, even if the sampler is not `valid`.
+        """
+        draws, spans = Draws(key), self.counts
         surface = jnp.array(self.surfaces, jnp.int32)[draws.below(len(self.surfaces))]
         drawn = {}
         for name, most in sorted(self.maxima):
@@ -87,8 +101,8 @@ class Sampler:
 
         Args:
             **counts: each an integer, `()`; or `(lowest, highest)`, `(2,)`, to draw one for every
-                level. Beyond its maximum, a concrete count raises. A traced one is clipped, and
-                an environment with this sampler in its params sets `invalid_input`.
+                level. Beyond its maximum, a concrete count raises. A traced one sets
+                `invalid_input` wherever the sampler or its levels are played or certified.
 
         Returns:
             A sampler of the same structure.

@@ -95,7 +95,7 @@ def assess(
     with Progress("Worlds", count) as progress:
         for world, played, stood in _each_world(policy, subject, episodes, seed, record, filmed):
             row = split.rows[world] if split else None
-            rows[world] = _row(subject.name, row, played, np.count_nonzero(stood))
+            rows[world] = _row(subject.name, row, played, int(np.count_nonzero(stood)))
             if world in shown:
                 frames[world], visits[world] = _frames(subject, row, played, filmed[world]), stood
             if record:

@@ -269,7 +269,7 @@ def _subject(given: Method | Policy | str) -> tuple[Method, Policy | None, dict[
                 "to another on its own; choose from ppo, rnd, icm and guided"
             )
         return method, None, describe_method(method)
-    policy = given if isinstance(given, Policy) else load_policy(given)
+    policy = given if isinstance(given, Policy) else load_policy(PRETRAINED)
     if not isinstance(policy.network.module, Navigator):
         raise ValueError("only a guided policy can act on percepts alone; use topojax eval")
     weights = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(policy.weights))

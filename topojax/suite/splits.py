@@ -155,7 +155,7 @@ def split_of_bank(name: str, bank: Bank) -> Split:
     return Split(name, bank, tuple(rows))
 
 
-def count_seen(train: Split, val: Split, test: Split, refuse: bool) -> int:
+def count_seen(train: Split, val: Split, test: Split, *, refuse: bool) -> int:
     """How many test worlds have the layout of a train or val world.
 
     With `refuse`, any raises, unless both splits are published and so cannot be corrected.

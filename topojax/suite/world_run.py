@@ -85,7 +85,7 @@ def advance(
 @functools.partial(jax.jit, static_argnums=2)
 def gluing_of(world: Int, params: Params, size: tuple[int, int] | None = None) -> Gluing:
     """The world's `size` is needed only if those of `params` differ."""
-    _, _, x_rule, y_rule = map(jnp.asarray, BankTerrain(world, params).geometry)
+    _, _, x_rule, y_rule = map(jnp.asarray, BankTerrain(jnp.asarray(world), params).geometry)
     return Gluing(x_rule, y_rule, *(size or params.extent))
 
 
