@@ -163,13 +163,19 @@ def test_notes_of_several_lines_and_exact_scientific_numbers_are_read(tmp_path):
         ("sizes", "line 1: the column 'sizes' is ignored; did you mean 'size'"),
         ("Grid size", "did you mean 'size'"),
         ("jitter", "did you mean 'placement_jitter'"),
-        ("base", "the column 'base' is ignored; a split sets only size and placement_jitter"),
     ],
 )
 def test_a_column_that_looks_meant_is_ignored_with_a_warning(tmp_path, column, message):
     with pytest.warns(UserWarning, match=message):
         split = load_split(written(tmp_path, small("1,7", header=f"template_id,seed,{column}")))
     assert (split.rows[0]["size"], split.rows[0]["placement_jitter"]) == (50, 0)
+
+
+def test_a_generator_field_must_be_that_of_the_id(tmp_path):
+    header = "template_id,seed,size,base"
+    assert len(load_split(written(tmp_path, small("1,7,Square", header=header)))) == 1
+    with pytest.raises(ValueError, match=r"line 2: base is 'torus', but .* has 'square'"):
+        load_split(written(tmp_path, small("1,7,torus", header=header)))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypedDict
@@ -221,10 +220,6 @@ def _from_csv(path: Path) -> Split:
         lines.append(line)
         orders.append(_order(line, recipe_of))
     records = [_recorded(line) for line in lines]
-    given = {column for line in lines for column in line.cells}
-    for field in sorted(given & {*CONFIG_FIELDS} - {*_FIELDS}):
-        problem = f"the column {field!r} is ignored; a split sets only {' and '.join(_FIELDS)}"
-        warnings.warn(f"{path}: {problem}", stacklevel=3)
     split = _built(path.stem, path.stem, orders)
     for line, recorded, row in zip(lines, records, split.rows, strict=True):
         found: Mapping[str, object] = row
@@ -252,6 +247,15 @@ def _order(line: Line, recipe_of: Callable[..., Recipe]) -> Order:
         recipe = recipe_of(world_id, **fields)
     except ValueError as error:
         raise line.error(error) from error
+    own = {"complex": recipe.complex} | (
+        dataclasses.asdict(recipe.entry.config) if recipe.entry else {}
+    )
+    for field in sorted(line.cells.keys() & {*CONFIG_FIELDS} - {*_FIELDS}):
+        if line.cells[field].lower() != str(own.get(field)).lower():
+            raise line.error(
+                f"{field} is {line.cells[field]!r:.40}, but {world_id} has {own.get(field)!r}, and a "
+                f"split sets only {' and '.join(_FIELDS)}; delete that column, or name another id"
+            )
     recorded = line.cells.get("canonical_config")
     if recorded and recorded != (canonical := recipe.canonical(seed)):
         raise line.error(
