@@ -2,8 +2,6 @@
 
 import csv
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import chex
@@ -18,6 +16,7 @@ from topojax.runs.checkpoint import read_checkpoint
 from topojax.suite import explore, report, transfer
 from topojax.suite.eval_command import Where, evaluate_and_report
 from topojax.training import train
+from topojax.training.command import train_and_report
 from topojax.wrappers import CountBonus
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "release-1"
@@ -32,13 +31,16 @@ def table(path):
 
 def resume(run, out):
     shutil.copy(run / "checkpoint.topojax", out)
-    command = "train", "--resume", "--steps=512", "--episodes=16", f"--out={out}"
-    subprocess.run([sys.executable, "-m", "topojax", *command], check=True)
+    train_and_report({"ppo": {"steps": 512}, "episodes": 16}, out, resume=True)
 
 
 @pytest.mark.parametrize(
     "run",
-    sorted(set(RELEASE.parent.glob("*/train-*")) - {REPLAY}),
+    [
+        # A release's own fixture covers that format again.
+        pytest.param(run, marks=[pytest.mark.slow] * (run.parent.name == "checkpoint-2"))
+        for run in sorted(set(RELEASE.parent.glob("*/train-*")) - {REPLAY})
+    ],
     ids=lambda run: f"{run.parent.name}-{run.name}",
 )
 def test_a_training_run_resumes_to_the_weights_that_the_release_reached(run, tmp_path):

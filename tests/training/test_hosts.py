@@ -118,7 +118,7 @@ def test_lanes_and_steps_are_those_of_the_accelerators_in_use(
 ):
     monkeypatch.setattr(settings, "on_cpu", lambda: False)
     monkeypatch.setattr(jax, "device_count", lambda: 8)
-    monkeypatch.setattr(command, "pose_problem", lambda given: stop(given.ppo))
+    monkeypatch.setattr(command, "pose_problem", lambda given, *_: stop(given.ppo))
     monkeypatch.setattr(trainer, "PPO", lambda env, config, *_: stop(config))
     for call in (
         lambda: command.train_and_report({}, tmp_path, devices=devices),

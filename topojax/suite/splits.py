@@ -253,7 +253,7 @@ def _order(line: Line, recipe_of: Callable[..., Recipe]) -> Order:
     for field in sorted(line.cells.keys() & {*CONFIG_FIELDS} - {*_FIELDS}):
         if line.cells[field].lower() != str(own.get(field)).lower():
             raise line.error(
-                f"{field} is {line.cells[field]!r:.40}, but {world_id} has {own.get(field)!r}, and a "
+                f"{field} is {line.cells[field]!r:.40}, but {world_id} has {own.get(field)!r}. A "
                 f"split sets only {' and '.join(_FIELDS)}; delete that column, or name another id"
             )
     recorded = line.cells.get("canonical_config")
