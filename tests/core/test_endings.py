@@ -188,3 +188,79 @@ def test_a_wrapper_that_passes_the_flags_on_adds_no_operation():
     env, params = corridor()
     given = KEY, jax.eval_shape(env.reset, KEY, params)[0], 0, params
     assert str(jax.make_jaxpr(Passing(env).step)(*given)) == str(jax.make_jaxpr(env.step)(*given))
+
+
+class Moved(topojax.Wrapper):
+    def reset(self, key, params):
+        return self.env.restart(key, self.env.reset(key, params)[0], params, start=(5, 0))
+
+
+def xs(env, params, steps):
+    state, ts = jax.jit(env.reset_with)(KEY, params)
+    found, step = [(int(state.position[0]), 0.0)], jax.jit(env.step)
+    for _ in range(steps):
+        state, ts = step(KEY, state, RIGHT, params)
+        found.append((int(state.position[0]), float(ts.reward)))
+    return tuple(map(list, zip(*found, strict=True)))
+
+
+def hall(**options):
+    world = topojax.World.from_text("@......G\n........\n........")
+    return topojax.make(world, actions="fourway", **options)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "expected"),
+    [
+        (lambda env: env, [5, 6, 5, 6, 5]),
+        (EpisodeStatistics, [5, 6, 5, 6, 5]),
+        (lambda env: Limit(env, 1), [5, 5, 5, 5, 5]),
+    ],
+)
+def test_a_start_that_a_wrapper_chooses_holds_for_every_episode(wrap, expected):
+    env, params = hall()
+    assert xs(wrap(Moved(env)), params, 4)[0] == expected
+
+
+def test_what_a_wrappers_restart_keeps_outlasts_every_kind_of_end():
+    class Lifelong(topojax.Wrapper):
+        def reset(self, key, params):
+            state, ts = self.env.reset(key, params)
+            return WrappedState(state, jnp.float32(0)), ts
+
+        def restart(self, key, state, params):
+            inner, ts = self.env.restart(key, state.inner, params)
+            return WrappedState(inner, state.own), ts
+
+        def step(self, key, state, action, params):
+            inner, ts = self.env.step(key, state.inner, action, params)
+            return WrappedState(inner, state.own + 1), ts._replace(reward=state.own + 1)
+
+    env, params = hall()
+    assert xs(Limit(Lifelong(env), 2), params, 4) == ([0, 1, 0, 1, 0], [0, 1, 2, 3, 4])
+
+
+def test_without_auto_reset_a_lane_that_a_wrapper_has_ended_stays():
+    env, params = hall(autoreset=False)
+    assert xs(Limit(env, 2), params, 8) == ([0, 1] + [2] * 7, [0] * 9)
+    task, params = topojax.make("TopoJAX/Curriculum-v0", stage=0, autoreset=False)
+    state, step = task.reset(KEY, params)[0], jax.jit(Limit(task, 1).step)
+    for _ in range(3):
+        state, ts = step(KEY, state, 1, params)
+    assert (ts.info["steps"], ts.reward) == (1, 0)
+
+
+def test_evaluate_plays_the_worlds_that_a_wrapper_weighs():
+    class Weighing(topojax.Wrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            self.action_spec = env.action_spec
+
+        def reset(self, key, params):
+            return self.env.reset(key, params.replace(world_weights=[0, 1]))
+
+    maps = "@G.\nG..\n...".replace("G", ".", 1), "@#.\n##.\n..G"
+    env, params = topojax.make(topojax.Bank(map(topojax.World.from_text, maps)), max_steps=50)
+    network = PPO(env, PPOConfig(width=4)).network
+    policy = Policy(network, jax.jit(network.start)(KEY))
+    assert evaluate(policy, Weighing(env), params, KEY, 20)["success"] == 0

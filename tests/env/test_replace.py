@@ -266,3 +266,10 @@ def test_a_level_made_with_a_traced_count_out_of_range_is_flagged():
         return env.reset(KEY, params, level=sample(KEY, n_loops=loops))[1].info["invalid_input"]
 
     assert [bool(flagged(loops)) for loops in (2, 3)] == [False, True]
+
+
+def test_weights_whose_sum_overflows_keep_their_shares():
+    env, params = topojax.make(topojax.Bank([topojax.World.from_text("@.G\n...\n...")] * 4))
+    params = params.replace(world_weights=[3e38, 3e38, 0, 0])
+    state, _ = jax.jit(jax.vmap(env.reset, (0, None)))(jax.random.split(KEY, 64), params)
+    assert set(state.world.tolist()) == {0, 1}

@@ -2,7 +2,7 @@
 
 An environment resets itself on its own flags. A wrapper or a subclass may then return other flags,
 so every `step` is watched while it is traced. One that passes its flags on is left as it is, and
-costs nothing more.
+costs nothing more, unless its `reset` chooses where episodes begin.
 """
 
 import contextvars
@@ -107,8 +107,9 @@ def _watched(step: Callable[..., Stepped], overrides: bool) -> Callable[..., Ste
             if not _is_of_one_lane(result):
                 return result
             state, ts = result
-            if overrides and not passes_on(ts.terminated, ts.truncated):
-                key, params = _key_and_params(step, given, named)
+            key, params = _key_and_params(step, given, named)
+            sets_flags = overrides and not passes_on(ts.terminated, ts.truncated)
+            if sets_flags or (type(env).step is watching and env._moves_starts(params)):
                 inner = _only_step(inside, result, (given, named))
                 state, ts = env._follow(Override(key, params, state, _checked(ts), inner, repeat))
         finally:

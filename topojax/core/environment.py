@@ -199,6 +199,14 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         ImageDraw.Draw(page).multiline_text((6, 6), "\n".join(lines), "black")
         return np.array(page)
 
+    def _moves_starts(self, params: ParamsT) -> bool:
+        """Whether its `reset` changes how the episodes of an environment inside begin."""
+        return False
+
+    def _held(self, state: PyTree, ts: TimeStep) -> PyTree:
+        """A wrapper's `state`, in which this lane stays as it is if the wrapper's `ts` ends it."""
+        return state
+
     def _follow(self, override: Override) -> tuple[StateT, TimeStep]:
         """What a `step` that has set its own flags returns in the end."""
         if not self.autoreset:

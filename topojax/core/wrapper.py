@@ -1,5 +1,6 @@
 """Environments made of other environments."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -78,12 +79,20 @@ class Wrapper(Environment[PyTree, PyTree]):
     @property
     def observation_spec(self) -> Spec:
         """That of `env`, unless the wrapper changes observations."""
-        return self.env.observation_spec
+        return vars(self).get("observation_spec") or self.env.observation_spec
+
+    @observation_spec.setter
+    def observation_spec(self, spec: Spec) -> None:
+        vars(self)["observation_spec"] = spec
 
     @property
     def action_spec(self) -> ArraySpec:
         """That of `env`, unless the wrapper changes actions."""
-        return self.env.action_spec
+        return vars(self).get("action_spec") or self.env.action_spec
+
+    @action_spec.setter
+    def action_spec(self, spec: ArraySpec) -> None:
+        vars(self)["action_spec"] = spec
 
     @property
     def autoreset(self) -> bool:
@@ -131,10 +140,16 @@ class Wrapper(Environment[PyTree, PyTree]):
     def next_episode(
         self, key: Key, state: PyTree, params: PyTree, when: Flag
     ) -> tuple[PyTree, TimeStep]:
-        if self._keeps_reset:
+        if self._keeps_reset and self._keeps_restart:
             return self.env.next_episode(key, state, params, when)
-        opened = self.env.next_episode(key, self.inner_state(state, params), params, when)
-        return self._follow_into(opened, key, state, params, when)
+        inner = self.inner_state(state, params)
+        return self._follow_into(
+            lambda _, params: self.env.next_episode(key, inner, params, when),
+            key,
+            state,
+            params,
+            when,
+        )
 
     def reset_with(self, key: Key, params: PyTree, **options: PyTree) -> tuple[PyTree, TimeStep]:
         return self._reset_by(functools.partial(self.env.reset_with, **options), key, params)
@@ -149,6 +164,8 @@ class Wrapper(Environment[PyTree, PyTree]):
         return self.env.step_limit(params)
 
     def evaluation_options(self, key: Key, params: PyTree, episodes: int) -> dict[str, jax.Array]:
+        if not self._keeps_reset and "params" in _changed_by_reset.eval_shape(self, params):
+            return {}  # they would be spread by other params than the episodes get
         return self.env.evaluation_options(key, params, episodes)
 
     def render_rgb(self, state: PyTree, params: PyTree) -> np.ndarray:
@@ -185,12 +202,11 @@ class Wrapper(Environment[PyTree, PyTree]):
         key, params, state, ts, inner, repeat = override
         if not (self.autoreset and self.env.autoreset):
             if not self._resumes:
-                return state, ts
+                return (state if self.autoreset else self.unwrapped._held(state, ts)), ts
             state, ts = select(ts.done, (state, ts), repeat(self._around(_Resuming(self.env))))
             return state, without_hidden_ends(self, ts)
         begun = has_begun(override, self._innermost_state(state, params))
-        plain = type(self).next_episode is Wrapper.next_episode and not self._keeps_reset
-        if inner is None or inner.env is self or not plain:
+        if inner is None or inner.env is self or not self._begins_by_reset:
             return self._begin_unless(begun, override)
         # Its own state begins anew with every episode, whoever has ended the last.
         ts = without_hidden_ends(self, ts)
@@ -198,15 +214,29 @@ class Wrapper(Environment[PyTree, PyTree]):
         lane, first = self.env.next_episode(key, self.inner_state(state, params), params, when)
         obs = select(when, first.obs, inner.ts.obs)
         opened = lane, first._replace(obs=obs, final_obs=obs)
-        state, first = self._follow_into(opened, key, state, params, ts.done)
+        state, first = self._follow_into(lambda *_: opened, key, state, params, ts.done)
         return state, leading_to(ts, first, ts.done, when)
 
     def _follow_into(
-        self, opened: tuple[PyTree, TimeStep], key: Key, state: PyTree, params: PyTree, when: Flag
+        self, opener: Opener, key: Key, state: PyTree, params: PyTree, when: Flag
     ) -> tuple[PyTree, TimeStep]:
-        """Where `when` holds, this wrapper's `reset` round the episode that `env` has `opened`."""
-        fresh, first = self._reset_by(lambda *_: opened, key_for_next_episode(key), params)
+        """Where `when` holds, this wrapper's `restart` round the episode that `opener` begins."""
+        own_key = key_for_next_episode(key)
+        if self._keeps_restart:
+            fresh, first = self._reset_by(opener, own_key, params)
+        else:
+            fresh, first = self._around(_Restarted(self.env, opener)).restart(
+                own_key, state, params
+            )
         return select(when, fresh, state), first
+
+    @property
+    def _begins_by_reset(self) -> bool:
+        return type(self).next_episode is Wrapper.next_episode and not self._keeps_reset
+
+    def _moves_starts(self, params: PyTree) -> bool:
+        resets = self.autoreset and self.env.autoreset and self._begins_by_reset
+        return resets and "start" in _changed_by_reset.eval_shape(self, params)
 
     def _innermost_state(self, state: PyTree, params: PyTree) -> PyTree:
         inner = self.inner_state(state, params)
@@ -215,6 +245,10 @@ class Wrapper(Environment[PyTree, PyTree]):
     @property
     def _keeps_reset(self) -> bool:
         return type(self).reset is Wrapper.reset
+
+    @property
+    def _keeps_restart(self) -> bool:
+        return type(self).restart is Wrapper.restart
 
     def _around(self, env: Environment[PyTree, PyTree]) -> "Wrapper":
         twin = copy.copy(self)
@@ -236,6 +270,25 @@ class _Reopened(Wrapper):
 
     reset_with = reset
 
+    def restart(
+        self, key: Key, state: PyTree, params: PyTree, **options: PyTree
+    ) -> tuple[PyTree, TimeStep]:
+        return self.env.restart(key, state, params, **options)
+
+    def next_episode(
+        self, key: Key, state: PyTree, params: PyTree, when: Flag
+    ) -> tuple[PyTree, TimeStep]:
+        return self.env.next_episode(key, state, params, when)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Restarted(_Reopened):
+    def restart(
+        self, key: Key, state: PyTree, params: PyTree, **options: PyTree
+    ) -> tuple[PyTree, TimeStep]:
+        state, ts = self.opener(key, params)
+        return self.env.restart(key, state, params, **options) if options else (state, ts)
+
 
 @dataclasses.dataclass(frozen=True)
 class _Resuming(Wrapper):
@@ -252,3 +305,24 @@ class _Resuming(Wrapper):
 @functools.partial(jax.jit, static_argnums=0)
 def _first_state(env: Environment[PyTree, PyTree], params: PyTree) -> PyTree:
     return env.reset(jax.random.key(0), params)[0]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _changed_by_reset(wrapper: Wrapper, params: PyTree) -> dict[str, None]:
+    """Which of "params" and "start" a wrapper's `reset` does not pass on as they are."""
+    calls: list[tuple[PyTree, PyTree]] = []
+
+    def opener(key: Key, given: PyTree) -> tuple[PyTree, TimeStep]:
+        state, ts = wrapper.env.reset_with(key, given)
+        calls.append((given, state))
+        return state, ts
+
+    def is_same(first: PyTree, second: PyTree) -> bool:
+        return [*map(id, jax.tree.leaves(first))] == [*map(id, jax.tree.leaves(second))]
+
+    state, _ = wrapper._reset_by(opener, jax.random.key(0), params)
+    changed = {"params": not all(is_same(given, params) for given, _ in calls)}
+    with contextlib.suppress(ValueError):  # it keeps the state in a form of its own
+        inner = wrapper.inner_state(state, params)
+        changed["start"] = len(calls) != 1 or not is_same(inner, calls[0][1])
+    return {name: None for name, is_changed in changed.items() if is_changed}

@@ -113,6 +113,8 @@ def _survey(level: Level, rules: Rules) -> Survey:
 def _tickets(weights: Array) -> tuple[jax.Array, jax.Array]:
     """Weights as running totals of integers, whose sums are exact: a weight of 0 is never drawn."""
     valid = (jnp.isfinite(weights) & (weights >= 0)).all() & (weights.max() > 0)
+    # XLA multiplies by a reciprocal, which for the largest numbers would round to 0.
+    weights = weights * jnp.where(weights.max() > 2.0**64, jnp.float32(2.0**-64), jnp.float32(1))
     weights = jnp.where(valid, weights / weights.max(), 1)
     return jnp.cumsum(jnp.ceil(weights * (2**30 / weights.sum())).astype(jnp.int32)), valid
 

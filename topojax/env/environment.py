@@ -283,6 +283,15 @@ class Env(Rules, Environment[State, Params]):
             if np.any((tag != np.asarray(params.tables.tag)) & (tag != 0)):
                 raise ValueError("this state is of another bank than these params; reset the lane")
 
+    def _held(self, state: PyTree, ts: TimeStep) -> PyTree:
+        def held(lane: PyTree) -> PyTree:
+            if not isinstance(lane, State) or lane.ending is None:
+                return lane
+            flags = jnp.stack([ts.terminated, ts.truncated, lane.ending[2]])
+            return lane._replace(ending=jnp.where(ts.done, flags, lane.ending))
+
+        return jax.tree.map(held, state, is_leaf=lambda part: isinstance(part, State))
+
     def _first_step(self, state: State, params: Params, valid: Flag) -> TimeStep:
         info = self._info(state, params, jnp.bool_(False), valid)
         return TimeStep.of(observe(state, params, self), info=info)

@@ -151,6 +151,15 @@ class Task(Environment[EpisodeT, LimitedT]):
                 "use the env and params that one call of make returned"
             )
 
+    def _held(self, state: PyTree, ts: TimeStep) -> PyTree:
+        def held(lane: PyTree) -> PyTree:
+            if not isinstance(lane, Episode):
+                return lane
+            ended = lane.replace(terminated=ts.terminated, truncated=ts.truncated)
+            return select(ts.done, ended, lane)
+
+        return jax.tree.map(held, state, is_leaf=lambda part: isinstance(part, Episode))
+
     def _seeded(self, key: Key, previous: EpisodeT | None, params: LimitedT) -> EpisodeT:
         self._check_params(params)
         position, stride = stream.seed_stream(key)
