@@ -1,8 +1,10 @@
 """A folder knows what made it: other values are refused, and other code unless it is accepted."""
 
+import argparse
 import dataclasses
 import importlib
 import json
+import os
 import subprocess
 import sys
 import uuid
@@ -184,6 +186,47 @@ def test_an_edited_method_is_refused_unless_accepted_and_that_is_recorded(script
     assert "its code was changed" in report([out])
 
 
+def test_a_sweep_over_a_global_does_not_reuse_the_first_values_program(script, tmp_path):
+    module, run = script("@jax.jit\n", ""), {"steps": 200, "eval_episodes": 0}
+    cells = []
+    for module.SPEED in 3, 2:  # with two actions it only turns
+        (row,) = explore(module.Mine(), split_of([room()]), **run, out=tmp_path / str(len(cells)))
+        cells.append(round(row["coverage"] * 49))
+    assert cells[0] > 1 == cells[1]
+
+
+def test_options_count_where_they_are_read_however_they_are_held(tmp_path, monkeypatch):
+    from topojax.runs.description import describe
+
+    class Flags:
+        def __getattr__(self, name):
+            return vars(options)[name]
+
+    class Keeping(topojax.Wrapper):
+        def __init__(self, env, options):
+            self.env, self.options = env, options
+
+        def step(self, key, state, action, params):
+            import own_settings
+
+            return self.options.cost, own_settings.RATE, os.getenv("SLIP"), flags.gain, bag.get("n")
+
+    def identity():
+        return describe(env=Keeping(None, options))
+
+    (tmp_path / "own_settings.py").write_text("RATE = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    options, bag = argparse.Namespace(cost=1, gain=1, resume=False), {"n": 1, "name": "a"}
+    flags = Flags()
+    before = identity()
+    options.resume, bag["name"] = True, "b"
+    assert changes(before, identity()) == []
+    options.cost = options.gain = bag["n"] = sys.modules["own_settings"].RATE = 2
+    monkeypatch.setenv("SLIP", "1")
+    found = " ".join(changes(before, identity()))
+    assert all(name in found for name in ("options.cost", "flags.gain", "['n']", "RATE", "SLIP"))
+
+
 def test_an_imported_environment_resumes_only_with_its_defaults_and_its_code(script, tmp_path):
     out = tmp_path / "run"
     script()
@@ -197,6 +240,7 @@ def test_an_imported_environment_resumes_only_with_its_defaults_and_its_code(scr
     train_and_report({}, out, resume=True, accept_code_change=True)
     (change,) = read_checkpoint(out / "checkpoint.topojax").meta["identity"]["accepted"]
     assert change["progress"] == "1 iterations"
+    assert json.loads((out / "earlier/1/summary.json").read_text()) == summary
     assert summary["heldout_success"] is None and 0 <= summary["train_success"] <= 1  # one map
 
 

@@ -21,6 +21,7 @@ from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Array, Key, PyTree
 from topojax.io.memory import require_memory
+from topojax.runs.description import drop_stale_programs
 
 PATIENCE = 100_000  # steps, after which an episode that has no known limit is cut
 _STRETCH = 16  # steps in a compiled call
@@ -94,6 +95,7 @@ def play(
     """
     env = without_autoreset(policy.prepare(env))
     checks.integer("episodes", episodes, 1, 2**24)
+    drop_stale_programs(env, policy.network)
     lane = jax.tree.leaves(check_environment(env, params))
     needed = episodes * (4 * sum(leaf.size * leaf.dtype.itemsize for leaf in lane) + 2**12)
     require_memory(f"{episodes:,} episodes", needed, "use fewer episodes")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from topojax.cli.arguments import (
-    AcceptCodeChange,
     Imports,
     Protocol,
     Settings,
@@ -41,7 +40,6 @@ def run(
     run: Annotated[int, typer.Option(help="Which of the run's seeds, from 0.")] = 0,
     settings: Settings = None,
     imports: Imports = None,
-    accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Play a trained policy in some worlds: results, a table by family, a GIF and a heat map."""
     from topojax.suite.eval_command import Where, evaluate_and_report
@@ -49,8 +47,4 @@ def run(
     given = parse_settings(settings, seed="--seeds or --seed", seeds="--seeds")
     where = Where(ids or [], bank, split, None if seeds is None else parse_seeds(seeds), given)
     use_compilation_cache()
-    print(
-        evaluate_and_report(
-            policy, where, episodes, out, record, protocol, seed, run, accept_code_change
-        )
-    )
+    print(evaluate_and_report(policy, where, episodes, out, record, protocol, seed, run))

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import numpy as np
@@ -81,18 +81,20 @@ class Wrapper(Environment[PyTree, PyTree]):
         """That of `env`, unless the wrapper changes observations."""
         return vars(self).get("observation_spec") or self.env.observation_spec
 
-    @observation_spec.setter
-    def observation_spec(self, spec: Spec) -> None:
-        vars(self)["observation_spec"] = spec
-
     @property
     def action_spec(self) -> ArraySpec:
         """That of `env`, unless the wrapper changes actions."""
         return vars(self).get("action_spec") or self.env.action_spec
 
-    @action_spec.setter
-    def action_spec(self, spec: ArraySpec) -> None:
-        vars(self)["action_spec"] = spec
+    if not TYPE_CHECKING:  # an `__init__` may assign them, and a subclass's property need not
+
+        @observation_spec.setter
+        def observation_spec(self, spec: Spec) -> None:
+            vars(self)["observation_spec"] = spec
+
+        @action_spec.setter
+        def action_spec(self, spec: ArraySpec) -> None:
+            vars(self)["action_spec"] = spec
 
     @property
     def autoreset(self) -> bool:

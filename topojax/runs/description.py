@@ -1,25 +1,36 @@
 """The identity of the objects that a run is given, in terms that another process finds too."""
 
 import argparse
+import collections
+import contextlib
 import dataclasses
 import enum
 import functools
+import importlib.util
 import inspect
 import numbers
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 
 import jax
 import numpy as np
 
 from topojax.bank import Bank
+from topojax.core.static import Static
 from topojax.env.params import Params
 from topojax.runs.identity import Identity
-from topojax.runs.source import closure_of, digest, digests_of, outside_values
+from topojax.runs.source import (
+    closure_of,
+    digest,
+    digests_of,
+    imported_in,
+    outside_values,
+    words_in,
+)
 from topojax.worlds.world import World
 
 _OURS = ("topojax", "topojax_gym_bridge")
@@ -29,9 +40,13 @@ _INSTALLED = (
     *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
 )
 _PLAIN = (type(None), numbers.Number, str, bytes, range, slice, enum.Enum, np.dtype, os.PathLike)
+_NAMESPACES = (argparse.Namespace, SimpleNamespace)
+_MOST_OPTIONS = 1000
 _MOST_SHOWN = 8  # numbers of an array; a longer one is known by its digest
 _MOST_PARTS = 64  # of a collection, that are named one by one
 _LONGEST = 80  # characters of a value
+_READS_ALL = {"items", "values", "vars", "asdict", "getattr", "tree", "tree_map", "**"}
+_COMPILED: dict[Hashable, Identity] = {}
 
 
 def describe(**things: object) -> Identity:
@@ -39,13 +54,29 @@ def describe(**things: object) -> Identity:
     walk = _Walk()
     for name, thing in things.items():
         walk.add(name, thing, is_code=False)
+    walk.drop_unread_options()
     return walk.identity
+
+
+def drop_stale_programs(*static: Hashable) -> None:
+    """Clear JAX's compiled programs if code that these values reach has changed in this process.
+
+    `jax.jit` goes by its static arguments, and would miss a new value of a global that they read.
+    """
+    now = describe(static=static)
+    if now.other_code(_COMPILED.get(static, now)):
+        jax.clear_caches()
+        _COMPILED.clear()
+    if now.code:
+        _COMPILED[static] = now
 
 
 class _Walk:
     def __init__(self) -> None:
         self.identity = Identity()
-        self._inside: list[int] = []  # the objects that hold the present one
+        self._inside: list[object] = []  # the objects that hold the present one
+        self._words: set[str] = set()  # of the user's code
+        self._options: list[dict[str, str]] = []  # of each holder of options: their paths by name
         self._known: dict[type | FunctionType, str] = {}  # by the path where each was first met
         self._packages = {"__main__"}  # the user's even if installed: they extend our classes
 
@@ -53,9 +84,10 @@ class _Walk:
         """Record `thing` and its parts. What a class or a function holds or reads `is_code`."""
         while "__wrapped__" in getattr(thing, "__dict__", ()) and not self._is_users(thing):
             thing = vars(thing)["__wrapped__"]  # such as the function inside `jax.jit`
-        if id(thing) in self._inside:
+        if any(thing is holder for holder in self._inside):
             return
-        self._inside.append(id(thing))
+        held = is_code or any(isinstance(h, Static) or callable(h) for h in self._inside)
+        self._inside.append(thing)
         if isinstance(thing, FunctionType) and self._is_users(thing):
             self._note(path, "a function", is_code)
             self._add_function(path, thing)
@@ -65,12 +97,34 @@ class _Walk:
         else:
             self._add_class(type(thing))
             text, parts = self._opened(thing)
-            if len(parts) > _MOST_PARTS:
+            are_options = held and self._holds_options(thing)
+            if are_options:
+                self._options.append({name.strip(".[']"): path + name for name in parts})
+            elif len(parts) > _MOST_PARTS:
                 text, parts = f"{len(parts)} items with the digest {_summary(parts.values())}", {}
             self._note(path, text, is_code)
             for name, part in parts.items():
-                self.add(path + name, part, is_code)
+                self.add(path + name, part, is_code or are_options)
         self._inside.pop()
+
+    def drop_unread_options(self) -> None:
+        """A script's options also hold such things as the run's name, which its classes ignore."""
+        unread = [
+            path + end
+            for paths in self._options
+            if self._words & paths.keys() and not self._words & _READS_ALL
+            for name, path in paths.items()
+            if name not in self._words
+            for end in "$.["
+        ]
+        for path in [path for path in self.identity.code if f"{path}$".startswith(tuple(unread))]:
+            del self.identity.code[path]
+
+    def _holds_options(self, thing: object) -> bool:
+        if isinstance(thing, Mapping):
+            return len(thing) <= _MOST_OPTIONS and all(isinstance(key, str) for key in thing)
+        is_own = self._is_users(thing) and not (isinstance(thing, Static) or callable(thing))
+        return is_own or isinstance(thing, _NAMESPACES)
 
     def _note(self, path: str, text: str, is_code: bool) -> None:
         text = text if len(text) <= _LONGEST else f"{text[: _LONGEST - 20]}... {digest(text)}"
@@ -95,10 +149,11 @@ class _Walk:
             )
         if isinstance(thing, set | frozenset):
             return f"a set of {', '.join(sorted(map(_key_text, thing)))}", {}
-        if isinstance(thing, list | tuple) and not hasattr(thing, "_fields"):
+        if isinstance(thing, list | tuple | collections.deque) and not hasattr(thing, "_fields"):
             return f"{len(thing)} items", {f"[{place}]": part for place, part in enumerate(thing)}
         if isinstance(thing, ModuleType):
-            return f"the module {thing.__name__}", {}
+            members = vars(thing).items() if self._is_users(thing) else ()
+            return f"the module {thing.__name__}", {f".{n}": m for n, m in members if n[:2] != "__"}
         fields = self._fields(thing)
         name = getattr(thing, "__name__", None) if callable(thing) else None
         return str(name or type(thing).__name__), {f".{n}": part for n, part in fields.items()}
@@ -116,21 +171,26 @@ class _Walk:
             return dict(zip(thing._fields, thing, strict=True))  # type: ignore[attr-defined]
         declared = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
         fields = {field.name: getattr(thing, field.name, None) for field in declared}
-        if self._is_users(thing) or isinstance(thing, argparse.Namespace | SimpleNamespace):
+        if self._is_users(thing) or isinstance(thing, _NAMESPACES):
             slots = (name for cls in type(thing).__mro__ for name in vars(cls).get("__slots__", ()))
             return (
                 fields
                 | getattr(thing, "__dict__", {})
                 | {n: getattr(thing, n, None) for n in slots if n[:2] != "__"}
             )
-        return fields
+        if declared or isinstance(thing, Static):
+            return fields
+        if hasattr(type(thing), "__array__"):
+            return {"array": np.asarray(thing)}
+        return {str(k): leaf for k, leaf in enumerate(jax.tree.leaves(thing)) if leaf is not thing}
 
     def _add_function(self, path: str, function: FunctionType) -> None:
         if (first := self._known.setdefault(function, path)) != path:
             self.identity.code[path] = [f"the same as {first}"]
             return
         self.identity.code[path] = digests_of(function)
-        read = outside_values(function)
+        self._words |= words_in(function)
+        read = outside_values(function) | dict(_own_imports(function))
         if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
             read["defaults"] = defaults
         for name, value in read.items():
@@ -157,6 +217,9 @@ class _Walk:
         if isinstance(definition, FunctionType):  # a decorator may have copied `__module__`
             package = str(definition.__globals__.get("__name__")).partition(".")[0]
             file = definition.__globals__.get("__file__") or definition.__code__.co_filename
+        elif isinstance(definition, ModuleType):
+            package = definition.__name__.partition(".")[0]
+            file = vars(definition).get("__file__") or _INSTALLED[0]
         else:
             cls = definition if isinstance(definition, type) else type(definition)
             package = _package(cls)
@@ -168,6 +231,16 @@ class _Walk:
 
 def _package(cls: type) -> str:
     return str(cls.__module__).partition(".")[0]
+
+
+def _own_imports(function: FunctionType) -> Iterator[tuple[str, ModuleType]]:
+    """The user's modules that it imports. Libraries are left unloaded."""
+    for name in imported_in(function):
+        with contextlib.suppress(ImportError):
+            name = importlib.util.resolve_name(name, function.__globals__.get("__package__"))
+            top = importlib.util.find_spec(name.partition(".")[0])
+            if top and top.has_location and not str(top.origin).startswith(_INSTALLED):
+                yield name, importlib.import_module(name)
 
 
 def _members(cls: type) -> Iterator[tuple[str, object, bool]]:

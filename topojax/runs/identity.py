@@ -5,6 +5,10 @@ import datetime
 import msgspec
 
 _MOST_NAMED = 4  # differences, in a message
+_HOW_TO_ACCEPT = (
+    "; or, to keep what is done and go on with the new code, pass --accept-code-change (in Python, "
+    "accept_code_change=True)"
+)
 
 
 class CodeChange(msgspec.Struct):
@@ -41,9 +45,12 @@ class Identity(msgspec.Struct, omit_defaults=True):
         ]
 
     def continuing(
-        self, earlier: "Identity", where: object, progress: str, accept_code_change: bool
+        self, earlier: "Identity", where: object, progress: str, accept_code_change: bool | None
     ) -> "Identity":
-        """The identity with which the `earlier` run goes on. A difference raises, by name."""
+        """The identity with which the `earlier` run goes on. A difference raises, by name.
+
+        `accept_code_change` is None for a run that has no finished parts to keep.
+        """
         if names := self.other_values(earlier):
             changes = [f"{n} was {earlier.values[n]}, now {self.values[n]}" for n in names]
             raise ValueError(
@@ -53,10 +60,10 @@ class Identity(msgspec.Struct, omit_defaults=True):
         accepted = earlier.accepted
         if names := self.other_code(earlier):
             if not accept_code_change:
+                other = "" if accept_code_change is None else _HOW_TO_ACCEPT
                 raise ValueError(
                     f"{where} holds a run of other code: {_listed(names, ', ')} changed. Choose "
-                    "another --out; or, to keep what is done and go on with the new code, pass "
-                    "--accept-code-change (in Python, accept_code_change=True)"
+                    f"another --out{other}"
                 )
             now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
             accepted = [*accepted, CodeChange(now, progress, names)]

@@ -5,13 +5,16 @@ import contextlib
 import dis
 import functools
 import hashlib
+import itertools
 import linecache
+import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType, FunctionType
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
+_PADDING = ("EXTENDED_ARG", "PUSH_NULL", "NOP")
 
 
 def digest(content: str | bytes) -> str:
@@ -39,8 +42,7 @@ def outside_values(function: FunctionType) -> dict[str, object]:
     Where it reads `options.cost` or `options["cost"]`, only that part is given.
     """
     cells, found = closure_of(function), {}
-    for code in _with_inner(function.__code__):
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for steps in _instructions(function):
         for place, step in enumerate(steps):
             if step.opname in _GLOBAL_READS or step.opname == "LOAD_DEREF":
                 scope = function.__globals__ if step.opname in _GLOBAL_READS else cells
@@ -48,6 +50,26 @@ def outside_values(function: FunctionType) -> dict[str, object]:
                     name, value = _part_read(step.argval, scope[step.argval], steps[place + 1 :])
                     found[name] = value
     return dict(sorted(found.items()))
+
+
+def imported_in(function: FunctionType) -> list[str]:
+    """The modules that a function imports when it is called."""
+    return [
+        "." * level.argval + step.argval
+        for steps in _instructions(function)
+        for level, step in zip(steps, steps[2:], strict=False)
+        if step.opname == "IMPORT_NAME"
+    ]
+
+
+def words_in(function: FunctionType) -> set[str]:
+    """The names and the texts in its code, and "**" if it spreads out an attribute's items."""
+    words = set()
+    for steps in _instructions(function):
+        words |= {step.argval for step in steps if isinstance(step.argval, str)}
+        pairs = {(one.opname, following.opname) for one, following in itertools.pairwise(steps)}
+        words |= {"**"} if ("LOAD_ATTR", "DICT_MERGE") in pairs else set()
+    return words
 
 
 def closure_of(function: FunctionType) -> dict[str, object]:
@@ -58,13 +80,26 @@ def closure_of(function: FunctionType) -> dict[str, object]:
     return found
 
 
+def _instructions(function: FunctionType) -> Iterator[list[dis.Instruction]]:
+    for code in _with_inner(function.__code__):
+        yield [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
+
+
 def _part_read(name: str, value: object, rest: Sequence[dis.Instruction]) -> tuple[str, object]:
-    step, members = rest[0], {} if isinstance(value, type) else getattr(value, "__dict__", {})
-    if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in members:
-        return _part_read(f"{name}.{step.argval}", members[step.argval], rest[1:])
-    if isinstance(value, Mapping) and step.opname == "LOAD_CONST" and step.argval in value:
-        following = rest[1]
-        if following.opname == "BINARY_SUBSCR" or following.argrepr == "[]":
+    step, following = [*rest, rest[0]][:2]
+    if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and not isinstance(value, type):
+        if isinstance(value, Mapping) and step.argval == "get" and following.opname == "LOAD_CONST":
+            return f"{name}[{following.argval!r}]", value.get(following.argval)
+        # Such objects as Abseil's flags give their values through `__getattr__`.
+        computed = hasattr(type(value), "__getattr__") and not hasattr(type(value), step.argval)
+        if step.argval in getattr(value, "__dict__", ()) or computed:
+            with contextlib.suppress(Exception):  # then the run itself fails, if it gets there
+                return _part_read(f"{name}.{step.argval}", getattr(value, step.argval), rest[1:])
+    if step.opname == "LOAD_CONST" and isinstance(step.argval, str | int):
+        if value is os.getenv:
+            return f"the variable {step.argval}", os.getenv(str(step.argval))
+        is_item = following.opname == "BINARY_SUBSCR" or following.argrepr == "[]"
+        if is_item and isinstance(value, Mapping) and step.argval in value:
             return _part_read(f"{name}[{step.argval!r}]", value[step.argval], rest[2:])
     return name, value
 

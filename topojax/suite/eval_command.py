@@ -45,7 +45,6 @@ def evaluate_and_report(
     protocol: str,
     seed: int,
     run: int,
-    accept_code_change: bool = False,
 ) -> str:
     """Do what `topojax eval` does, and return what it prints."""
     usual = USUAL_EPISODES[checks.choice("protocol", protocol, PROTOCOLS)]
@@ -76,7 +75,7 @@ def evaluate_and_report(
             "world_count": len(subject.split) if subject.split else 1,
         }
         identity = describe(env=subject.env, params=subject.params)
-        with opened(out, settings, identity, accept_code_change):
+        with opened(out, settings, identity, accept_code_change=None):
             rows = assess(policy, subject, episodes, seed, out, record)
     write_csv(out / FAMILIES, families := by_family(rows))
     files = sorted(path.name for path in out.iterdir() if path.is_file() and path.name[0] != ".")

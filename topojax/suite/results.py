@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, NamedTuple, Protocol, SupportsFloat, SupportsInt
@@ -121,6 +122,11 @@ def read_results(folder: StrPath) -> Results:
     summary = convert(settings, Summary)
     if not path.is_file():
         raise ValueError(f"the run in {folder} is not finished; repeat its command to resume it")
+    if summary.benchmark == "eval" and not re.fullmatch("[0-9a-f]{64}", str(summary.worlds)):
+        raise ValueError(
+            f"{folder} played {summary.worlds}, and a report compares only numbered worlds; its "
+            f"figures are in {RESULTS}"
+        )
     lines = sorted(read_sheet(path, ("unit", "seed", "slice", *_SHARES)), key=_order)
     if summary.world_count not in (None, len(lines)):
         raise miscounted(path, len(lines), f"its run had {summary.world_count}")

@@ -18,6 +18,7 @@ from topojax.core import static
 from topojax.core.stream import wrap_key
 from topojax.io import files
 from topojax.io.files import StrPath
+from topojax.runs.description import drop_stale_programs
 from topojax.runs.folder import SETTINGS, Parts, claimed, differences, plain
 from topojax.runs.identity import Identity
 from topojax.suite.results import DESCRIPTIVE, FORMAT, Summary, read_settings
@@ -36,7 +37,9 @@ def method_of(
     found = method if isinstance(method, Method) else known[checks.choice("method", method, known)]
     for name in fields:
         checks.choice("field of the method", name, (f.name for f in dataclasses.fields(found)))
-    return static.replace(found, **fields) if fields else static.up_to_date(found)
+    found = static.replace(found, **fields) if fields else static.up_to_date(found)
+    drop_stale_programs(found)
+    return found
 
 
 def describe_method(method: Method) -> dict[str, object]:
@@ -63,7 +66,10 @@ def horizons(*splits: Split) -> np.ndarray:
 
 @contextlib.contextmanager
 def opened(
-    out: StrPath, settings: Mapping[str, object], identity: Identity, accept_code_change: bool
+    out: StrPath,
+    settings: Mapping[str, object],
+    identity: Identity,
+    accept_code_change: bool | None,
 ) -> Iterator[Parts]:
     """`out`, locked for the run that `settings` and `identity` describe, unless it has another."""
     settings = {"format": FORMAT} | {k: v for k, v in settings.items() if k != "protocol" or v}
@@ -71,10 +77,11 @@ def opened(
         parts, earlier = Parts(folder), {}
         if (folder / SETTINGS).exists():
             earlier = read_settings(folder)
-            for name in differences(settings, earlier, DESCRIPTIVE):
+            now, then = _flat(settings), _flat(earlier)
+            for name in differences(now, then, DESCRIPTIVE):
                 raise ValueError(
-                    f"{out} holds another run: its {name} is {earlier.get(name)!r}, not "
-                    f"{settings.get(name)!r}; repeat its settings to resume it, or choose another "
+                    f"{out} holds another run: its {name} is {then.get(name)!r}, not "
+                    f"{now.get(name)!r}; repeat its settings to resume it, or choose another "
                     "directory"
                 )
             recorded = msgspec.convert(earlier, Summary).identity
@@ -83,3 +90,9 @@ def opened(
         if whole != earlier:
             files.write_text(folder / SETTINGS, json.dumps(whole, indent=2) + "\n")
         yield parts
+
+
+def _flat(settings: Mapping[str, object]) -> dict[str, object]:
+    fields = msgspec.convert(settings, Summary).fields
+    rest = {name: value for name, value in settings.items() if name != "fields"}
+    return rest | {f"field {name}": value for name, value in fields.items()}

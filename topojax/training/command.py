@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import jax
+import msgspec
 import numpy as np
 
 from topojax.agents.evaluation import Episodes, play
@@ -18,6 +19,7 @@ from topojax.io.files import write_text
 from topojax.io.optional import if_drawable
 from topojax.io.printing import format_table
 from topojax.render.animation import save_gif
+from topojax.runs.folder import set_aside
 from topojax.runs.logs import METRICS, checked_services
 from topojax.training import film
 from topojax.training.naming import CURVE, FILM, LEVELS, SUMMARY, opened
@@ -63,6 +65,8 @@ def train_and_report(
         record = saved.continued_by(record, accept_code_change) if saved else record
         seeds = checked_seeds(settings.seed, settings.runs)
         run = Run(problem.algorithm, problem.params, seeds, record, saved, devices)
+        if leads and saved and record.identity.accepted != saved.record.identity.accepted:
+            set_aside(folder, [SUMMARY, FILM])  # they are of the earlier code
         say(f"{problem.description} Writing to {folder}.")
         if 0 < run.iterations < settings.ppo.iterations:
             say(f"Resuming at step {run.iterations * settings.ppo.batch:,}.")
@@ -127,6 +131,7 @@ def _facts(problem: Problem, settings: Settings, run: Run) -> dict[str, object]:
         "devices": mesh.size,
         "device_kind": mesh.devices.flat[0].device_kind,
         "settings": run.record.settings,
+        "accepted_code_changes": msgspec.to_builtins(run.record.identity.accepted),
     }
 
 
