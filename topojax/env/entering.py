@@ -14,7 +14,7 @@ from topojax.env.rules import Rules, headings, horizon_follows_start
 from topojax.env.state import State
 from topojax.env.terrain import present
 from topojax.levels.level import Level
-from topojax.levels.samplers import Sampler
+from topojax.levels.samplers import Sampler, clipped, generate
 from topojax.levels.survey import Survey, survey
 
 _WORLD_DRAW = 0  # a salt of the lane's stream
@@ -50,7 +50,7 @@ def enter_world(state: State, world: jax.Array, params: Params, when: Flag = Tru
 def enter_level(state: State, level: Level | None, params: Params, rules: Rules) -> State:
     """The lane in `level`, or in a new one, before its episode begins."""
     level = (
-        present(params.sampler).clipped(stream.as_key(state.stream, state.stride))
+        generate(clipped(present(params.sampler)), stream.as_key(state.stream, state.stride))
         if level is None
         else level
     )
@@ -65,7 +65,11 @@ def enter_next(state: State, params: Params, rules: Rules, when: Flag) -> tuple[
         return enter_world(state, world, params, when), valid
     renew = over_all_lanes(functools.partial(_renew_levels, rules))
     level, surveyed = renew(
-        (state.level, state.survey), when, state.stream, state.stride, params.sampler
+        (state.level, state.survey),
+        when,
+        state.stream,
+        state.stride,
+        clipped(present(params.sampler)),
     )
     world = state.world + jnp.asarray(when).astype(jnp.int32)
     return state._replace(world=world, level=level, survey=surveyed), True
@@ -81,8 +85,8 @@ def _renew_levels(
 ) -> tuple[Level, Survey]:
     """New levels for the lanes that need one. The others cost nothing."""
 
-    def generate(position: jax.Array, stride: jax.Array, sampler: Sampler) -> tuple[Level, Survey]:
-        level = sampler.clipped(stream.as_key(position, stride))
+    def new_level(position: jax.Array, stride: jax.Array, sampler: Sampler) -> tuple[Level, Survey]:
+        level = generate(sampler, stream.as_key(position, stride))
         return level, _survey(level, rules)
 
     def serve(
@@ -90,7 +94,7 @@ def _renew_levels(
     ) -> tuple[Level, Survey]:
         own = jax.tree.map(lambda leaf: leaf[lanes], (position, stride, sampler))
         return jax.tree.map(
-            lambda old, new: old.at[targets].set(new, mode="drop"), held, jax.vmap(generate)(*own)
+            lambda old, new: old.at[targets].set(new, mode="drop"), held, jax.vmap(new_level)(*own)
         )
 
     return serve_flagged(

@@ -71,30 +71,8 @@ class Sampler:
             traced count is out of range, `surface` is -1, which `reset` and `certify` flag.
         """
         sampler = self.replace(**counts)
-        level = sampler.clipped(key)
+        level = generate(clipped(sampler), key)
         return level._replace(surface=jnp.where(sampler.valid, level.surface, -1))
-
-    def clipped(self, key: Key) -> Level:
-        """Generate a level with the counts clipped to their range, as an environment does.
-
-        Args:
-            key: a PRNG key.
-
-        Returns:
-            A valid `Level`, even if the sampler is not `valid`.
-        """
-        draws, spans = Draws(key), self.counts
-        surface = jnp.array(self.surfaces, jnp.int32)[draws.below(len(self.surfaces))]
-        drawn = {}
-        for name, most in sorted(self.maxima):
-            ends = jnp.clip(spans[name], 0, most)
-            low, high = jnp.minimum(*ends), jnp.maximum(*ends)
-            drawn[name] = low + draws.below(high - low + 1)
-        cells, starts, goals = self.design(draws, geometry_of(surface, self.extent), drawn)
-        start = draws.cell(starts)
-        goal = draws.cell(goals & ~is_at(start, cells.shape))
-        cells = jnp.where(is_at(goal, cells.shape), Cell.GOAL, cells).astype(jnp.uint8)
-        return Level(cells, start, goal, surface)
 
     def replace(self, **counts: PyTree) -> "Sampler":
         """This sampler with other counts. It works inside `jax.jit`.
@@ -112,6 +90,25 @@ class Sampler:
             checks.choice("count", name, maxima)
         spans = {name: _span(name, value, maxima[name]) for name, value in counts.items()}
         return dataclasses.replace(self, counts=self.counts | spans)
+
+
+def clipped(sampler: Sampler) -> Sampler:
+    """With its counts in range. An environment plays such levels, and flags what is not `valid`."""
+    ends = {name: jnp.clip(sampler.counts[name], 0, most) for name, most in sampler.maxima}
+    counts = {name: jnp.stack([span.min(), span.max()]) for name, span in ends.items()}
+    return dataclasses.replace(sampler, counts=counts)
+
+
+def generate(sampler: Sampler, key: Key) -> Level:
+    """A level of a sampler that has been `clipped`, which is done once for all the lanes."""
+    draws, spans = Draws(key), sorted(sampler.counts.items())
+    surface = jnp.array(sampler.surfaces, jnp.int32)[draws.below(len(sampler.surfaces))]
+    drawn = {name: low + draws.below(high - low + 1) for name, (low, high) in spans}
+    cells, starts, goals = sampler.design(draws, geometry_of(surface, sampler.extent), drawn)
+    start = draws.cell(starts)
+    goal = draws.cell(goals & ~is_at(start, cells.shape))
+    cells = jnp.where(is_at(goal, cells.shape), Cell.GOAL, cells).astype(jnp.uint8)
+    return Level(cells, start, goal, surface)
 
 
 def sampler(
