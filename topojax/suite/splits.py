@@ -20,6 +20,7 @@ from topojax.worlds.recipe import CONFIG_FIELDS, IDS, MAX_SEED, Recipe, resolve
 from topojax.worlds.world import World
 
 _FIELDS = ("size", "placement_jitter")
+_FIXED = {*CONFIG_FIELDS} - {*_FIELDS}  # by the id
 _LABELS = ("split", "unit", "aliases", "slice", "family")
 _COUNTS = ("horizon", "optimal_actions", "n_free_cells")
 _BETTIS = ("betti_z2", "betti_z2_sealed")
@@ -247,14 +248,12 @@ def _order(line: Line, recipe_of: Callable[..., Recipe]) -> Order:
         recipe = recipe_of(world_id, **fields)
     except ValueError as error:
         raise line.error(error) from error
-    own = {"complex": recipe.complex} | (
-        dataclasses.asdict(recipe.entry.config) if recipe.entry else {}
-    )
-    for field in sorted(line.cells.keys() & {*CONFIG_FIELDS} - {*_FIELDS}):
-        if line.cells[field].lower() != str(own.get(field)).lower():
+    for field in sorted(line.cells.keys() & _FIXED):
+        own = getattr(recipe.entry and recipe.entry.config, field, recipe.complex)
+        if line.cells[field].lower() != str(own).lower():
             raise line.error(
-                f"{field} is {line.cells[field]!r:.40}, but {world_id} has {own.get(field)!r}. A "
-                f"split sets only {' and '.join(_FIELDS)}; delete that column, or name another id"
+                f"{field} is {line.cells[field]!r:.40}, but {world_id} has {own!r}. A split sets "
+                f"only {' and '.join(_FIELDS)}; delete that column, or name another id"
             )
     recorded = line.cells.get("canonical_config")
     if recorded and recorded != (canonical := recipe.canonical(seed)):
