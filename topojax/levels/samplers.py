@@ -95,7 +95,7 @@ class Sampler:
 def clipped(sampler: Sampler) -> Sampler:
     """With its counts in range. An environment plays such levels, and flags what is not `valid`."""
     ends = {name: jnp.clip(sampler.counts[name], 0, most) for name, most in sampler.maxima}
-    counts = {name: jnp.stack([span.min(), span.max()]) for name, span in ends.items()}
+    counts: dict[str, Array] = {name: jnp.stack([a.min(), a.max()]) for name, a in ends.items()}
     return dataclasses.replace(sampler, counts=counts)
 
 
