@@ -100,6 +100,7 @@ def test_without_privilege_training_reads_no_route():
     assert Recipe().prepare(bank, Options(), config)[1].tables.routes is not None
 
 
+@pytest.mark.slow
 def test_guided_transfer_learns_resumes_and_leaves_a_policy(tmp_path):
     def rooms(*goals):
         return split_of([room(goal, horizon=40) for goal in goals])

@@ -57,7 +57,9 @@ def test_it_conforms_and_runs_in_the_bridge_the_benchmark_and_gymnax(name):
     assert jax.tree.structure(obs) == jax.tree.structure(env.observation_spec)
 
 
-@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "step_cost")) for name in IDS]
+)
 def test_the_command_trains_it_to_beat_a_random_policy(name, tmp_path):
     arguments = [IDS[name], f"--import={EXAMPLES / name}.py", f"--out={tmp_path}", "--devices=1"]
     arguments += ["--steps=100000", "--lanes=64", "--episodes=64"]

@@ -108,6 +108,7 @@ def identity_of(module):
     return describe(**module.THINGS)
 
 
+@pytest.mark.portable
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
@@ -134,6 +135,7 @@ def test_an_edit_is_found_by_name(script, old, new, named):
     assert any(name.startswith(named) for name in found), found
 
 
+@pytest.mark.portable
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -195,6 +197,7 @@ def test_a_sweep_over_a_global_does_not_reuse_the_first_values_program(script, t
     assert cells[0] > 1 == cells[1]
 
 
+@pytest.mark.portable
 def test_options_count_where_they_are_read_however_they_are_held(tmp_path, monkeypatch):
     from topojax.runs.description import describe
 
