@@ -27,6 +27,9 @@ def room(**options):
     return topojax.make(topojax.World.from_text("@..\n.#.\n..G"), max_steps=3, **options)
 
 
+SLOW_PAIRS = [{"LoopBonus", "FrameStack"}, {"LoopBonus", "EpisodeStatistics"}]
+
+
 def corridor(**options):
     return topojax.make(topojax.World.from_text(CORRIDOR), actions="fourway", **options)
 
@@ -41,7 +44,14 @@ def walk(env, params, actions):
     return jax.device_get(jax.jit(run)(jax.random.key(0)))
 
 
-@pytest.mark.parametrize(("outer", "inner"), list(itertools.permutations(WRAPPERS, 2)))
+@pytest.mark.parametrize(
+    ("outer", "inner"),
+    [
+        # LoopBonus is slow to compile, so the quick tests stack it with two others only.
+        pytest.param(*pair, marks=[pytest.mark.slow] * ({*pair} in SLOW_PAIRS))
+        for pair in itertools.permutations(WRAPPERS, 2)
+    ],
+)
 def test_every_pair_of_wrappers_conforms_and_keeps_the_state_readable(outer, inner):
     env, params = room(autoreset="AutoReset" not in (outer, inner), view_radius=1)
     state, ts = assert_conforms(WRAPPERS[outer](WRAPPERS[inner](env)), params)
