@@ -101,10 +101,8 @@ def play(
     require_memory(f"{episodes:,} episodes", needed, "use fewer episodes")
     params, policy = jax.device_put((params, policy))
     lanes, first = _open(env, episodes, watch, policy, key, options, params)
-    watched, limit = (
-        [keep(jax.device_get(first), np.ones((1, episodes), bool))],
-        _patience(env, params),
-    )
+    watched = [keep(jax.device_get(first), np.ones((1, episodes), bool))]
+    limit = _patience(env, params)
     for taken in range(0, limit, _STRETCH):
         lanes, seen = _advance(env, watch, policy, at_random, lanes, np.int32(limit), params)
         if watch and taken < most_watched:

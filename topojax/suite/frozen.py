@@ -46,12 +46,8 @@ class Test:
     def jobs(self, bank: Bank, keys: Key) -> Iterator[tuple[int, Job]]:
         """Each world's index, and a function that tests in it."""
         consecutive = self.protocol == "consecutive"
-        method, trained = (
-            static.replace(
-                self.method, lanes=1 if consecutive else self.lanes or self.method.lanes
-            ),
-            self.trained,
-        )
+        lanes = 1 if consecutive else self.lanes or self.method.lanes
+        method, trained = static.replace(self.method, lanes=lanes), self.trained
         if trained is not None and not isinstance(method, Guided):
             trained = for_lanes(trained, method, bank.world(0).size)
         any_size = trained is not None and not consecutive

@@ -1,6 +1,5 @@
 """Taking what a method has learnt to other worlds, and to another number of lanes."""
 
-import functools
 from collections.abc import Collection
 
 import jax
@@ -17,8 +16,9 @@ from topojax.worlds.surface import WALL
 def require_portable(method: Method, sizes: Collection[tuple[int, int]]) -> None:
     """Raise unless one memory serves in worlds of all these sizes."""
     first, *others = sorted(sizes)
+    ours = _shapes(method, first)
     for size in others:
-        if (theirs := _shapes(method, size)) != (ours := _shapes(method, first)):
+        if (theirs := _shapes(method, size)) != ours:
             raise ValueError(
                 f"{type(method).__name__} has learn, so transfer trains one memory for many "
                 f"worlds. But that has the shapes {ours} at size {first}, and {theirs} at {size}. "
@@ -39,7 +39,6 @@ def for_lanes(memory: PyTree, method: Method, size: tuple[int, int]) -> PyTree:
     return jax.tree.unflatten(jax.tree.structure(memory), leaves)
 
 
-@functools.lru_cache(maxsize=16)
 def _shapes(method: Method, size: tuple[int, int]) -> dict[str, tuple[int, ...]]:
     def begin() -> PyTree:
         return method.init(jax.random.key(0), Gluing(jnp.int32(WALL), jnp.int32(WALL), *size))
