@@ -4,6 +4,10 @@ import dataclasses
 import math
 import numbers
 
+import jax
+import jax.numpy as jnp
+import numpy as np
+
 from topojax import checks
 from topojax.core.static import Static
 
@@ -11,11 +15,15 @@ _COUNTS = ("lanes", "rollout", "epochs", "minibatches", "width", "depth")
 _FRACTIONS = ("discount", "gae_lambda")
 _POSITIVE = ("learning_rate", "clip", "max_grad_norm", "reward_scale")
 _WEIGHTS = ("entropy_weight", "value_weight")
+REAL_FIELDS = _FRACTIONS + _POSITIVE + _WEIGHTS  # those that may be traced
 
 
 @dataclasses.dataclass(frozen=True)
 class PPOConfig(Static):
     """PPO's hyperparameters. The defaults suit sparse rewards in small gridworlds, on a CPU.
+
+    The fields from `learning_rate` on may be traced scalars, so that `jax.vmap` can map over them.
+    The range of a traced value cannot be checked.
 
     Attributes:
         steps: environment steps in all, rounded up to whole iterations of `lanes × rollout`.
@@ -63,10 +71,8 @@ class PPOConfig(Static):
         settle("network", checks.choice("network", self.network, ("mlp", "gru", "conv")))
         for name in _COUNTS:
             settle(name, checks.integer(name, getattr(self, name), 1, 2**24))
-        for name in _FRACTIONS:
-            settle(name, checks.probability(name, getattr(self, name)))
-        for name in _POSITIVE + _WEIGHTS:
-            settle(name, _magnitude(name, getattr(self, name), may_be_zero=name in _WEIGHTS))
+        for name in REAL_FIELDS:
+            settle(name, real_field(name, getattr(self, name)))
         cut = "lanes" if self.recurrent else "rollout"
         if getattr(self, cut) % self.minibatches:
             raise ValueError(
@@ -99,9 +105,21 @@ class PPOConfig(Static):
         return self.iterations * self.epochs * self.minibatches
 
 
-def _magnitude(name: str, value: object, may_be_zero: bool) -> float:
-    number = float(value) if isinstance(value, numbers.Real) else math.nan
-    if isinstance(value, bool) or not 0 <= number < math.inf or not (number or may_be_zero):
-        kind = "a number of at least 0" if may_be_zero else "a positive number"
+def real_field(name: str, value: object) -> float | jax.Array:
+    """A hyperparameter as a checked float or, if it is traced, as a float32 scalar."""
+    if isinstance(value, jax.core.Tracer):
+        if value.shape or not jnp.isdtype(value.dtype, ("real floating", "integral")):
+            raise ValueError(
+                f"{name} must be one real number, got {value.dtype}{list(value.shape)}; "
+                "map over several with jax.vmap"
+            )
+        return jnp.asarray(value, jnp.float32)
+    if isinstance(value, np.ndarray | jax.Array) and not value.shape:
+        value = value.item()
+    if name in _FRACTIONS:
+        return checks.probability(name, value)
+    number, positive = float(value) if isinstance(value, numbers.Real) else -1, name in _POSITIVE
+    if isinstance(value, bool) or not 0 <= number < math.inf or (positive and not number):
+        kind = "a positive number" if positive else "a number of at least 0"
         raise ValueError(f"{name} must be {kind}, got {value!r}")
     return number
