@@ -9,7 +9,8 @@ import numpy as np
 from scipy import stats
 
 from topojax.runs.folder import differences
-from topojax.suite.results import DESCRIPTIVE, Results, WorldKey, miscounted
+from topojax.suite.reading import Results, WorldKey, miscounted
+from topojax.suite.results import DESCRIPTIVE
 
 _RESAMPLES = 10_000
 

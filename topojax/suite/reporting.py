@@ -15,7 +15,8 @@ from topojax.io.optional import if_drawable
 from topojax.io.printing import format_table, printable
 from topojax.runs.folder import claimed, set_aside
 from topojax.suite.comparison import Arm, arms_of, bootstrap, sign_test
-from topojax.suite.results import CURVE_POINTS, read_results
+from topojax.suite.reading import read_results
+from topojax.suite.results import CURVE_POINTS
 
 _MEASURES = {"solved": "Reached in training", "frozen_solved": "Frozen evaluation"}
 _LEGEND = (
