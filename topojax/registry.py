@@ -57,7 +57,7 @@ class Registration(NamedTuple):
     built_in: bool = False
 
     def make(self, **options: object) -> Made:
-        from topojax.core.adoption import as_environment
+        from topojax.core.validation import as_environment
 
         names, takes_any = self.options()
         for name in () if takes_any else options.keys() - set(names):

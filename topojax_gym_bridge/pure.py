@@ -5,8 +5,8 @@ import inspect
 import jax
 import numpy as np
 
-from topojax.core.adoption import as_environment, check_environment, without_autoreset
 from topojax.core.types import PyTree
+from topojax.core.validation import as_environment, check_environment, without_autoreset
 from topojax_gym_bridge import pure_calls as calls
 from topojax_gym_bridge.arguments import checked_actions
 from topojax_gym_bridge.device import Device, find_device, portable, require_unforked

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.agents.distributions import draw_uniformly
-from topojax.core.adoption import check_environment
+from topojax.core.validation import check_environment
 from topojax.wrappers import AutoReset
 
 LANES, STEPS = 3, 8

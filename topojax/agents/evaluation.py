@@ -14,12 +14,12 @@ from topojax.agents.distributions import draw_uniformly, lane_keys
 from topojax.agents.networks import Memory
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.agents.ppo import episode_figures
-from topojax.core.adoption import check_environment, without_autoreset
 from topojax.core.arrays import select
 from topojax.core.environment import NO_LIMIT, Environment
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Array, Key, PyTree
+from topojax.core.validation import check_environment, without_autoreset
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
 

@@ -12,11 +12,11 @@ from topojax.agents.guided.inputs import inputs_spec
 from topojax.agents.guided.network import Navigator
 from topojax.agents.guided.wrappers import Remembering
 from topojax.agents.networks import ActorCritic, Memory
-from topojax.core.adoption import as_environment
 from topojax.core.autoreset import AutoReset
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec, describe
 from topojax.core.types import Key, PyTree
+from topojax.core.validation import as_environment
 from topojax.env.environment import Env
 from topojax.worlds.codes import Seen
 

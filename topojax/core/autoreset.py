@@ -2,16 +2,16 @@
 
 import dataclasses
 
-from topojax.core.adoption import as_environment
 from topojax.core.endings import auto_reset
 from topojax.core.environment import Environment, option_names
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Action, Key, ParamsT, StateT
+from topojax.core.validation import as_environment
 from topojax.core.wrapper import Wrapper
 
 
 @dataclasses.dataclass(frozen=True)
-class AutoReset(Wrapper):
+class AutoReset(Wrapper[StateT, ParamsT]):
     """`env`, with the next episode begun in the step that ends one.
 
     `ts.obs` is then the new episode's first observation, and `ts.final_obs` the old one's last.
@@ -26,18 +26,18 @@ class AutoReset(Wrapper):
         return True
 
     def step(
-        self, key: Key, state: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, action: Action, params: ParamsT
+    ) -> tuple[StateT, TimeStep]:
         state, ts = self.env.step(key, state, action, params)
         return (state, ts) if self.env.autoreset else auto_reset(self.env, key, state, ts, params)
 
-    def with_options(self, **options: object) -> Environment[PyTree, PyTree]:
+    def with_options(self, **options: object) -> Environment:
         if options.pop("autoreset", True):
             return super().with_options(**options)
         return self.env.with_options(autoreset=False, **options)
 
 
-def with_autoreset(env: object, user: str) -> Environment[PyTree, PyTree]:
+def with_autoreset(env: object, user: str) -> Environment:
     """`env` for a `user` that needs episodes to follow each other.
 
     One that was made with `autoreset=False` is refused, since that asks for the opposite.

@@ -13,7 +13,7 @@ from topojax.core.endings import Override, has_begun, leading_to, watch_step, wi
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.static import Static, replace
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, Key, ParamsT, PyTree, StateT
+from topojax.core.types import Flag, Key, ParamsT, PyTree, StateT, TreeT
 from topojax.core.varying import varies_as_arguments
 
 NO_LIMIT = 2**31 - 1  # as a `max_steps`
@@ -91,7 +91,7 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         return choices
 
     @property
-    def unwrapped(self) -> "Environment[PyTree, ParamsT]":
+    def unwrapped(self) -> "Environment":
         """The environment inside all wrappers."""
         return self
 
@@ -125,7 +125,7 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         fresh, first = self.restart(key_for_next_episode(key), state, params)
         return select(when, fresh, state), first
 
-    def reset_with(self, key: Key, params: ParamsT, **options: PyTree) -> tuple[StateT, TimeStep]:
+    def reset_with(self, key: Key, params: ParamsT, **options: object) -> tuple[StateT, TimeStep]:
         """`reset`, with keywords that reach the innermost environment through any wrappers.
 
         Args:
@@ -138,7 +138,7 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         """
         return self.reset(key, params, **options)
 
-    def with_options(self, **options: object) -> "Environment[PyTree, ParamsT]":
+    def with_options(self, **options: object) -> "Environment":
         """This environment with some fields set differently. Wrappers pass the request inwards.
 
         Args:
@@ -203,7 +203,7 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         """Whether its `reset` changes how the episodes of an environment inside begin."""
         return False
 
-    def _held(self, state: PyTree, ts: TimeStep) -> PyTree:
+    def _held(self, state: TreeT, ts: TimeStep) -> TreeT:
         """A wrapper's `state`, in which this lane stays as it is if the wrapper's `ts` ends it."""
         return state
 

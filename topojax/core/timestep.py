@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core.endings import passes_on
-from topojax.core.types import Flag, PyTree
+from topojax.core.types import Flag, Info, PyTree
 
 
 class TimeStep(NamedTuple):
@@ -29,7 +29,7 @@ class TimeStep(NamedTuple):
     terminated: jax.Array
     truncated: jax.Array
     final_obs: PyTree
-    info: dict[str, PyTree]
+    info: Info
 
     @property
     def done(self) -> jax.Array:
@@ -43,7 +43,7 @@ class TimeStep(NamedTuple):
         reward: jax.Array | float = 0.0,
         terminated: Flag = False,
         truncated: Flag = False,
-        info: dict[str, PyTree] | None = None,
+        info: Info | None = None,
     ) -> "TimeStep":
         """A time step before any auto-reset. `TimeStep.of(obs)` is that of a reset.
 

@@ -6,23 +6,23 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple
 
 import jax
 import numpy as np
 
-from topojax.core.adoption import as_environment
 from topojax.core.arrays import select
 from topojax.core.endings import Override, auto_reset, has_begun, leading_to, without_hidden_ends
 from topojax.core.environment import Environment, key_for_next_episode
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, Key, PyTree
+from topojax.core.types import Action, Flag, Key, OwnT, ParamsT, PyTree, StateT
+from topojax.core.validation import as_environment
 
-Opener = Callable[[Key, PyTree], tuple[PyTree, TimeStep]]
+Opener = Callable[[Key, ParamsT], tuple[StateT, TimeStep]]
 
 
-class WrappedState(NamedTuple):
+class WrappedState(NamedTuple, Generic[StateT, OwnT]):
     """The state of a wrapper that keeps something of its own.
 
     Any other attribute, such as `world` or `position`, is read from `inner`.
@@ -32,8 +32,8 @@ class WrappedState(NamedTuple):
         own: the wrapper's arrays.
     """
 
-    inner: PyTree
-    own: PyTree
+    inner: StateT
+    own: OwnT
 
     def __getattr__(self, name: str) -> PyTree:
         if name.startswith("_"):
@@ -42,7 +42,7 @@ class WrappedState(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Wrapper(Environment[PyTree, PyTree]):
+class Wrapper(Environment[StateT, ParamsT]):
     """An environment that forwards to `env` whatever it does not override. It takes env's params.
 
     Subclass it, and override `step`, and perhaps `reset` and the specs. `restart` and
@@ -56,7 +56,7 @@ class Wrapper(Environment[PyTree, PyTree]):
         env: the environment inside.
     """
 
-    env: Environment[PyTree, PyTree]
+    env: Environment
     _resumes = False  # `env` had its auto-reset turned off, yet must go on past a hidden end
 
     def __post_init__(self) -> None:
@@ -71,7 +71,7 @@ class Wrapper(Environment[PyTree, PyTree]):
             return found
 
         @functools.wraps(found)
-        def forward(state: PyTree, params: PyTree, *rest: PyTree, **options: PyTree) -> PyTree:
+        def forward(state: StateT, params: ParamsT, *rest: object, **options: object) -> PyTree:
             return found(self.inner_state(state, params), params, *rest, **options)
 
         return forward
@@ -101,10 +101,10 @@ class Wrapper(Environment[PyTree, PyTree]):
         return self.env.autoreset
 
     @property
-    def unwrapped(self) -> Environment[PyTree, PyTree]:
+    def unwrapped(self) -> Environment:
         return self.env.unwrapped
 
-    def reset(self, key: Key, params: PyTree, **options: PyTree) -> tuple[PyTree, TimeStep]:
+    def reset(self, key: Key, params: ParamsT, **options: object) -> tuple[StateT, TimeStep]:
         """Begin a lane's first episode.
 
         Args:
@@ -118,13 +118,13 @@ class Wrapper(Environment[PyTree, PyTree]):
         return self.env.reset_with(key, params, **options)
 
     def step(
-        self, key: Key, state: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, action: PyTree, params: ParamsT
+    ) -> tuple[StateT, TimeStep]:
         return self.env.step(key, state, action, params)
 
     def restart(
-        self, key: Key, state: PyTree, params: PyTree, **options: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, params: ParamsT, **options: object
+    ) -> tuple[StateT, TimeStep]:
         """Begin another episode, keeping whatever outlasts one.
 
         Args:
@@ -140,8 +140,8 @@ class Wrapper(Environment[PyTree, PyTree]):
         return self._reset_by(lambda k, p: self.env.restart(k, inner, p, **options), key, params)
 
     def next_episode(
-        self, key: Key, state: PyTree, params: PyTree, when: Flag
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, params: ParamsT, when: Flag
+    ) -> tuple[StateT, TimeStep]:
         if self._keeps_reset and self._keeps_restart:
             return self.env.next_episode(key, state, params, when)
         inner = self.inner_state(state, params)
@@ -153,27 +153,27 @@ class Wrapper(Environment[PyTree, PyTree]):
             when,
         )
 
-    def reset_with(self, key: Key, params: PyTree, **options: PyTree) -> tuple[PyTree, TimeStep]:
-        return self._reset_by(functools.partial(self.env.reset_with, **options), key, params)
+    def reset_with(self, key: Key, params: ParamsT, **options: object) -> tuple[StateT, TimeStep]:
+        return self._reset_by(lambda k, p: self.env.reset_with(k, p, **options), key, params)
 
-    def with_options(self, **options: object) -> Environment[PyTree, PyTree]:
+    def with_options(self, **options: object) -> Environment:
         twin = self._around(self.env.with_options(**options))
         if twin.env.autoreset != self.env.autoreset:
             vars(twin)["_resumes"] = self.env.autoreset
         return twin
 
-    def step_limit(self, params: PyTree) -> int | None:
+    def step_limit(self, params: ParamsT) -> int | None:
         return self.env.step_limit(params)
 
-    def evaluation_options(self, key: Key, params: PyTree, episodes: int) -> dict[str, jax.Array]:
+    def evaluation_options(self, key: Key, params: ParamsT, episodes: int) -> dict[str, jax.Array]:
         if not self._keeps_reset and "params" in _changed_by_reset.eval_shape(self, params):
             return {}  # they would be spread by other params than the episodes get
         return self.env.evaluation_options(key, params, episodes)
 
-    def render_rgb(self, state: PyTree, params: PyTree) -> np.ndarray:
+    def render_rgb(self, state: StateT, params: ParamsT) -> np.ndarray:
         return self.env.render_rgb(self.inner_state(state, params), params)
 
-    def inner_state(self, state: PyTree, params: PyTree) -> PyTree:
+    def inner_state(self, state: StateT, params: ParamsT) -> PyTree:
         """The state of `env` within this wrapper's state.
 
         It is the first part that has the structure of env's states. Override this method only if
@@ -200,7 +200,7 @@ class Wrapper(Environment[PyTree, PyTree]):
             f"{type(self).__name__} returned, or override its inner_state"
         )
 
-    def _follow(self, override: Override) -> tuple[PyTree, TimeStep]:
+    def _follow(self, override: Override) -> tuple[StateT, TimeStep]:
         key, params, state, ts, inner, repeat = override
         if not (self.autoreset and self.env.autoreset):
             if not self._resumes:
@@ -220,8 +220,8 @@ class Wrapper(Environment[PyTree, PyTree]):
         return state, leading_to(ts, first, ts.done, when)
 
     def _follow_into(
-        self, opener: Opener, key: Key, state: PyTree, params: PyTree, when: Flag
-    ) -> tuple[PyTree, TimeStep]:
+        self, opener: Opener, key: Key, state: StateT, params: ParamsT, when: Flag
+    ) -> tuple[StateT, TimeStep]:
         """Where `when` holds, this wrapper's `restart` round the episode that `opener` begins."""
         own_key = key_for_next_episode(key)
         if self._keeps_restart:
@@ -236,11 +236,11 @@ class Wrapper(Environment[PyTree, PyTree]):
     def _begins_by_reset(self) -> bool:
         return type(self).next_episode is Wrapper.next_episode and not self._keeps_reset
 
-    def _moves_starts(self, params: PyTree) -> bool:
+    def _moves_starts(self, params: ParamsT) -> bool:
         resets = self.autoreset and self.env.autoreset and self._begins_by_reset
         return resets and "start" in _changed_by_reset.eval_shape(self, params)
 
-    def _innermost_state(self, state: PyTree, params: PyTree) -> PyTree:
+    def _innermost_state(self, state: StateT, params: ParamsT) -> PyTree:
         inner = self.inner_state(state, params)
         return self.env._innermost_state(inner, params) if isinstance(self.env, Wrapper) else inner
 
@@ -252,12 +252,12 @@ class Wrapper(Environment[PyTree, PyTree]):
     def _keeps_restart(self) -> bool:
         return type(self).restart is Wrapper.restart
 
-    def _around(self, env: Environment[PyTree, PyTree]) -> "Wrapper":
+    def _around(self, env: Environment) -> "Wrapper":
         twin = copy.copy(self)
         object.__setattr__(twin, "env", env)
         return twin
 
-    def _reset_by(self, opener: Opener, key: Key, params: PyTree) -> tuple[PyTree, TimeStep]:
+    def _reset_by(self, opener: Opener, key: Key, params: ParamsT) -> tuple[StateT, TimeStep]:
         """This wrapper's own `reset`, with `opener` standing in for the `reset` of `env`."""
         return self._around(_Reopened(self.env, opener)).reset(key, params)
 
@@ -266,28 +266,28 @@ class Wrapper(Environment[PyTree, PyTree]):
 class _Reopened(Wrapper):
     opener: Opener
 
-    def reset(self, key: Key, params: PyTree, **options: PyTree) -> tuple[PyTree, TimeStep]:
+    def reset(self, key: Key, params: ParamsT, **options: object) -> tuple[StateT, TimeStep]:
         # A wrapper that passes options of its own has chosen how its episodes begin.
         return self.env.reset_with(key, params, **options) if options else self.opener(key, params)
 
     reset_with = reset
 
     def restart(
-        self, key: Key, state: PyTree, params: PyTree, **options: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, params: ParamsT, **options: object
+    ) -> tuple[StateT, TimeStep]:
         return self.env.restart(key, state, params, **options)
 
     def next_episode(
-        self, key: Key, state: PyTree, params: PyTree, when: Flag
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, params: ParamsT, when: Flag
+    ) -> tuple[StateT, TimeStep]:
         return self.env.next_episode(key, state, params, when)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Restarted(_Reopened):
     def restart(
-        self, key: Key, state: PyTree, params: PyTree, **options: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, params: ParamsT, **options: object
+    ) -> tuple[StateT, TimeStep]:
         state, ts = self.opener(key, params)
         return self.env.restart(key, state, params, **options) if options else (state, ts)
 
@@ -299,22 +299,22 @@ class _Resuming(Wrapper):
     autoreset = True
 
     def step(
-        self, key: Key, state: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, action: Action, params: ParamsT
+    ) -> tuple[StateT, TimeStep]:
         return auto_reset(self.env, key, *self.env.step(key, state, action, params), params)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _first_state(env: Environment[PyTree, PyTree], params: PyTree) -> PyTree:
+def _first_state(env: Environment, params: ParamsT) -> PyTree:
     return env.reset(jax.random.key(0), params)[0]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _changed_by_reset(wrapper: Wrapper, params: PyTree) -> dict[str, None]:
+def _changed_by_reset(wrapper: Wrapper, params: ParamsT) -> dict[str, None]:
     """Which of "params" and "start" a wrapper's `reset` does not pass on as they are."""
     calls: list[tuple[PyTree, PyTree]] = []
 
-    def opener(key: Key, given: PyTree) -> tuple[PyTree, TimeStep]:
+    def opener(key: Key, given: PyTree) -> tuple[StateT, TimeStep]:
         state, ts = wrapper.env.reset_with(key, given)
         calls.append((given, state))
         return state, ts

@@ -11,9 +11,9 @@ from topojax.agents.replay import Replay, ReplayPPO
 from topojax.agents.storage import saved_codes
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import assemble, require_room
-from topojax.core.adoption import check_environment
 from topojax.core.environment import Environment
 from topojax.core.types import PyTree
+from topojax.core.validation import check_environment
 from topojax.env.factory import compile_env
 from topojax.env.options import OPTION_NAMES, split_options
 from topojax.env.params import Params

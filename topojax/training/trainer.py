@@ -16,9 +16,9 @@ from topojax.agents import PPO, Policy, PPOConfig, Rollout, visible_codes
 from topojax.agents.replay import Replay, ReplayPPO
 from topojax.agents.storage import saved_codes
 from topojax.agents.update import ExtraLoss, Metrics
-from topojax.core.adoption import check_environment
 from topojax.core.environment import Environment
 from topojax.core.types import PyTree
+from topojax.core.validation import check_environment
 from topojax.env.params import Params
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress

@@ -4,9 +4,9 @@ import dataclasses
 
 import jax
 
-from topojax.core.adoption import as_environment
 from topojax.core.environment import Environment
 from topojax.core.types import Int, Key, PyTree
+from topojax.core.validation import as_environment
 from topojax.env.params import Params
 from topojax.levels import Level
 from topojax.wrappers.gymnax_spaces import space_of

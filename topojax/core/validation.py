@@ -11,16 +11,16 @@ from topojax.core.environment import Environment, option_names
 from topojax.core.specs import ArraySpec, Spec, describe, outline
 from topojax.core.static import up_to_date
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Action, Key, ParamsT, StateT
 
 _REQUIRED = ("observation_spec", "action_spec", "reset", "step")
 
 
 @dataclasses.dataclass(frozen=True)
-class _Adopted(Environment[PyTree, PyTree]):
+class _Adopted(Environment[StateT, ParamsT]):
     """An object that has the four required members without deriving from `Environment`."""
 
-    source: Environment[PyTree, PyTree]
+    source: Environment[StateT, ParamsT]
 
     @property
     def observation_spec(self) -> Spec:
@@ -34,16 +34,16 @@ class _Adopted(Environment[PyTree, PyTree]):
     def autoreset(self) -> bool:
         return getattr(self.source, "autoreset", False)
 
-    def reset(self, key: Key, params: PyTree, **options: PyTree) -> tuple[PyTree, TimeStep]:
+    def reset(self, key: Key, params: ParamsT, **options: object) -> tuple[StateT, TimeStep]:
         return self.source.reset(key, params, **options)
 
     def step(
-        self, key: Key, state: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: StateT, action: Action, params: ParamsT
+    ) -> tuple[StateT, TimeStep]:
         return self.source.step(key, state, action, params)
 
 
-def as_environment(env: object) -> Environment[PyTree, PyTree]:
+def as_environment(env: object) -> Environment:
     """`env` with the whole interface, if it has what an environment needs."""
     if isinstance(env, type):
         raise ValueError(f"env must be an instance; write {env.__name__}()")
@@ -66,7 +66,7 @@ def as_environment(env: object) -> Environment[PyTree, PyTree]:
     return up_to_date(env)
 
 
-def without_autoreset(env: Environment[PyTree, PyTree]) -> Environment[PyTree, PyTree]:
+def without_autoreset(env: Environment) -> Environment:
     """`env` with auto-reset off, unless it has no way to turn it off."""
     inner = env.unwrapped
     fixed = inner.autoreset and "autoreset" not in option_names(inner)
@@ -74,7 +74,7 @@ def without_autoreset(env: Environment[PyTree, PyTree]) -> Environment[PyTree, P
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _first_steps(env: Environment[PyTree, PyTree], params: PyTree) -> PyTree:
+def _first_steps(env: Environment, params: object) -> tuple[object, object]:
     key, spec = jax.random.key(0), env.action_spec
     opened = env.reset(key, params)
     if not (isinstance(opened, tuple) and len(opened) == 2 and isinstance(opened[1], TimeStep)):
@@ -82,7 +82,9 @@ def _first_steps(env: Environment[PyTree, PyTree], params: PyTree) -> PyTree:
     return opened, env.step(key, opened[0], jax.numpy.asarray(spec.bounds[0]), params)
 
 
-def check_environment(env: Environment[PyTree, PyTree], params: PyTree) -> tuple[PyTree, TimeStep]:
+def check_environment(
+    env: Environment[StateT, ParamsT], params: ParamsT
+) -> tuple[StateT, TimeStep]:
     """The shapes of a state and a time step. It raises unless `env` keeps to the interface."""
     name = type(env).__name__
     (state, first), (later, ts) = _first_steps.eval_shape(env, params)
