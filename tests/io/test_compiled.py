@@ -27,7 +27,9 @@ print(jax.config.values["jax_compilation_cache_max_size"])
 """
 
 
-def test_an_entry_that_is_cut_short_is_replaced_and_the_cache_is_capped(tmp_path):
+def test_an_entry_that_is_cut_short_is_replaced_and_the_cache_is_capped(
+    tmp_path, unshared_programs
+):
     (tmp_path / "compiled").mkdir()
     (tmp_path / "compiled" / "jit_old-0-cache").write_text("from a release that set no cap")
     environment = os.environ | {"TOPOJAX_CACHE": str(tmp_path)}
