@@ -8,9 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from topojax import register_family, spec
 from topojax.bank import build_bank
 from topojax.suite import SPLITS, load_split
 from topojax.suite.catalogue import orders_of
+from topojax.suite.splits import as_split
+from topojax.worlds.families.draft import Role
+from topojax.worlds.world import World
 
 HEADER = "template_id,size,seed,placement_jitter,betti_z2"
 ROWS = ["TopoJAX/Decoys2-50-v0,40,7,2,1 2 0", "TopoJAX/TopTorus-50-v0,50,8,0,1 2 1"]
@@ -114,6 +118,46 @@ def test_an_unknown_split_is_refused():
         load_split("tset")
     with pytest.raises(ValueError, match="no split file"):
         load_split("absent.csv")
+
+
+def test_every_way_of_naming_a_world_gives_the_same_row(tmp_path):
+    maze = "TopoJAX/Maze-50-v0"
+    bank, listed = build_bank(maze), written(tmp_path, f"template_id,seed\n{maze},0")
+    bank.save(tmp_path / "saved")
+    ways = maze, [maze], bank, tmp_path / "saved", listed, str(listed), bank.world(0), bank.worlds
+    for split in map(as_split, ways):
+        assert digests(split.bank) == digests(bank) and as_split(split) is split
+        assert split.rows[0] | {"split": "mine"} == load_split(listed).rows[0]
+    for wrong, message in ("TopoJAX/Mace-50-v0", maze), ("tset", "'test'"), ([], "empty"):
+        with pytest.raises(ValueError, match=message):
+            as_split(wrong)
+
+
+def test_different_worlds_have_different_labels_and_their_recipes_build_them_again():
+    fields = {}, {"base": "torus"}, {"n_holes": 1}, {"size": (19, 21)}, {"placement_jitter": 1}
+    generated = [build_bank("TopoJAX/Decoys0-50-v0", **{"size": 19} | f).world(0) for f in fields]
+    generated += [spec.Torus(15).holes(1), spec.Torus(15).holes(2), spec.Klein(15).holes(1)]
+    drawn = [World.from_text(f"@..\n{row}\n..G") for row in ("...", ".#.")]
+    splits = [as_split([world]) for world in generated + drawn]
+    labels = [(r["unit"], r["template_id"], r["placement_jitter"]) for s in splits for r in s.rows]
+    assert len({label[1:] for label in labels}) == len({label[::2] for label in labels}) == 10
+    assert labels[1][:2] == ("Decoys0-19[base=torus]", "TopoJAX/Decoys0-50-v0[base=torus]")
+    for split in splits[:-2]:
+        assert [split.recipes[0].build(0).digest()] == digests(split.bank)
+    assert as_split(drawn).recipes == (None, None)
+
+
+def test_worlds_of_a_family_that_was_registered_anew_are_told_apart():
+    def draw(draft):
+        draft.roles[2, len(worlds) + 1] = Role.WALL
+        draft.place_start()
+        draft.place_goal()
+
+    worlds = []
+    for _ in range(2):
+        register_family("Mine/moved-v0", draw, size=5)
+        worlds += build_bank("Mine/moved-v0").worlds
+    assert len({row["template_id"] for row in as_split(worlds).rows}) == 2
 
 
 def test_an_exported_split_reads_back_and_croissant_describes_it(tmp_path):

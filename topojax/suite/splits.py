@@ -1,24 +1,27 @@
-"""Splits: named lists of worlds, or a user's own CSV, as banks."""
+"""Splits: any worlds as a bank, with a row of labels for each."""
 
 import dataclasses
 import functools
+import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from topojax import checks
-from topojax.bank import Bank
-from topojax.bank.build import assemble, require_room
+from topojax.bank import Bank, build_bank, load_bank
+from topojax.bank.build import Source, assemble, require_room
 from topojax.io.croissant import table_beside, write_described_csv
 from topojax.io.files import StrPath
 from topojax.io.sheets import Line, read_sheet
 from topojax.io.tabular import write_csv
 from topojax.suite.catalogue import NAMESPACES, SPLITS, Order, orders_of, unit_name
+from topojax.worlds import registry
 from topojax.worlds.recipe import CONFIG_FIELDS, IDS, MAX_SEED, Recipe, resolve
 from topojax.worlds.world import World
 
+_NAMES = (*SPLITS, *(f"{namespace}/{name}" for namespace in NAMESPACES for name in SPLITS))
 _FIELDS = ("size", "placement_jitter")
 _FIXED = {*CONFIG_FIELDS} - {*_FIELDS}  # by the id
 _LABELS = ("split", "unit", "aliases", "slice", "family")
@@ -77,6 +80,11 @@ class Split:
     def __repr__(self) -> str:
         return f"Split({self.name!r}, {len(self):,} worlds)"
 
+    @functools.cached_property
+    def recipes(self) -> tuple[Recipe | None, ...]:
+        """What builds each world for other seeds; None if it was drawn, or its id is unknown."""
+        return tuple(map(_recipe_of, self.bank.worlds))
+
     def select(self, indices: Iterable[int]) -> "Split":
         """Pick some of the worlds.
 
@@ -91,7 +99,7 @@ class Split:
         return dataclasses.replace(self, bank=self.bank.select(listed), rows=rows)
 
     def to_csv(self, path: StrPath) -> None:
-        """Write the table, which `load_split` reads back.
+        """Write the table, which `load_split` reads back unless a `template_id` has brackets.
 
         Args:
             path: the CSV file.
@@ -127,31 +135,51 @@ def load_split(name_or_csv: StrPath) -> Split:
     """
     if not isinstance(name_or_csv, str | os.PathLike):
         raise ValueError(f"a split is a name or the path of a CSV, got {name_or_csv!r:.80}")
-    names = [*SPLITS, *(f"{namespace}/{name}" for namespace in NAMESPACES for name in SPLITS)]
-    if isinstance(name_or_csv, str) and name_or_csv in names:
-        band = re.split("[/-]", name_or_csv)[-1]
-        return dataclasses.replace(
-            _built(name_or_csv, band, orders_of(name_or_csv)), published=True
-        )
+    if isinstance(name_or_csv, str) and name_or_csv in _NAMES:
+        split = _built(name_or_csv, orders_of(name_or_csv))
+        for row in split.rows:
+            row["split"] = re.split("[/-]", name_or_csv)[-1]
+        return dataclasses.replace(split, published=True)
     path = Path(name_or_csv)
     if path.is_file():
         return _from_csv(path)
     if path.suffix or path.is_dir():
         raise ValueError(f"there is no split file {str(path)!r}")
-    raise ValueError(f"{checks.unknown('split', str(path), names)} (or give the path of a CSV)")
+    raise ValueError(f"{checks.unknown('split', str(path), _NAMES)} (or give the path of a CSV)")
+
+
+def as_split(worlds: Split | Bank | Source | Sequence[Source]) -> Split:
+    """Any worlds as a split.
+
+    Args:
+        worlds: a split or its name, a CSV, a bank or its file, an id, a spec or a `World`; or a
+            list of ids, specs, `World`s and map files. An id or a spec gives its seed 0.
+    """
+    if isinstance(worlds, Split):
+        return worlds
+    if isinstance(worlds, Bank):
+        return split_of_bank("bank", worlds)
+    if not isinstance(worlds, str | os.PathLike):
+        return split_of_bank("worlds", build_bank(worlds))
+    name, path = os.fspath(worlds), Path(worlds)
+    if name not in _NAMES and path.is_file():
+        with path.open("rb") as stream:
+            if stream.read(1) == b"\x89":  # how a bank's file begins, and no text
+                return split_of_bank(path.stem, load_bank(path))
+    elif name in IDS or re.search(r"-v?\d+$", name):
+        return split_of_bank(name, build_bank(name))
+    return load_split(worlds)
 
 
 def split_of_bank(name: str, bank: Bank) -> Split:
-    """Any worlds as a split. One that comes from no known id is a family of its own surface."""
-    rows = []
+    """A bank as a split, in which rows of different worlds differ in their labels."""
+    rows, layouts = [], dict[object, str]()
     for world in bank.worlds:
-        facts = world.require_certificate()
-        entry = resolve(facts["id"]).entry if facts["id"] and facts["id"] in IDS else None
-        family = entry.family if entry else facts["id"] or world.surface.name
-        variant = entry.name.partition("-")[0] if entry else family
-        labels = {"split": name, "unit": f"{variant}-{world.size[0]}", "aliases": ""}
-        labels |= {"template_id": facts["id"] or "", "slice": entry.slice if entry else "own"}
-        rows.append(_described(world, **labels, family=family))
+        row = _row(name, world, _recipe_of(world))
+        labels = row["template_id"], row["size"], row["placement_jitter"], row["seed"]
+        # A user's family may have been registered anew since an earlier world was built.
+        clashes = layouts.setdefault(labels, world.digest()) != world.digest()
+        rows.append(_row(name, world, None) if clashes else row)
     return Split(name, bank, tuple(rows))
 
 
@@ -174,43 +202,58 @@ def count_seen(train: Split, val: Split, test: Split, *, refuse: bool) -> int:
     return len(seen)
 
 
-def _built(name: str, label: str, orders: list[Order]) -> Split:
+def _built(name: str, orders: list[Order]) -> Split:
     require_room([order.recipe for order in orders], 1, f"the split {name!r}")
-    bank = assemble([(order.recipe, order.seed) for order in orders])
-    rows = (_row(label, order, world) for order, world in zip(orders, bank.worlds, strict=True))
-    return Split(name, bank, tuple(rows))
+    split = split_of_bank(name, assemble([(order.recipe, order.seed) for order in orders]))
+    for row, order in zip(split.rows, orders, strict=True):
+        row["unit"], row["aliases"] = order.unit or row["unit"], order.aliases
+    return split
 
 
-def _row(split: str, order: Order, world: World) -> SplitRow:
-    entry, world_id = order.recipe.entry, order.recipe.id
-    assert entry is not None and world_id is not None
-    row = _described(world, split, order.unit, order.aliases, world_id, entry.slice, entry.family)
-    row["seed"], row["placement_jitter"] = order.seed, entry.config.placement_jitter
-    row["canonical_config"] = order.recipe.canonical(order.seed)
-    return row
+def _recipe_of(world: World) -> Recipe | None:
+    """From the id and the fields that its certificate records. A spec has fields and no id."""
+    facts = world.require_certificate()
+    name = IDS.get(facts["id"]) if facts["id"] else registry.GENERIC
+    if name is None or not facts["config"]:
+        return None
+    entry = registry.entry(name)
+    usual = Recipe(facts["id"], entry.config.size, entry).config
+    fields = {k: v for k, v in facts["config"].items() if k in usual and v != usual[k]}
+    entry = dataclasses.replace(entry, config=entry.config.updated(**fields))
+    return Recipe(facts["id"], world.size, entry, tuple(fields), facts["complex"])
 
 
-def _described(
-    world: World, split: str, unit: str, aliases: str, template_id: str, slice: str, family: str
-) -> SplitRow:
-    certificate = world.require_certificate()
-    jitter = certificate["config"].get("placement_jitter")
+def _row(split: str, world: World, recipe: Recipe | None) -> SplitRow:
+    """Whatever else than the id, size, jitter and seed makes the world is added in brackets."""
+    facts, (width, height) = world.require_certificate(), world.size
+    if recipe and recipe.entry:
+        others = [name for name in recipe.overrides if name not in _FIELDS]
+        fields = [f"{k}={facts['config'][k]}" for k in others + ["size"] * (width != height)]
+        tag = f"[{' '.join(fields)}]" if fields else ""
+        unit, template = unit_name(recipe) + tag, (recipe.id or "spec") + tag
+        slice_, family = recipe.entry.slice, recipe.entry.family
+    else:
+        slice_, family = "own", facts["id"] or world.surface.name
+        made_by = hashlib.sha256(repr(sorted(facts["config"].items())).encode()).hexdigest()
+        unit = f"{family}-{width}[{(made_by if facts['id'] else world.digest())[:12]}]"
+        template = f"{facts['id'] or 'drawn'}[{world.digest()[:12]}]"
+    jitter = facts["config"].get("placement_jitter")
     return {
         "split": split,
         "unit": unit,
-        "aliases": aliases,
-        "template_id": template_id,
-        "slice": slice,
+        "aliases": "",
+        "template_id": template,
+        "slice": slice_,
         "family": family,
-        "size": world.size[0],
-        "seed": certificate["layout_seed"],
+        "size": width,
+        "seed": facts["layout_seed"],
         "placement_jitter": jitter if isinstance(jitter, int) else 0,
-        "canonical_config": certificate["canonical_config"],
-        "horizon": certificate["horizon"],
-        "optimal_actions": certificate["optimal_actions"],
-        "n_free_cells": certificate["n_free_cells"],
-        "betti_z2": tuple(certificate["betti_z2"]),
-        "betti_z2_sealed": tuple(certificate["betti_z2_sealed"]),
+        "canonical_config": facts["canonical_config"],
+        "horizon": facts["horizon"],
+        "optimal_actions": facts["optimal_actions"],
+        "n_free_cells": facts["n_free_cells"],
+        "betti_z2": tuple(facts["betti_z2"]),
+        "betti_z2_sealed": tuple(facts["betti_z2_sealed"]),
     }
 
 
@@ -221,7 +264,7 @@ def _from_csv(path: Path) -> Split:
         lines.append(line)
         orders.append(_order(line, recipe_of))
     records = [_recorded(line) for line in lines]
-    split = _built(path.stem, path.stem, orders)
+    split = _built(path.stem, orders)
     for line, recorded, row in zip(lines, records, split.rows, strict=True):
         found: Mapping[str, object] = row
         for column, value in recorded.items():
@@ -261,8 +304,7 @@ def _order(line: Line, recipe_of: Callable[..., Recipe]) -> Order:
             f"canonical_config is recorded as {recorded!r}, but the row's "
             f"template_id, size, placement_jitter and seed make {canonical!r}"
         )
-    unit = line.cells.get("unit") or unit_name(recipe)
-    return Order(unit, line.cells.get("aliases", ""), recipe, seed)
+    return Order(line.cells.get("unit", ""), line.cells.get("aliases", ""), recipe, seed)
 
 
 def _recorded(line: Line) -> dict[str, object]:
