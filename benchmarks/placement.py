@@ -15,8 +15,8 @@ from topojax import Bank, build_bank
 from topojax.agents import Guided
 from topojax.io.printing import format_table
 from topojax.suite import load_split, transfer
-from topojax.suite.courses import fresh_worlds
 from topojax.suite.splits import split_of_bank
+from topojax.suite.stages import fresh_worlds
 
 UNITS = (
     *("Dilution", "Chambers2", "Decoys0", "Decoys2", "Decoys4"),

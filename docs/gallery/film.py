@@ -7,9 +7,9 @@ import numpy as np
 
 import topojax
 from topojax.agents import load_policy
-from topojax.agents.evaluation import play
+from topojax.evaluation.episodes import play
+from topojax.evaluation.pictures import frames_of
 from topojax.render.animation import save_gif, with_caption
-from topojax.training.film import frames_of
 from topojax.wrappers.bonus import grid_state
 
 SEEDS, EPISODES = range(100, 132), 256  # seeds that are in no split

@@ -12,7 +12,7 @@ import topojax
 from tests.suite.drawn import room
 from topojax import ArraySpec, TimeStep
 from topojax.agents import PPO, Policy, PPOConfig, evaluate, load_policy
-from topojax.agents.guided.recipe import Recipe
+from topojax.agents.guided.recipe import GuidedRecipe
 from topojax.agents.storage import save_policy
 from topojax.env.options import Options
 from topojax.suite.eval_command import Where, evaluate_and_report
@@ -68,7 +68,7 @@ def test_standing_on_a_goal_that_ends_nothing_is_a_success(tmp_path, mode):
 def test_the_memory_of_eval_does_not_grow_with_the_steps(tmp_path, monkeypatch):
     """The lanes' states come to the host as NumPy's arrays, which Python's tracer sees."""
     monkeypatch.setattr("topojax.suite.assessment._save_heat_maps", lambda *_: None)
-    monkeypatch.setattr("topojax.training.film.FRAMES", 2)
+    monkeypatch.setattr("topojax.evaluation.pictures.FRAMES", 2)
     peaks, sealed = {}, "@#.\n##.\n..G"
     eval_command(tmp_path / "compiles", sealed, 1000, max_steps=16)
     for steps in 160, 1600:
@@ -110,6 +110,6 @@ def test_a_guided_policy_refuses_an_observation_that_it_would_pass_by():
 
 
 def test_a_policy_refuses_an_environment_that_tells_it_where_the_goal_is():
-    teaching = Recipe().prepare(topojax.Bank([room()]), Options(), PPOConfig())[0].env
+    teaching = GuidedRecipe().prepare(topojax.Bank([room()]), Options(), PPOConfig())[0].env
     with pytest.raises(ValueError, match="tells it where the goal is"):
         load_policy("pretrained").prepare(teaching)

@@ -17,13 +17,13 @@ from topojax.agents import PPOConfig, evaluate, load_policy
 from topojax.agents.explorers import Method
 from topojax.agents.explorers.method import perceive
 from topojax.agents.guided.inputs import inputs_of
+from topojax.agents.guided.memory import EpisodicMemory
 from topojax.agents.guided.method import Guided
-from topojax.agents.guided.recipe import Recipe
-from topojax.agents.guided.trail import Trail
-from topojax.agents.guided.wrappers import Remembering
+from topojax.agents.guided.recipe import GuidedRecipe
+from topojax.agents.guided.wrappers import WithEpisodicMemory
 from topojax.agents.storage import policy_file
 from topojax.env.options import Options
-from topojax.suite import courses, load_split, report, transfer
+from topojax.suite import load_split, report, stages, transfer
 
 KEY = jax.random.key(0)
 
@@ -34,7 +34,7 @@ def wander(env, params, steps=600):
     def lane(key):
         def step(state, action):
             state, ts = env.step(key, state, action, params)
-            return state, (state.inner, state.own.story, ts)
+            return state, (state.inner, state.own.summary, ts)
 
         actions = jnp.minimum(jax.random.randint(key, (steps,), 0, 6), 2)
         return jax.lax.scan(step, env.reset(key, params)[0], actions)[1]
@@ -49,31 +49,37 @@ def empty(base, side=8):
 def test_the_agent_works_out_its_heading_on_every_surface_and_the_loops_of_its_trail():
     bank = topojax.Bank(empty(base) for base in ("square", "mobius", "klein", "torus"))
     env, params = topojax.make(bank, goal=False, max_steps=10**4, track_betti=True)
-    state, story, ts = wander(Remembering(env), params)
-    known = story.bearing.heading >= 0
+    state, summary, ts = wander(WithEpisodicMemory(env), params)
+    known = summary.bearing.heading >= 0
     assert known[:, 50:].all() and state.mirrored.any()
-    np.testing.assert_array_equal(story.bearing.heading[known], state.heading[known])
-    np.testing.assert_array_equal(story.bearing.mirrored, state.mirrored)
+    np.testing.assert_array_equal(summary.bearing.heading[known], state.heading[known])
+    np.testing.assert_array_equal(summary.bearing.mirrored, state.mirrored)
     plane = state.world == 0
-    assert story.loops[plane].max() > 1
-    np.testing.assert_array_equal(story.loops[plane], ts.info["visited_betti"][plane][:, 1])
+    assert summary.loops[plane].max() > 1
+    np.testing.assert_array_equal(summary.loops[plane], ts.info["visited_betti"][plane][:, 1])
 
 
 def test_the_inputs_follow_from_percepts_and_actions_alone():
     env, params = topojax.make("TopoJAX/SpaceWarp-v0", max_steps=10**4)
-    state, story, ts = jax.tree.map(lambda a: a[0], wander(Remembering(env), params, 200))
+    state, summary, ts = jax.tree.map(lambda a: a[0], wander(WithEpisodicMemory(env), params, 200))
 
     @jax.jit
-    def replay(percepts, actions, hunch):
-        def step(trail, given):
-            trail = trail.chosen(given[1]).moved(given[0])
-            return trail, inputs_of(trail, given[0])
+    def replay(percepts, actions, goal_prior):
+        def step(memory, given):
+            memory = memory.chosen(given[1]).moved(given[0])
+            return memory, inputs_of(memory, given[0])
 
-        opening = jax.tree.map(lambda a: a[0], percepts)._replace(position=story.start[0], steps=0)
-        return jax.lax.scan(step, Trail.blank().begun(opening, hunch, True), (percepts, actions))[1]
+        opening = jax.tree.map(lambda a: a[0], percepts)._replace(
+            position=summary.start[0], steps=0
+        )
+        return jax.lax.scan(
+            step, EpisodicMemory.blank().begun(opening, goal_prior, True), (percepts, actions)
+        )[1]
 
     percepts = jax.vmap(lambda lane: perceive(lane, params, env))(state)
-    chex.assert_trees_all_equal(replay(percepts, story.bearing.action, story.hunch[0]), ts.obs)
+    chex.assert_trees_all_equal(
+        replay(percepts, summary.bearing.action, summary.goal_prior[0]), ts.obs
+    )
 
 
 def test_only_a_method_that_asks_gets_textures(tmp_path):
@@ -95,9 +101,9 @@ def test_only_a_method_that_asks_gets_textures(tmp_path):
 
 def test_without_privilege_training_reads_no_route():
     bank, config = topojax.Bank([room()]), PPOConfig()
-    ppo, params = Recipe(privileged=False).prepare(bank, Options(), config)
+    ppo, params = GuidedRecipe(privileged=False).prepare(bank, Options(), config)
     assert params.tables.routes is None and ppo.extra_loss is None and not ppo.env.true_hunches
-    assert Recipe().prepare(bank, Options(), config)[1].tables.routes is not None
+    assert GuidedRecipe().prepare(bank, Options(), config)[1].tables.routes is not None
 
 
 @pytest.mark.slow
@@ -109,8 +115,8 @@ def test_guided_transfer_learns_resumes_and_leaves_a_policy(tmp_path):
     run = {"steps": 50_000, "group": "all", "out": tmp_path, "eval_episodes": 50} | splits
     (row,) = transfer(Guided(width=32), **run)
     assert row["frozen_success"] > 0.8  # random actions hardly ever succeed
-    stages = list(csv.DictReader((tmp_path / "validation.csv").read_text().splitlines()))
-    assert len(stages) == 10 and int(stages[-1]["steps"]) >= 150_000
+    table = list(csv.DictReader((tmp_path / "validation.csv").read_text().splitlines()))
+    assert len(table) == 10 and int(table[-1]["steps"]) >= 150_000
     assert (tmp_path / "training/0/metrics.csv").exists()
     assert load_policy(tmp_path).network.width == 32
     assert transfer(Guided(width=32), **run) == [row]
@@ -119,11 +125,11 @@ def test_guided_transfer_learns_resumes_and_leaves_a_policy(tmp_path):
 def test_fresh_worlds_are_twins_of_the_train_units_and_never_a_withheld_layout(tmp_path):
     (tmp_path / "a.csv").write_text("template_id,seed,size\nTopoJAX/Maze-50-v0,1,9\n")
     rows = load_split(tmp_path / "a.csv").rows
-    worlds = courses.fresh_worlds(rows, 3, ())
+    worlds = stages.fresh_worlds(rows, 3, ())
     assert [(w.size, w.facts["layout_seed"]) for w in worlds] == [
         ((9, 9), 10_000 + k) for k in range(3)
     ]
-    assert len(courses.fresh_worlds(rows, 3, worlds[:1])) == 2
+    assert len(stages.fresh_worlds(rows, 3, worlds[:1])) == 2
 
 
 def test_only_consecutive_episodes_let_a_map_and_an_archive_last(tmp_path):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from topojax.agents.explorers import Frontier
-from topojax.suite import world_run
-from topojax.suite.rounds import Arena, benchmark_env
+from topojax.evaluation import world_run
+from topojax.evaluation.runner import Runner, benchmark_env
 from topojax.throughput import check
 from topojax.throughput.modes import MODES, sample_world
 
@@ -62,10 +62,10 @@ def test_no_step_makes_the_host_wait_in_a_loop(mode):
 
 def test_frontier_waits_only_in_a_step_that_plans():
     env, params = benchmark_env(sample_world("plain"))
-    arena, key = Arena(Frontier(), env), jax.random.key(0)
-    run = jax.eval_shape(lambda params: world_run.begin(arena, key, jnp.int32(0), params), params)
+    runner, key = Runner(Frontier(), env), jax.random.key(0)
+    run = jax.eval_shape(lambda params: world_run.begin(runner, key, jnp.int32(0), params), params)
     for platform in "cuda", "tpu":
-        assert waits(arena.play, run.memory, run.states, key, 32, params, platform=platform) == (
+        assert waits(runner.play, run.memory, run.states, key, 32, params, platform=platform) == (
             0,
             2,
         )

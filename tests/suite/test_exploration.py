@@ -15,10 +15,11 @@ import pytest
 
 from tests.suite.drawn import drawn, room, split_of
 from topojax.agents.explorers import Method
+from topojax.evaluation import world_run
+from topojax.evaluation.runner import Runner, benchmark_env
 from topojax.runs.folder import Parts
-from topojax.suite import exploration, explore, world_run
+from topojax.suite import exploration, explore
 from topojax.suite.exploration import Outcome
-from topojax.suite.rounds import Arena, benchmark_env
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 WALLED = "@..#... ...#... ...#... ####... ....... ....... ......G"
@@ -124,9 +125,9 @@ def test_a_method_cannot_tell_apart_worlds_that_differ_only_out_of_sight():
     visible = WALLED.replace("@..#... ...#...", "@..#... .O.#...")
     worlds = [drawn(text, horizon=9) for text in (WALLED, hidden, visible)]
     env, params = benchmark_env(split_of(worlds).bank)
-    arena, advance = Arena(Hoarder(), env), jax.jit(world_run.advance, static_argnums=0)
-    runs = [world_run.begin(arena, jax.random.key(0), np.int32(k), params) for k in range(3)]
-    sums = [advance(arena, run, world_run.Budget(500, 50), 500, params)[0].memory for run in runs]
+    runner, advance = Runner(Hoarder(), env), jax.jit(world_run.advance, static_argnums=0)
+    runs = [world_run.begin(runner, jax.random.key(0), np.int32(k), params) for k in range(3)]
+    sums = [advance(runner, run, world_run.Budget(500, 50), 500, params)[0].memory for run in runs]
     assert sums[0] == sums[1] != sums[2]
 
 

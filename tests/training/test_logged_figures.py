@@ -11,7 +11,7 @@ import pytest
 import topojax
 from topojax import World, levels
 from topojax.agents import PPOConfig, evaluate
-from topojax.agents.guided.recipe import Recipe
+from topojax.agents.guided.recipe import GuidedRecipe
 from topojax.env.options import Options
 from topojax.io.progress import Progress
 from topojax.training import Replay, train
@@ -53,7 +53,7 @@ def guided():
     )
     bank = topojax.build_bank([easy, hard])
     config = dataclasses.replace(SHORT, steps=SHORT.steps // 2)
-    recipe = Recipe(chosen_starts=0.4, block_reward=0.2)
+    recipe = GuidedRecipe(chosen_starts=0.4, block_reward=0.2)
     ppo, params = recipe.prepare(bank, Options(), config)
     how = {"network": ppo.module, "extra_loss": ppo.extra_loss, "inside": (ppo.env, params)}
     return topojax.make(bank), config, how
@@ -96,12 +96,14 @@ def test_every_logged_figure_agrees_with_evaluate(way, counted, tmp_path, monkey
 
 def test_the_weights_of_guided_outcomes_make_worlds_starts_and_hunches_those_of_evaluate():
     worlds = [dataclasses.replace(FAR, pinned_horizon=horizon) for horizon in (20, 60)]
-    ppo, params = Recipe(chosen_starts=0.4).prepare(topojax.build_bank(worlds), Options(), SHORT)
+    ppo, params = GuidedRecipe(chosen_starts=0.4).prepare(
+        topojax.build_bank(worlds), Options(), SHORT
+    )
 
     def first_step(key):
         state, _ = ppo.env.reset(key, params)
         weight = ppo.env.env.step(key, state, 0, params)[1].info["training_outcome"].weight
-        return weight, state.world, state.own.story.hunch, state.position
+        return weight, state.world, state.own.summary.goal_prior, state.position
 
     keys = jax.random.split(jax.random.key(0), 4000)
     weight, world, hunch, start = jax.device_get(jax.jit(jax.vmap(first_step))(keys))

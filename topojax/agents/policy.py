@@ -10,7 +10,7 @@ from topojax.agents.distributions import lane_keys, to_env_action
 from topojax.agents.encoding import codes_in_sight, fields_of
 from topojax.agents.guided.inputs import inputs_spec
 from topojax.agents.guided.network import Navigator
-from topojax.agents.guided.wrappers import Remembering
+from topojax.agents.guided.wrappers import WithEpisodicMemory
 from topojax.agents.networks import ActorCritic, Memory
 from topojax.core.autoreset import AutoReset
 from topojax.core.environment import Environment
@@ -54,7 +54,7 @@ class Policy:
                 "give it the plain one that make returns"
             )
         if isinstance(self.network.module, Navigator) and env.observation_spec != inputs_spec():
-            env = AutoReset(Remembering(env)) if env.autoreset else Remembering(env)
+            env = AutoReset(WithEpisodicMemory(env)) if env.autoreset else WithEpisodicMemory(env)
         ours, theirs = self.network.action_spec, env.action_spec
         if _shown(ours) != _shown(theirs):
             raise ValueError(

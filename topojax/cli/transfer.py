@@ -50,9 +50,9 @@ def run(
     """Learn on one split, stop on another, test on a third, and write OUT/results.csv."""
     from topojax.runs.devices import use_all_cores
     from topojax.suite.frozen import USUAL_EPISODES
-    from topojax.suite.generalisation import USUAL_STEPS, transfer
     from topojax.suite.results import read_settings
     from topojax.suite.settings import TRANSFER_METHODS, method_of
+    from topojax.suite.transfer_learning import USUAL_STEPS, transfer
 
     given = parse_settings(fields, seed="--seed", steps="--steps")
     use_compilation_cache()

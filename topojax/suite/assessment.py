@@ -8,12 +8,14 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from topojax.agents.evaluation import PATIENCE, Episodes, play
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.core.environment import Environment
 from topojax.core.timestep import TimeStep
 from topojax.core.types import PyTree
 from topojax.env.environment import Env
+from topojax.evaluation import pictures, recording
+from topojax.evaluation.episodes import PATIENCE, Episodes, play
+from topojax.evaluation.runner import Frozen
 from topojax.io.files import atomic_write
 from topojax.io.memory import require_memory
 from topojax.io.optional import if_drawable
@@ -22,12 +24,9 @@ from topojax.io.progress import Progress
 from topojax.io.tabular import write_csv
 from topojax.render.animation import save_gif, with_caption
 from topojax.render.topology import visit_heatmap
-from topojax.suite import recording
 from topojax.suite.results import RESULTS, result_row
-from topojax.suite.rounds import Frozen
 from topojax.suite.settings import key_for
 from topojax.suite.splits import Split, SplitRow
-from topojax.training import film
 from topojax.wrappers.bonus import grid_state
 
 FAMILIES, GIF, HEAT_MAP = "families.csv", "policy.gif", "visits.png"
@@ -58,7 +57,7 @@ class _Watch:
         if isinstance(env.unwrapped, Env) and params.tables is not None:
             drawn = grid_state(state)._replace(visits=None)
         else:
-            drawn = film.first_states(env, state, action, ts, params)
+            drawn = pictures.first_states(env, state, action, ts, params)
         steps = recording.step_of(env, state, action, ts, params) if self.records else None
         return {"states": drawn, "steps": steps}
 
@@ -88,9 +87,9 @@ def assess(
         steps = sum(row["horizon"] for row in split.rows) if split else limit
         needed = 2 * episodes * min(steps, count * limit) * recording.step_bytes(subject.env)
         require_memory("--record", needed, "use fewer episodes or worlds")
-    shown = np.unique(np.linspace(0, count - 1, film.EPISODES).round().astype(int)).tolist()
+    shown = np.unique(np.linspace(0, count - 1, pictures.EPISODES).round().astype(int)).tolist()
     visits, rows, frames, kept = {}, {}, {}, {}
-    filmed = dict.fromkeys(shown, min(episodes, film.EPISODES // len(shown)))
+    filmed = dict.fromkeys(shown, min(episodes, pictures.EPISODES // len(shown)))
     subject = subject._replace(params=params)
     with Progress("Worlds", count) as progress:
         for world, played, stood in _each_world(policy, subject, episodes, seed, record, filmed):
@@ -155,7 +154,7 @@ def _each_world(
     """
     (_, env, params, split), watch = subject, _Watch(record)
     if split is None:
-        most = 2**31 if record else film.STEPS
+        most = 2**31 if record else pictures.STEPS
         played = play(
             policy, env, params, key_for(seed, ""), episodes, watch=watch, most_watched=most
         )
@@ -217,7 +216,9 @@ def _frames(
             "goal" if won else f"return {figures['return'][lane]:.2f}" if won is None else "no goal"
         )
         caption = f"{_title(row) if row else subject.name}: {outcome} in {steps} steps"
-        drawn = film.frames_of(subject.env, subject.params, played.watched["states"], lane, steps)
+        drawn = pictures.frames_of(
+            subject.env, subject.params, played.watched["states"], lane, steps
+        )
         frames += [with_caption(frame, caption) for frame in drawn]
     return frames
 

@@ -17,9 +17,9 @@ from topojax.runs.description import describe
 from topojax.runs.folder import plain
 from topojax.suite.assessment import FAMILIES, Subject, assess, by_family, family_table
 from topojax.suite.frozen import PROTOCOLS, USUAL_EPISODES
-from topojax.suite.generalisation import transfer
 from topojax.suite.settings import fingerprint, opened
 from topojax.suite.splits import load_split, split_of_bank
+from topojax.suite.transfer_learning import transfer
 from topojax.training.naming import new_folder
 from topojax.training.problem import fingerprint_of_worlds, made_from_levels, worlds_of
 from topojax.training.settings import Settings, settle

@@ -14,6 +14,9 @@ from topojax import checks
 from topojax.agents.explorers import METHODS, Method
 from topojax.core.types import Key, PyTree
 from topojax.env.params import Params
+from topojax.evaluation import world_run
+from topojax.evaluation.runner import Frozen, Runner, benchmark_env, by_size, side_by_side
+from topojax.evaluation.world_run import NEVER, Budget, WorldRun
 from topojax.io import tabular
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
@@ -22,9 +25,7 @@ from topojax.runs.devices import on_cpu, require_agreement
 from topojax.runs.folder import Parts, Timer
 from topojax.runs.termination import Termination
 from topojax.runs.workers import work_through
-from topojax.suite import world_run
 from topojax.suite.results import CURVE_POINTS, RESULTS, coverage, result_row
-from topojax.suite.rounds import Arena, Frozen, benchmark_env, by_size, side_by_side
 from topojax.suite.settings import (
     MAX_STEPS,
     describe_method,
@@ -35,7 +36,6 @@ from topojax.suite.settings import (
     opened,
 )
 from topojax.suite.splits import Split, SplitRow, load_split
-from topojax.suite.world_run import NEVER, Budget, WorldRun
 
 _STRIDE = 2**17  # steps of a world between chances to save or stop
 _SAVE_SECONDS = 15.0
@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
 class Batch(NamedTuple):
     """Worlds of one size that run in one program."""
 
-    arena: Arena
+    runner: Runner
     params: Params  # of every world of that size
     worlds: tuple[int, ...]  # in `params`
     rows: tuple[int, ...]  # in the split
@@ -139,19 +139,19 @@ class _Exploration:
         """Run a batch to its end or to a SIGTERM, saving it now and then."""
         if self.termination.requested:
             return
-        arena, rows, params = batch.arena, batch.rows, jax.device_put(batch.params)
+        runner, rows, params = batch.runner, batch.rows, jax.device_put(batch.params)
         worlds = np.array(batch.worlds, np.int32)
         fresh = (
-            world_run.begin(arena, self._key(row, "train"), jax.device_put(world), params)
+            world_run.begin(runner, self._key(row, "train"), jax.device_put(world), params)
             for row, world in zip(rows, worlds, strict=True)
         )
         runs = _stack(
             [self.parts.load(f"{r}.run", run) or run for r, run in zip(rows, fresh, strict=True)]
         )
-        budgets = _stack([self._budget(arena.method, row) for row in rows])
+        budgets = _stack([self._budget(runner.method, row) for row in rows])
         timer, more = Timer(_SAVE_SECONDS), True
         while more:
-            runs, unfinished = _advance(arena, runs, budgets, np.int32(_STRIDE), params)
+            runs, unfinished = _advance(runner, runs, budgets, np.int32(_STRIDE), params)
             more = bool(np.any(unfinished))
             if (ending := self.termination.requested) or timer.due:
                 for row, run in zip(rows, _unstack(runs, len(rows)), strict=True):
@@ -164,7 +164,7 @@ class _Exploration:
         frozen = [Outcome().frozen] * len(rows)
         if episodes := self.settings["eval_episodes"]:
             keys = jnp.stack([self._key(row, "frozen") for row in rows])
-            totals = _evaluate(arena, runs.memory, keys, worlds, np.int32(episodes), params)
+            totals = _evaluate(runner, runs.memory, keys, worlds, np.int32(episodes), params)
             frozen = _unstack(totals, len(rows))
         marks = self.settings["steps"] * np.arange(1, CURVE_POINTS + 1) // CURVE_POINTS
         for row, run, tally in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
@@ -186,17 +186,17 @@ class _Exploration:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(
-    arena: Arena, runs: WorldRun, budgets: Budget, stride: jax.Array, params: Params
+    runner: Runner, runs: WorldRun, budgets: Budget, stride: jax.Array, params: Params
 ) -> PyTree:
-    one = functools.partial(world_run.advance, arena, stride=stride, params=params)
+    one = functools.partial(world_run.advance, runner, stride=stride, params=params)
     return side_by_side(one, runs, budgets)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _evaluate(
-    arena: Arena, memory: PyTree, keys: Key, worlds: jax.Array, count: jax.Array, params: Params
+    runner: Runner, memory: PyTree, keys: Key, worlds: jax.Array, count: jax.Array, params: Params
 ) -> PyTree:
-    one = functools.partial(arena.evaluate, episodes=count, params=params)
+    one = functools.partial(runner.evaluate, episodes=count, params=params)
     return side_by_side(one, memory, keys, worlds)
 
 
@@ -218,7 +218,7 @@ def _batches(method: Method, split: Split, waiting: set[int], width: int | None)
         count = width or (1 if on_cpu() or method.branches else share)
         for first in range(0, len(worlds), count):
             part = tuple(worlds[first : first + count])
-            yield Batch(Arena(method, env), params, part, tuple(rows[world] for world in part))
+            yield Batch(Runner(method, env), params, part, tuple(rows[world] for world in part))
 
 
 def _from_all_processes(outcomes: dict[int, Outcome], count: int) -> list[Outcome]:

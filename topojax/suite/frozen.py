@@ -16,10 +16,10 @@ from topojax.core import static
 from topojax.core.types import Key, PyTree
 from topojax.env.environment import Env
 from topojax.env.params import Params
-from topojax.suite import world_run
+from topojax.evaluation import world_run
+from topojax.evaluation.runner import Frozen, Runner, benchmark_env, by_size, has_won, is_over
+from topojax.evaluation.world_run import NEVER, Budget, WorldRun
 from topojax.suite.memories import for_lanes
-from topojax.suite.rounds import Arena, Frozen, benchmark_env, by_size, has_won, is_over
-from topojax.suite.world_run import NEVER, Budget, WorldRun
 
 PROTOCOLS = ("independent", "consecutive")
 USUAL_EPISODES = {"independent": 100, "consecutive": 50}
@@ -57,13 +57,13 @@ class Test:
                 yield (
                     row,
                     functools.partial(
-                        self._one, Arena(method, env), trained, placed, keys[row], world
+                        self._one, Runner(method, env), trained, placed, keys[row], world
                     ),
                 )
 
     def _one(
         self,
-        arena: Arena,
+        runner: Runner,
         trained: PyTree,
         placed: Callable[[object], Params],
         key: Key,
@@ -72,7 +72,7 @@ class Test:
         play = _consecutive if self.protocol == "consecutive" else _independent
         params = placed(jax.config.values["jax_default_device"])
         numbers = np.int32(world), np.int32(self.episodes)
-        return jax.device_get(play(arena, trained, key, *numbers, params))
+        return jax.device_get(play(runner, trained, key, *numbers, params))
 
 
 @functools.lru_cache(maxsize=1)  # the same worlds validate every stage
@@ -84,24 +84,24 @@ def _compiled(bank: Bank, rows: tuple[int, ...]) -> tuple[Env, Callable[[object]
 
 @functools.partial(jax.jit, static_argnums=0)
 def _independent(
-    arena: Arena, trained: PyTree, key: Key, world: jax.Array, episodes: jax.Array, params: Params
+    runner: Runner, trained: PyTree, key: Key, world: jax.Array, episodes: jax.Array, params: Params
 ) -> Frozen:
-    method = arena.method
+    method = runner.method
     if trained is None:
         memory = method.init(key, world_run.gluing_of(world, params))
     else:
         memory = method.start(trained) if isinstance(method, Guided) else trained
-    return arena.evaluate(memory, key, world, episodes, params)
+    return runner.evaluate(memory, key, world, episodes, params)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _consecutive(
-    arena: Arena, trained: PyTree, key: Key, world: jax.Array, episodes: jax.Array, params: Params
+    runner: Runner, trained: PyTree, key: Key, world: jax.Array, episodes: jax.Array, params: Params
 ) -> Tested:
     """One lane's episodes, over which its memory and its archive last."""
-    run, budget = world_run.begin(arena, key, world, params), Budget(jnp.int32(NEVER), episodes)
+    run, budget = world_run.begin(runner, key, world, params), Budget(jnp.int32(NEVER), episodes)
     # All that such a method's `learn` changes is frozen. The guided one's keeps only its archive.
-    frozen_whole = trained is not None and not isinstance(arena.method, Guided)
+    frozen_whole = trained is not None and not isinstance(runner.method, Guided)
     if trained is not None:
         run = run._replace(memory=trained if frozen_whole else run.memory._replace(policy=trained))
 
@@ -109,8 +109,8 @@ def _consecutive(
         run, ((goals, reward, cells), first) = carry
         run = jax.lax.while_loop(
             lambda run: ~is_over(run.states)[0],
-            lambda run: world_run.play(arena, run, budget, params, learns=not frozen_whole),
-            world_run.restart(arena, run, budget, params),
+            lambda run: world_run.play(runner, run, budget, params, learns=not frozen_whole),
+            world_run.restart(runner, run, budget, params),
         )
         won = has_won(run.states)[0]
         frozen = Frozen(goals + won.astype(jnp.int32), reward + run.states.episode_return[0], cells)

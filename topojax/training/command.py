@@ -11,17 +11,17 @@ import jax
 import msgspec
 import numpy as np
 
-from topojax.agents.evaluation import Episodes, play
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.agents.storage import FILE_NAME
 from topojax.core.types import PyTree
+from topojax.evaluation import pictures
+from topojax.evaluation.episodes import Episodes, play
 from topojax.io.files import write_text
 from topojax.io.optional import if_drawable
 from topojax.io.printing import format_table
 from topojax.render.animation import save_gif
 from topojax.runs.folder import set_aside
 from topojax.runs.logs import METRICS, checked_services
-from topojax.training import film
 from topojax.training.naming import CURVE, FILM, LEVELS, SUMMARY, opened
 from topojax.training.pictures import save_curves
 from topojax.training.problem import Problem, Trial, pose_problem
@@ -94,7 +94,11 @@ def _judge(
     params = jax.device_put(trial.params)
 
     def played(policy: Policy, at_random: bool = False) -> Episodes:
-        how = {"at_random": at_random, "watch": film.first_states, "most_watched": film.STEPS}
+        how = {
+            "at_random": at_random,
+            "watch": pictures.first_states,
+            "most_watched": pictures.STEPS,
+        }
         return play(policy, trial.env, params, key, settings.episodes, **how)  # type: ignore[arg-type]
 
     def means(group: str, episodes: Episodes) -> dict[str, float]:
@@ -113,9 +117,9 @@ def _judge(
 
 def _save_film(path: Path, trial: Trial, episodes: Episodes, overlay: bool) -> None:
     states, frames, params = episodes.watched, [], jax.device_put(trial.params)
-    for lane, steps in enumerate(episodes.figures["length"][: film.EPISODES]):
+    for lane, steps in enumerate(episodes.figures["length"][: pictures.EPISODES]):
         world = overlay and (trial.bank.world(int(states.world[0, lane])) if trial.bank else True)
-        frames += list(film.frames_of(trial.env, params, states, lane, steps, world))
+        frames += list(pictures.frames_of(trial.env, params, states, lane, steps, world))
     save_gif(path, frames)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from topojax import levels
 from topojax.agents import PPO, visible_codes
-from topojax.agents.guided.recipe import Recipe
+from topojax.agents.guided.recipe import GuidedRecipe
 from topojax.agents.replay import Replay, ReplayPPO
 from topojax.agents.storage import saved_codes
 from topojax.bank import Bank, load_bank
@@ -150,7 +150,7 @@ def _gridworlds(settings: Settings, saved: Checkpoint | None) -> Problem:
         )
     worlds, heldout = worlds_of(settings)
     if settings.recipe:
-        ppo, params = Recipe().prepare(Bank(worlds), options, settings.ppo)
+        ppo, params = GuidedRecipe().prepare(Bank(worlds), options, settings.ppo)
     else:
         env, params = compile_env(Bank(worlds), options)
         ppo = PPO(env, settings.ppo, saved_codes(saved) if saved else visible_codes(env, params))

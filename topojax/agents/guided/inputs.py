@@ -1,4 +1,4 @@
-"""What the guided network reads: the present percept, and the trail in the agent's frame."""
+"""What the guided network reads: the percept and the episodic memory, in the agent's frame."""
 
 import functools
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from topojax.agents.explorers.chart import is_floor
 from topojax.agents.explorers.method import VIEW_RADIUS, TexturedPercept
-from topojax.agents.guided.trail import BLOCK_BITS, HUNCHES, REGIONS, Trail, frame_of
+from topojax.agents.guided.memory import BLOCK_BITS, GOAL_PRIORS, REGIONS, EpisodicMemory, frame_of
 from topojax.core.specs import ArraySpec
 from topojax.env.observations import SLOTS
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, STRIDES, UP, Seen, Texture
@@ -18,26 +18,28 @@ COMPASS = np.array([(0, -1), (1, -1), (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), 
 Inputs = dict[str, jax.Array]
 
 
-def inputs_of(trail: Trail, percept: TexturedPercept) -> Inputs:
+def inputs_of(memory: EpisodicMemory, percept: TexturedPercept) -> Inputs:
     """One lane's inputs, kept small: the network spreads them out."""
-    story, here = trail.story, percept.position
-    stood = trail.cells.read(trail.episode, *_around(trail, here, 2))
+    summary, here = memory.summary, percept.position
+    stood = memory.cells.read(memory.episode, *_around(memory, here, 2))
     ages, beside = percept.steps + 1 - stood, _sides(stood)
     beside = jnp.where(is_floor(_sides(percept.view)), beside, 2**30)
-    blocks = trail.blocks.read(trail.episode, *_around(trail, here >> BLOCK_BITS, 3))
+    blocks = memory.blocks.read(memory.episode, *_around(memory, here >> BLOCK_BITS, 3))
     shown = percept.textures[VIEW_RADIUS - 1 : VIEW_RADIUS + 1, VIEW_RADIUS, Texture.WATER :]
-    counts = story.hunch, story.actions, story.doors, story.stale, percept.steps
+    counts = summary.goal_prior, summary.actions, summary.doors, summary.stale, percept.steps
     return {
         "view": percept.view,
         "ages": jnp.where(ages > percept.steps, 0, jnp.clip(ages, 1, 255)).astype(jnp.uint8),
         "oldest": (beside == beside.min()).astype(jnp.uint8),
         "blocks": blocks.astype(jnp.uint8),
-        "regions": story.regions.astype(jnp.uint8),
+        "regions": summary.regions.astype(jnp.uint8),
         "textures": (shown * 255).astype(jnp.uint8),
-        "frame": jnp.stack([frame_of(story.bearing), story.bearing.heading < 0]).astype(jnp.uint8),
-        "places": jnp.stack([here, percept.size, story.start, *story.landmarks]),
+        "frame": jnp.stack([frame_of(summary.bearing), summary.bearing.heading < 0]).astype(
+            jnp.uint8
+        ),
+        "places": jnp.stack([here, percept.size, summary.start, *summary.landmarks]),
         "counts": jnp.stack(counts),
-        "loops": jnp.stack([story.loops, percept.steps - story.closed_at]),
+        "loops": jnp.stack([summary.loops, percept.steps - summary.closed_at]),
     }
 
 
@@ -63,7 +65,7 @@ def inputs_spec() -> dict[str, ArraySpec]:
 
 
 def spread(inputs: Inputs, topology: bool) -> jax.Array:
-    """(samples, features) float32. Without `topology`, the trail's loops are left out."""
+    """(samples, features) float32. Without `topology`, the loops of the path are left out."""
     view, blocks, ages = inputs["view"], inputs["blocks"], inputs["ages"].astype(jnp.float32)
     near, regions = np.s_[:, 1:-1, 1:-1], inputs["regions"][..., None]
     planes = [
@@ -95,10 +97,10 @@ def _sides(window: jax.Array) -> jax.Array:
     return jnp.stack([window[len(window) // 2 + dy, len(window) // 2 + dx] for dx, dy in STRIDES])
 
 
-def _around(trail: Trail, centre: jax.Array, radius: int) -> tuple[jax.Array, jax.Array]:
+def _around(memory: EpisodicMemory, centre: jax.Array, radius: int) -> tuple[jax.Array, jax.Array]:
     """The x and the y of a window of places, in the agent's frame."""
     row, aside = np.indices((2 * radius + 1,) * 2, np.int32) - radius
-    frame = frame_of(trail.story.bearing)
+    frame = frame_of(memory.summary.bearing)
     (ahead_x, aside_x), (ahead_y, aside_y) = (
         to_own_frame(jnp.int32(dx), jnp.int32(dy), frame) for dx, dy in ((1, 0), (0, 1))
     )
@@ -139,11 +141,11 @@ def _whereabouts(inputs: Inputs) -> list[jax.Array]:
 
 
 def _history(inputs: Inputs, topology: bool) -> list[jax.Array]:
-    hunch, actions, doors, stale, steps = inputs["counts"].T
+    goal_prior, actions, doors, stale, steps = inputs["counts"].T
     time = steps.astype(jnp.float32) / inputs["places"][:, 1].max(axis=1).astype(jnp.float32)
     loops, since = inputs["loops"].T
     parts = [
-        _one_of(hunch, HUNCHES),
+        _one_of(goal_prior, GOAL_PRIORS),
         *(_one_of((actions >> shift & 3) - 1, 3) for shift in (0, 2, 4)),
         _one_of(jnp.minimum(doors, 4) - 1, 4),
         _bumps(time / (time + 2), 4),

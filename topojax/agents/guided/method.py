@@ -14,8 +14,8 @@ from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.go_explore import Archive, GoExplore
 from topojax.agents.explorers.method import Method, TexturedPercept, Trajectory
 from topojax.agents.guided.inputs import Inputs, inputs_of
-from topojax.agents.guided.recipe import HYPERPARAMETERS, Recipe
-from topojax.agents.guided.trail import HUNCHES, Trail
+from topojax.agents.guided.memory import GOAL_PRIORS, EpisodicMemory
+from topojax.agents.guided.recipe import HYPERPARAMETERS, GuidedRecipe
 from topojax.core.types import Key, PyTree
 from topojax.worlds.surface import WALL
 
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 
 class GuidedMemory(NamedTuple):
     policy: "Policy | None"
-    trails: Trail  # (lanes, ...)
+    trails: EpisodicMemory  # (lanes, ...)
     archive: Archive | None  # only where episodes follow each other
 
 
 @dataclasses.dataclass(frozen=True)
-class Guided(Recipe, Method):
-    """The method "guided" of `transfer`: the fields of `Recipe`, and these.
+class Guided(GuidedRecipe, Method):
+    """The method "guided" of `transfer`: the fields of `GuidedRecipe`, and these.
 
     Attributes:
         width: of the network's hidden layers.
@@ -56,7 +56,7 @@ class Guided(Recipe, Method):
 
     def __post_init__(self) -> None:
         Method.__post_init__(self)
-        Recipe.__post_init__(self)
+        GuidedRecipe.__post_init__(self)
         checks.integer("fresh", self.fresh, 0, 10_000)
         self.config(1)
 
@@ -82,7 +82,9 @@ class Guided(Recipe, Method):
         Returns:
             The memory.
         """
-        return GuidedMemory(policy, jax.vmap(lambda _: Trail.blank())(np.arange(self.lanes)), None)
+        return GuidedMemory(
+            policy, jax.vmap(lambda _: EpisodicMemory.blank())(np.arange(self.lanes)), None
+        )
 
     def init(self, key: Key, gluing: Gluing) -> GuidedMemory:
         unglued = Gluing(jnp.int32(WALL), jnp.int32(WALL), gluing.width, gluing.height)
@@ -95,15 +97,17 @@ class Guided(Recipe, Method):
         return memory._replace(archive=archive), jnp.where(at_home, -1, starts)
 
     def act(self, memory: PyTree, percept: PyTree, draw: jax.Array) -> tuple[PyTree, jax.Array]:
-        def remember(trail: Trail, seen: TexturedPercept, draw: jax.Array) -> tuple[Trail, Inputs]:
-            hunch = (draw * 2**20).astype(jnp.int32) % HUNCHES  # bits that the action hardly uses
+        def remember(
+            trail: EpisodicMemory, seen: TexturedPercept, draw: jax.Array
+        ) -> tuple[EpisodicMemory, Inputs]:
+            hunch = (draw * 2**20).astype(jnp.int32) % GOAL_PRIORS
             trail = trail.moved(seen).begun(seen, hunch, seen.steps == 0)
             return trail, inputs_of(trail, seen)
 
         trails, inputs = jax.vmap(remember)(memory.trails, percept, draw)
         choice = memory.policy.network.step(memory.policy.weights, None, inputs)[1]
         action = Categorical(*choice).chosen_by(draw)
-        return memory._replace(trails=jax.vmap(Trail.chosen)(trails, action)), action
+        return memory._replace(trails=jax.vmap(EpisodicMemory.chosen)(trails, action)), action
 
     def learn(self, memory: PyTree, key: Key, trajectory: Trajectory) -> PyTree:
         return memory._replace(archive=self._chooser.learn(memory.archive, key, trajectory))

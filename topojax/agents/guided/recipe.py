@@ -10,7 +10,7 @@ from topojax import checks
 from topojax.agents.config import PPOConfig
 from topojax.agents.guided.inputs import COMPASS
 from topojax.agents.guided.network import Navigator
-from topojax.agents.guided.wrappers import Teaching
+from topojax.agents.guided.wrappers import Teacher
 from topojax.agents.ppo import PPO
 from topojax.agents.update import Minibatch
 from topojax.bank import Bank
@@ -38,19 +38,19 @@ _STARTS = 256  # that each world's episodes are drawn from
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
+class GuidedRecipe:
     """What guided training adds to PPO.
 
     Attributes:
         privileged: learn with the routes: imitation, rewards for getting nearer, chosen starts and
-            true hunches. Without it there is only the goal and `block_reward`.
-        topology: the network reads the Betti number of the agent's trail.
+            true goal priors. Without it there is only the goal and `block_reward`.
+        topology: the network reads the Betti number of the agent's path.
         imitation: the first weight of the loss for straying from a shortest route.
         imitation_share: of the run, by which that weight has fallen to zero.
         nearer_reward: for each action nearer to the goal.
         block_reward: for entering a block of 4 × 4 cells that is new to the episode.
         chosen_starts: the share of episodes that begin at a random distance from the goal.
-        true_hunches: the share of episodes whose hunch points at the goal.
+        true_hunches: the share of episodes whose goal prior points at the goal.
     """
 
     privileged: bool = True
@@ -63,7 +63,7 @@ class Recipe:
     true_hunches: float = 0.3
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(Recipe):
+        for field in dataclasses.fields(GuidedRecipe):
             is_share = field.name in ("imitation_share", "chosen_starts", "true_hunches")
             check = checks.flag if field.type is bool else checks.probability if is_share else real
             check(field.name, getattr(self, field.name))
@@ -91,9 +91,9 @@ class Recipe:
             env, params = dataclasses.replace(env, start="random"), self._with_starts(params, bank)
             shares = _own_start_shares(params)
             rarity = rarity / shares if shares.all() else np.zeros(len(bank))
-        hunches = self.true_hunches * self.privileged, tuple(map(_compass_point, bank.worlds))
+        priors = self.true_hunches * self.privileged, tuple(map(_compass_point, bank.worlds))
         rewards = self.block_reward, self.nearer_reward
-        taught = Teaching(env, *rewards, *hunches, tuple(rarity.tolist()), moves_starts)
+        taught = Teacher(env, *rewards, *priors, tuple(rarity.tolist()), moves_starts)
         network = Navigator(config.width, config.depth, self.topology)
         loss = self._imitate if self.privileged and self.imitation else None
         return PPO(AutoReset(taught), config, None, network, loss), params

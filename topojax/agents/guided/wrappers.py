@@ -8,7 +8,7 @@ import numpy as np
 
 from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, TexturedPercept, perceive
 from topojax.agents.guided.inputs import inputs_of, inputs_spec
-from topojax.agents.guided.trail import HUNCHES, Story, Trail
+from topojax.agents.guided.memory import GOAL_PRIORS, EpisodeSummary, EpisodicMemory
 from topojax.agents.outcomes import OUTCOME, EpisodeOutcome
 from topojax.core import stream
 from topojax.core.arrays import look_up
@@ -24,12 +24,12 @@ from topojax.env.rules import terrain_of
 from topojax.env.state import State
 from topojax.wrappers.bonus import grid_state
 
-_HUNCH_DRAW = 7  # a salt
+_PRIOR_DRAW = 7  # a salt
 
 
 @dataclasses.dataclass(frozen=True)
-class Remembering(Wrapper):
-    """A gridworld without auto-reset that observes `inputs_of` its percepts and its trail."""
+class WithEpisodicMemory(Wrapper):
+    """A gridworld without auto-reset that observes `inputs_of` its percepts and its memory."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,7 +56,9 @@ class Remembering(Wrapper):
         return inputs_spec()
 
     def reset(self, key: Key, params: Params, **options: PyTree) -> tuple[PyTree, TimeStep]:
-        return self._begun(Trail.blank(), key, *self.env.reset_with(key, params, **options), params)
+        return self._begun(
+            EpisodicMemory.blank(), key, *self.env.reset_with(key, params, **options), params
+        )
 
     def next_episode(
         self, key: Key, state: PyTree, params: Params, when: Flag
@@ -74,8 +76,8 @@ class Remembering(Wrapper):
     def inner_state(self, state: PyTree, params: Params) -> PyTree:
         return state.inner
 
-    def _hunch(self, draw: jax.Array, lane: State) -> jax.Array:
-        return stream.below(draw, HUNCHES)
+    def _goal_prior(self, draw: jax.Array, lane: State) -> jax.Array:
+        return stream.below(draw, GOAL_PRIORS)
 
     @property
     def _observes_view(self) -> bool:
@@ -96,23 +98,29 @@ class Remembering(Wrapper):
         return true._replace(view=ts.obs, textures=textures)
 
     def _begun(
-        self, trail: Trail, key: Key, inner: PyTree, ts: TimeStep, params: Params, when: Flag = True
+        self,
+        memory: EpisodicMemory,
+        key: Key,
+        inner: PyTree,
+        ts: TimeStep,
+        params: Params,
+        when: Flag = True,
     ) -> tuple[PyTree, TimeStep]:
         percept = self._percept(inner, ts, params)
-        draw = stream.bits(stream.key_bits(key), _HUNCH_DRAW)
-        trail = trail.begun(percept, self._hunch(draw, grid_state(inner)), when)
-        return _shown(trail, percept, inner, ts)
+        draw = stream.bits(stream.key_bits(key), _PRIOR_DRAW)
+        memory = memory.begun(percept, self._goal_prior(draw, grid_state(inner)), when)
+        return _shown(memory, percept, inner, ts)
 
 
 @dataclasses.dataclass(frozen=True)
-class Teaching(Remembering):
+class Teacher(WithEpisodicMemory):
     """For training only: rewards for new blocks and, in a `privileged` gridworld, a teacher.
 
     The teacher pays for each action nearer to the goal, and puts the actions that would have been
-    optimal in `info["optimal"]`. A share of the hunches are told the truth.
+    optimal in `info["optimal"]`. A share of the goal priors are told the truth.
 
     The outcomes that it reports have none of this help in them. Their return is the gridworld's
-    own, and their weights undo the choice of worlds, starts and hunches.
+    own, and their weights undo the choice of worlds, starts and goal priors.
     """
 
     block_reward: float = 0.0
@@ -127,8 +135,8 @@ class Teaching(Remembering):
     ) -> tuple[PyTree, TimeStep]:
         grid, before = self.unwrapped, grid_state(state.inner)
         state, ts = super().step(key, state, action, params)
-        reward = ts.reward + jnp.where(state.own.story.stale == 0, self.block_reward, 0)
-        weight = self._outcome_weight(state.own.story, before, params)
+        reward = ts.reward + jnp.where(state.own.summary.stale == 0, self.block_reward, 0)
+        weight = self._outcome_weight(state.own.summary, before, params)
         outcome = EpisodeOutcome.of(ts, ts.info["episode_return"], ts.info["steps"], weight)
         ts = ts._replace(info=ts.info | {OUTCOME: outcome})
         assert isinstance(grid, Env)
@@ -144,27 +152,29 @@ class Teaching(Remembering):
         info = ts.info | {"optimal": optimal | (was <= 0)}
         return state, ts._replace(reward=reward + self.nearer_reward * nearer, info=info)
 
-    def _hunch(self, draw: jax.Array, lane: State) -> jax.Array:
-        guess = super()._hunch(draw, lane)
+    def _goal_prior(self, draw: jax.Array, lane: State) -> jax.Array:
+        guess = super()._goal_prior(draw, lane)
         if not self.true_hunches:
             return guess
         truth = look_up(np.array(self.goal_points, np.int32), lane.world)
         told = (stream.unit(stream.bits(draw, 0)) < self.true_hunches) & (truth >= 0)
         return jnp.where(told, truth, guess)
 
-    def _outcome_weight(self, story: Story, lane: State, params: Params) -> jax.Array:
+    def _outcome_weight(self, summary: EpisodeSummary, lane: State, params: Params) -> jax.Array:
         assert isinstance(self.unwrapped, Env)
         weight = look_up(np.array(self.outcome_weights, np.float32), lane.world)
         if self.moves_starts:
             own_start = jnp.stack(terrain_of(lane, params, self.unwrapped).start)
-            weight = jnp.where((story.start == own_start).all(), weight, 0)
+            weight = jnp.where((summary.start == own_start).all(), weight, 0)
         if not self.true_hunches:
             return weight
         truth = look_up(np.array(self.goal_points, np.int32), lane.world)
         untold = 1 - self.true_hunches
-        if not untold:  # no episode has a wrong hunch, to stand for those of `evaluate`
+        if not untold:  # no episode has a wrong goal prior, to stand for those of `evaluate`
             return weight * float(max(self.goal_points) < 0)
-        likelier = jnp.where(story.hunch == truth, untold + HUNCHES * self.true_hunches, untold)
+        likelier = jnp.where(
+            summary.goal_prior == truth, untold + GOAL_PRIORS * self.true_hunches, untold
+        )
         return jnp.where(truth >= 0, weight / likelier, weight)
 
 
@@ -177,7 +187,7 @@ def _may_change_observations(env: Environment[PyTree, Params]) -> bool:
 
 
 def _shown(
-    trail: Trail, percept: TexturedPercept, inner: PyTree, ts: TimeStep
+    memory: EpisodicMemory, percept: TexturedPercept, inner: PyTree, ts: TimeStep
 ) -> tuple[PyTree, TimeStep]:
-    inputs = inputs_of(trail, percept)
-    return WrappedState(inner, trail), ts._replace(obs=inputs, final_obs=inputs)
+    inputs = inputs_of(memory, percept)
+    return WrappedState(inner, memory), ts._replace(obs=inputs, final_obs=inputs)

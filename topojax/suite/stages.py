@@ -20,11 +20,11 @@ from topojax.core.types import Key, PyTree
 from topojax.env.options import Options
 from topojax.env.params import Params
 from topojax.env.state import State
+from topojax.evaluation.runner import Runner, benchmark_env, is_over, stopped
+from topojax.evaluation.world_run import gluing_of
 from topojax.io.progress import Progress
 from topojax.runs.folder import plain
-from topojax.suite.rounds import Arena, benchmark_env, is_over, stopped
 from topojax.suite.splits import SplitRow
-from topojax.suite.world_run import gluing_of
 from topojax.training.run import Record, Run, read_saved
 from topojax.training.trainer import fingerprint_of
 from topojax.worlds.recipe import IDS, resolve
@@ -50,7 +50,7 @@ class LearnerCourse:
         self, learner: Method, bank: Bank, worlds: Sequence[int], steps: int, keys: Key
     ) -> None:
         env, params = benchmark_env(bank)
-        self._learner, self._arena = learner, Arena(learner, env)
+        self._learner, self._runner = learner, Runner(learner, env)
         self._params, self._keys, self._first = jax.device_put(params), keys, np.int32(worlds[0])
         self._size = bank.world(worlds[0]).size
         self._odds = np.full(len(bank), -np.inf, np.float32)
@@ -60,11 +60,11 @@ class LearnerCourse:
     def start(self) -> tuple[PyTree, State]:
         key = self._keys[0]
         memory = self._learner.init(key, gluing_of(self._first, self._params, self._size))
-        return memory, stopped(self._arena.reset(key, self._first, self._params))
+        return memory, stopped(self._runner.reset(key, self._first, self._params))
 
     def advance(self, stage: int, learnt: PyTree, carried: State) -> tuple[PyTree, State, int]:
         key, share = jax.random.fold_in(self._keys[1], stage), np.int32(np.diff(self._marks)[stage])
-        memory, states = _train(self._arena, learnt, carried, key, self._odds, share, self._params)
+        memory, states = _train(self._runner, learnt, carried, key, self._odds, share, self._params)
         return memory, states, int(self._marks[stage + 1])
 
 
@@ -110,7 +110,7 @@ def fresh_worlds(rows: Sequence[SplitRow], count: int, withheld: Sequence[World]
 
 @functools.partial(jax.jit, static_argnums=0)
 def _train(
-    arena: Arena,
+    runner: Runner,
     memory: PyTree,
     states: State,
     key: Key,
@@ -125,12 +125,12 @@ def _train(
         memory, states, key, left = carry
         key, world_key, reset_key, play_key, learn_key = jax.random.split(key, 5)
         # Inverting a cumulative sum could round onto a world of no chance: one of another group.
-        worlds = jax.random.choice(world_key, len(odds), (arena.method.lanes,), p=chances)
+        worlds = jax.random.choice(world_key, len(odds), (runner.method.lanes,), p=chances)
         worlds = jnp.where(chances[worlds] > 0, worlds, chances.argmax()).astype(jnp.int32)
-        over, fresh = is_over(states), arena.reset(reset_key, worlds, params)
+        over, fresh = is_over(states), runner.reset(reset_key, worlds, params)
         states = jax.vmap(select)(over, fresh, states)
-        memory, states, trajectory = arena.play(memory, states, play_key, left, params)
-        memory = arena.method.learn(memory, learn_key, trajectory)
+        memory, states, trajectory = runner.play(memory, states, play_key, left, params)
+        memory = runner.method.learn(memory, learn_key, trajectory)
         return memory, states, key, left - trajectory.live.sum(dtype=jnp.int32)
 
     start = memory, states, key, steps

@@ -81,7 +81,7 @@ def _uniform(key: jax.Array, counters: jax.Array) -> jax.Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class Arena:
+class Runner:
     """A method and an environment: frozen and hashable, so a static argument under jit."""
 
     method: Method

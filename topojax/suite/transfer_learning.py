@@ -18,17 +18,17 @@ from topojax.agents.policy import Policy
 from topojax.agents.storage import FILE_NAME, PRETRAINED, load_policy, save_policy
 from topojax.bank import Bank
 from topojax.core.types import Key, PyTree
+from topojax.evaluation.runner import Frozen
+from topojax.evaluation.world_run import NEVER
 from topojax.io import tabular
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
 from topojax.runs.description import describe
 from topojax.runs.folder import SETTINGS, Parts
 from topojax.runs.workers import work_through
-from topojax.suite.courses import STAGES, Course, GuidedCourse, LearnerCourse, fresh_worlds
 from topojax.suite.frozen import PROTOCOLS, USUAL_EPISODES, Test, Tested
 from topojax.suite.memories import require_portable
 from topojax.suite.results import RESULTS, result_row
-from topojax.suite.rounds import Frozen
 from topojax.suite.settings import (
     MAX_STEPS,
     TRANSFER_METHODS,
@@ -40,7 +40,7 @@ from topojax.suite.settings import (
     opened,
 )
 from topojax.suite.splits import Split, count_seen, load_split
-from topojax.suite.world_run import NEVER
+from topojax.suite.stages import STAGES, Course, GuidedCourse, LearnerCourse, fresh_worlds
 
 GROUPS = ("family", "unit", "all")
 VAL_EPISODES = 10  # in each world, after each stage

@@ -6,13 +6,13 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from topojax.agents.evaluation import Episodes
-from topojax.agents.guided.wrappers import Remembering
+from topojax.agents.guided.wrappers import WithEpisodicMemory
 from topojax.core.environment import Environment
 from topojax.core.timestep import TimeStep
 from topojax.core.types import PyTree
 from topojax.env.environment import Env
 from topojax.env.observations import observe
+from topojax.evaluation.episodes import Episodes
 from topojax.io.files import atomic_write
 from topojax.runs.leaves import named_leaves
 from topojax.wrappers.bonus import grid_state
@@ -28,7 +28,7 @@ def step_of(
     if isinstance(grid := env.unwrapped, Env):
         lanes = grid_state(state)
         step["next_positions"] = lanes.position
-        if isinstance(env, Remembering):
+        if isinstance(env, WithEpisodicMemory):
             step["next_observations"] = jax.vmap(lambda lane: observe(lane, params, grid))(lanes)
     return step | {"terminations": ts.terminated, "truncations": ts.truncated}
 

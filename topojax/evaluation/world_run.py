@@ -14,7 +14,7 @@ from topojax.core.types import Int, PyTree
 from topojax.env.params import Params
 from topojax.env.state import State
 from topojax.env.terrain import BankTerrain
-from topojax.suite.rounds import Arena, has_won, is_over, side_by_side, stopped
+from topojax.evaluation.runner import Runner, has_won, is_over, side_by_side, stopped
 
 NEVER = 2**31 - 1
 
@@ -37,14 +37,14 @@ class WorldRun(NamedTuple):
     refused: jax.Array  # () int32: restarts asked for at cells that had not been stood on
 
 
-def begin(arena: Arena, key: jax.Array, world: jax.Array, params: Params) -> WorldRun:
+def begin(runner: Runner, key: jax.Array, world: jax.Array, params: Params) -> WorldRun:
     """A run before its first episode. The worlds of `params` must all be of one size."""
     method_key, reset_key, run_key = jax.random.split(key, 3)
     gluing, zero = gluing_of(world, params), jnp.int32(0)
     return WorldRun(
         key=jax.random.key_data(run_key),
-        memory=arena.method.init(method_key, gluing),
-        states=stopped(arena.reset(reset_key, world, params)),
+        memory=runner.method.init(method_key, gluing),
+        states=stopped(runner.reset(reset_key, world, params)),
         steps=zero,
         episodes=zero,
         first_stood=jnp.full(gluing.shape, NEVER, jnp.int32),
@@ -54,7 +54,7 @@ def begin(arena: Arena, key: jax.Array, world: jax.Array, params: Params) -> Wor
 
 
 def advance(
-    arena: Arena, run: WorldRun, budget: Budget, stride: jax.Array, params: Params
+    runner: Runner, run: WorldRun, budget: Budget, stride: jax.Array, params: Params
 ) -> tuple[WorldRun, jax.Array]:
     """The run about `stride` steps later, and whether it has more to do.
 
@@ -64,15 +64,15 @@ def advance(
 
     def goes_on(run: WorldRun) -> jax.Array:
         playable = ~is_over(run.states).all() | (run.episodes < budget.episodes)
-        content = jnp.asarray(arena.method.finished(run.memory))
+        content = jnp.asarray(runner.method.finished(run.memory))
         return playable & (run.steps < budget.steps) & ~content
 
     def until_an_episode_ends(run: WorldRun) -> WorldRun:
-        run = restart(arena, run, budget, params)
+        run = restart(runner, run, budget, params)
         idle = is_over(run.states)
         return jax.lax.while_loop(
             lambda run: goes_on(run) & (is_over(run.states) == idle).all(),
-            lambda run: play(arena, run, budget, params),
+            lambda run: play(runner, run, budget, params),
             run,
         )
 
@@ -89,10 +89,10 @@ def gluing_of(world: Int, params: Params, size: tuple[int, int] | None = None) -
     return Gluing(x_rule, y_rule, *(size or params.extent))
 
 
-def restart(arena: Arena, run: WorldRun, budget: Budget, params: Params) -> WorldRun:
+def restart(runner: Runner, run: WorldRun, budget: Budget, params: Params) -> WorldRun:
     """Begin an episode in each lane that has none, while the budget has episodes left."""
     key, choice_key, restart_key = jax.random.split(wrap_key(run.key), 3)
-    method, over = arena.method, is_over(run.states)
+    method, over = runner.method, is_over(run.states)
     starting = over & (jnp.cumsum(over, dtype=jnp.int32) <= budget.episodes - run.episodes)
     starts = jnp.stack(BankTerrain(run.states.world[0], params).start)[None]
     starts = jnp.broadcast_to(starts, (method.lanes, 2))
@@ -107,7 +107,7 @@ def restart(arena: Arena, run: WorldRun, budget: Budget, params: Params) -> Worl
         run = run._replace(memory=memory, refused=run.refused + refused.sum(dtype=jnp.int32))
 
     def begin_at(key: jax.Array, state: State, start: jax.Array, wanted: jax.Array) -> State:
-        return select(wanted, arena.env.restart(key, state, params, start=start)[0], state)
+        return select(wanted, runner.env.restart(key, state, params, start=start)[0], state)
 
     keys = jax.random.split(restart_key, method.lanes)
     return run._replace(
@@ -118,11 +118,11 @@ def restart(arena: Arena, run: WorldRun, budget: Budget, params: Params) -> Worl
 
 
 def play(
-    arena: Arena, run: WorldRun, budget: Budget, params: Params, learns: bool = True
+    runner: Runner, run: WorldRun, budget: Budget, params: Params, learns: bool = True
 ) -> WorldRun:
     """One round."""
     key, play_key, learn_key = jax.random.split(wrap_key(run.key), 3)
-    memory, states, trajectory = arena.play(
+    memory, states, trajectory = runner.play(
         run.memory, run.states, play_key, budget.steps - run.steps, params
     )
     clocks = run.steps + _clocks(trajectory)
@@ -131,7 +131,7 @@ def play(
     arrivals = jnp.where(has_won(states) & trajectory.live[0], clocks[-1], NEVER)
     return run._replace(
         key=jax.random.key_data(key),
-        memory=arena.method.learn(memory, learn_key, trajectory) if learns else memory,
+        memory=runner.method.learn(memory, learn_key, trajectory) if learns else memory,
         states=states,
         steps=clocks[-1, -1],
         first_stood=run.first_stood.at[y, x].min(stood, mode="promise_in_bounds"),

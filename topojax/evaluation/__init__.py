@@ -1,0 +1,1 @@
+"""Playing any agent under any protocol, and writing down how it did."""
