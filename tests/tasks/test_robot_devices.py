@@ -46,7 +46,7 @@ def test_the_model_is_loaded_without_the_first_of_all_devices(monkeypatch):
     monkeypatch.setattr(
         jax, "devices", lambda *_: pytest.fail("it may be another host's, or a GPU")
     )
-    model = physics._load(physics.Scene(ARMS["so101"], 0.004))[0]
+    model = physics._load(physics.Simulation(ARMS["so101"], 0.004))[0]
     assert model.opt.timestep == pytest.approx(0.004)
 
 

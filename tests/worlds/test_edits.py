@@ -10,7 +10,7 @@ import pytest
 import topojax
 from topojax import Bank, World
 from topojax.worlds.codes import Cell
-from topojax.worlds.world import Clowns
+from topojax.worlds.world import ClownTroupe
 
 ROOM = World.from_text("@......\n.#####.\n.#.G.#.\n.##3##.\n.a...a.")
 
@@ -87,7 +87,7 @@ def test_facts_that_come_with_an_edit_are_kept_and_saved(tmp_path):
         (lambda: dataclasses.replace(with_cell(ROOM, 3, 3, 1), tries=None), "without a door"),
         (lambda: dataclasses.replace(ROOM, ice=ROOM.cells == 1), "freezes a cell that is not free"),
         (lambda: dataclasses.replace(ROOM, ice=-1 * ROOM.free), "melts a cell that is no wall"),
-        (lambda: dataclasses.replace(ROOM, clowns=Clowns(((9, 9),))), r"a clown at \(9, 9\)"),
+        (lambda: dataclasses.replace(ROOM, clowns=ClownTroupe(((9, 9),))), r"a clown at \(9, 9\)"),
         (lambda: dataclasses.replace(ROOM, cells=ROOM.cells + 0.5), "that uint8 cannot hold"),
     ],
 )

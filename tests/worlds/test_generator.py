@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from topojax.worlds.codes import Cell
 from topojax.worlds.recipe import resolve
-from topojax.worlds.sampler import Sampler
+from topojax.worlds.rng import LayoutRng
 from topojax.worlds.surface import GLUINGS
 
 BARE = {"n_holes": 0, "n_chambers": 0, "n_decoys": 0}
@@ -26,7 +26,7 @@ def corners(mask):
 
 
 def test_the_sampler_is_uniform_and_includes_both_ends():
-    rng = Sampler(0)
+    rng = LayoutRng(0)
     for draws in rng.integers(2, 5, 4000), [rng.between(2, 5) for _ in range(4000)]:
         assert np.bincount(draws) == pytest.approx([0, 0, 1000, 1000, 1000, 1000], rel=0.1)
     assert len({tuple(row) for row in rng.permutations(100, 3).tolist()}) == 6

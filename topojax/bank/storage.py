@@ -15,7 +15,7 @@ from topojax.io.container import FormatError, read_container, write_container
 from topojax.io.files import StrPath
 from topojax.worlds.data import LAYERS, with_certificate
 from topojax.worlds.surface import Surface
-from topojax.worlds.world import Clowns, Position, World
+from topojax.worlds.world import ClownTroupe, Position, World
 
 FORMAT = 1
 
@@ -26,7 +26,7 @@ class _Record(msgspec.Struct):
     start: Position
     goal: Position | None
     wormholes: tuple[tuple[Position, Position], ...]
-    clowns: Clowns | None
+    clowns: ClownTroupe | None
     scenario: bool
     boat: bool
     pinned_horizon: int | None

@@ -18,7 +18,7 @@ from topojax.core.types import Flag, Key, PyTree
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Episode:
+class TaskState:
     """The part of a lane's state that every task has."""
 
     steps: jax.Array  # () int32
@@ -34,7 +34,7 @@ class Episode:
 
 
 class Blank(TypedDict):
-    """The fields of `Episode` when an episode begins."""
+    """The fields of `TaskState` when an episode begins."""
 
     steps: jax.Array
     episode_return: jax.Array
@@ -45,47 +45,47 @@ class Blank(TypedDict):
     return_error: jax.Array
 
 
-class Limited(Protocol):
+class TaskParams(Protocol):
     """The part of its params that every task has."""
 
     @property
     def max_steps(self) -> jax.Array: ...
 
 
-EpisodeT = TypeVar("EpisodeT", bound=Episode)
-LimitedT = TypeVar("LimitedT", bound=Limited)
+StateT = TypeVar("StateT", bound=TaskState)
+ParamsT = TypeVar("ParamsT", bound=TaskParams)
 
 
-class Outcome(NamedTuple, Generic[EpisodeT]):
+class TaskOutcome(NamedTuple, Generic[StateT]):
     """What a valid action leads to."""
 
-    state: EpisodeT
+    state: StateT
     reward: jax.Array  # () float32
     terminated: jax.Array  # () bool
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Task(Environment[EpisodeT, LimitedT]):
+class Task(Environment[StateT, ParamsT]):
     """An environment of one lane. A subclass gives the rules; `params.max_steps` is the limit."""
 
     autoreset: bool = True
 
-    def reset(self, key: Key, params: LimitedT) -> tuple[EpisodeT, TimeStep]:
+    def reset(self, key: Key, params: ParamsT) -> tuple[StateT, TimeStep]:
         return self._open(self._seeded(key, None, params), params)
 
-    def restart(self, key: Key, state: EpisodeT, params: LimitedT) -> tuple[EpisodeT, TimeStep]:
+    def restart(self, key: Key, state: StateT, params: ParamsT) -> tuple[StateT, TimeStep]:
         return self._open(self._seeded(key, state, params), params)
 
     def next_episode(
-        self, key: Key, state: EpisodeT, params: LimitedT, when: Flag
-    ) -> tuple[EpisodeT, TimeStep]:
+        self, key: Key, state: StateT, params: ParamsT, when: Flag
+    ) -> tuple[StateT, TimeStep]:
         noise = stream.bits(state.stream ^ stream.key_bits(key), -1)
         fresh = self._begin(_blank(state.stream, state.stride), noise, state, params)
         return self._open(select(when, fresh, state), params)
 
     def step(
-        self, key: Key, state: EpisodeT, action: PyTree, params: LimitedT
-    ) -> tuple[EpisodeT, TimeStep]:
+        self, key: Key, state: StateT, action: PyTree, params: ParamsT
+    ) -> tuple[StateT, TimeStep]:
         """Take one action. A bad one raises if it is concrete, and only costs a step if traced.
 
         Args:
@@ -102,7 +102,7 @@ class Task(Environment[EpisodeT, LimitedT]):
         ticked = state.replace(steps=state.steps + 1, stream=state.stream + state.stride)
         noise = ticked.stream ^ stream.key_bits(key)
 
-        idle = Outcome(ticked, jnp.float32(0), jnp.bool_(False))
+        idle = TaskOutcome(ticked, jnp.float32(0), jnp.bool_(False))
         moved, reward, terminated = select(
             valid, self._transition(ticked, action, noise, params), idle
         )
@@ -123,21 +123,21 @@ class Task(Environment[EpisodeT, LimitedT]):
 
     @abc.abstractmethod
     def _begin(
-        self, blank: Blank, noise: jax.Array, previous: EpisodeT | None, params: LimitedT
-    ) -> EpisodeT:
+        self, blank: Blank, noise: jax.Array, previous: StateT | None, params: ParamsT
+    ) -> StateT:
         """An episode's first state. `previous` is the lane's last state, or None at its birth."""
 
     @abc.abstractmethod
     def _transition(
-        self, state: EpisodeT, action: jax.Array, noise: jax.Array, params: LimitedT
-    ) -> Outcome[EpisodeT]:
+        self, state: StateT, action: jax.Array, noise: jax.Array, params: ParamsT
+    ) -> TaskOutcome[StateT]:
         """The rules, for a valid action. `state.steps` already counts this step."""
 
     @abc.abstractmethod
-    def _observe(self, state: EpisodeT, params: LimitedT) -> PyTree: ...
+    def _observe(self, state: StateT, params: ParamsT) -> PyTree: ...
 
     @abc.abstractmethod
-    def _describe(self, state: EpisodeT, params: LimitedT) -> dict[str, jax.Array]:
+    def _describe(self, state: StateT, params: ParamsT) -> dict[str, jax.Array]:
         """The task's own entries of `info`."""
 
     @abc.abstractmethod
@@ -153,25 +153,25 @@ class Task(Environment[EpisodeT, LimitedT]):
 
     def _held(self, state: PyTree, ts: TimeStep) -> PyTree:
         def held(lane: PyTree) -> PyTree:
-            if not isinstance(lane, Episode):
+            if not isinstance(lane, TaskState):
                 return lane
             ended = lane.replace(terminated=ts.terminated, truncated=ts.truncated)
             return select(ts.done, ended, lane)
 
-        return jax.tree.map(held, state, is_leaf=lambda part: isinstance(part, Episode))
+        return jax.tree.map(held, state, is_leaf=lambda part: isinstance(part, TaskState))
 
-    def _seeded(self, key: Key, previous: EpisodeT | None, params: LimitedT) -> EpisodeT:
+    def _seeded(self, key: Key, previous: StateT | None, params: ParamsT) -> StateT:
         self._check_params(params)
         position, stride = stream.seed_stream(key)
         return self._begin(_blank(position, stride), position, previous, params)
 
     def _open(
-        self, state: EpisodeT, params: LimitedT, invalid: Flag = False
-    ) -> tuple[EpisodeT, TimeStep]:
+        self, state: StateT, params: ParamsT, invalid: Flag = False
+    ) -> tuple[StateT, TimeStep]:
         info = self._info(state, jnp.asarray(invalid), params)
         return state, TimeStep.of(self._observe(state, params), info=info)
 
-    def _info(self, state: EpisodeT, invalid: jax.Array, params: LimitedT) -> dict[str, jax.Array]:
+    def _info(self, state: StateT, invalid: jax.Array, params: ParamsT) -> dict[str, jax.Array]:
         return {
             "steps": state.steps,
             "episode_return": state.episode_return,

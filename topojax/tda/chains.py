@@ -28,7 +28,7 @@ def parse_coefficients(coefficients: object) -> int:
     )
 
 
-class ChainComplex:
+class SparseChainComplex:
     """What `VisitedComplex.chain_complex` returns.
 
     `cells[k]` lists the k-cells: points, then tuples of points. `matrices[k]` is the sparse

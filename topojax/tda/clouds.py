@@ -76,7 +76,7 @@ def check_size(count: float, name: str, value: float, limit: int = MAX_SIMPLICES
 
 
 @dataclasses.dataclass(frozen=True)
-class Space:
+class MetricSpace:
     """Euclidean space, a glued rectangle of it, or whatever `metric` measures."""
 
     surface: Surface | None = None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from topojax.tda.chains import ChainComplex, find_edges, incidence, sorted_edges
+from topojax.tda.chains import SparseChainComplex, find_edges, incidence, sorted_edges
 from topojax.worlds.surface import Surface
 from topojax.worlds.world import Betti
 
@@ -109,7 +109,7 @@ def unite(merged: dict[int, int], first: int, second: int) -> int | None:
     return max(roots)
 
 
-def cubical_complex(surface: Surface, mask: np.ndarray) -> ChainComplex:
+def cubical_complex(surface: Surface, mask: np.ndarray) -> SparseChainComplex:
     """The chain complex of an (H, W) mask. Vertex i is the mask's i-th cell, row by row."""
     cells = np.flatnonzero(mask)
     vertex = np.full(mask.size + 1, -1)
@@ -125,4 +125,4 @@ def cubical_complex(surface: Surface, mask: np.ndarray) -> ChainComplex:
     blocks = np.stack([here[complete], right[complete], across[complete], down[complete]])
     sides, signs = find_edges(edges, len(cells), blocks, np.roll(blocks, -1, axis=0))
     points = np.stack(np.divmod(cells, surface.width)[::-1], axis=1)
-    return ChainComplex(points, [edges, blocks.T], [incidence(sides.T, signs.T, len(edges))])
+    return SparseChainComplex(points, [edges, blocks.T], [incidence(sides.T, signs.T, len(edges))])

@@ -8,7 +8,14 @@ from scipy import sparse
 
 from topojax import checks
 from topojax.tda.chains import sorted_edges
-from topojax.tda.clouds import MAX_SIMPLICES, Points, Space, check_size, parse_length, parse_points
+from topojax.tda.clouds import (
+    MAX_SIMPLICES,
+    MetricSpace,
+    Points,
+    check_size,
+    parse_length,
+    parse_points,
+)
 from topojax.tda.simplicial import clique_complex
 
 if TYPE_CHECKING:
@@ -98,7 +105,7 @@ def _persistence(given: Points, name: str, reach: float, max_dim: int, graded: b
     count = len(points)
     if not count:
         return {}
-    tails, heads = Space().edges(points, name, reach).T
+    tails, heads = MetricSpace().edges(points, name, reach).T
     check_size(len(tails), name, reach, MAX_SIMPLICES // 4)
     lengths = sum(np.square(axis[tails] - axis[heads]) for axis in points.T.astype(float)) ** 0.5
     # Collapsing edges keeps the diagram, and leaves far fewer cliques.

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from topojax.tda.chains import ChainComplex, Point, incidence, sorted_edges
-from topojax.tda.clouds import MAX_SIMPLICES, Space, check_size
+from topojax.tda.chains import Point, SparseChainComplex, incidence, sorted_edges
+from topojax.tda.clouds import MAX_SIMPLICES, MetricSpace, check_size
 
 Metric = Callable[[Point, Point], float]
 Policy = Callable[[Point, tuple[Point, ...], Metric], tuple[bool, Point | None]]
@@ -20,7 +20,7 @@ def clique_complex(
     top: int,
     option: tuple[str, float],
     allowed: list[set[tuple[int, ...]]] | None = None,
-) -> ChainComplex:
+) -> SparseChainComplex:
     """The simplices up to dimension `top` whose faces are all there, and which `allowed[dim]` has.
 
     `option` is the name and value to blame if they are too many.
@@ -49,12 +49,12 @@ def clique_complex(
             faces, simplices = faces[there], simplices[there]
         corners.append(simplices)
         matrices.append(incidence(faces, (-1) ** np.arange(dim, -1, -1), len(keys)))
-    return ChainComplex(points, corners, matrices)
+    return SparseChainComplex(points, corners, matrices)
 
 
 def witness_complex(
-    space: Space, points: np.ndarray, landmarks: np.ndarray, relaxation: float, top: int
-) -> ChainComplex:
+    space: MetricSpace, points: np.ndarray, landmarks: np.ndarray, relaxation: float, top: int
+) -> SparseChainComplex:
     """k landmarks span a simplex if their faces do, and some point has them all within the distance
     of its k-th nearest landmark plus `relaxation`."""
     top_seen = min(top, len(landmarks) - 1)
@@ -79,7 +79,7 @@ def witness_complex(
 
 
 def spread_landmarks(
-    space: Space, landmarks: list[Point], points: np.ndarray, radius: float
+    space: MetricSpace, landmarks: list[Point], points: np.ndarray, radius: float
 ) -> list[Point]:
     """`landmarks`, and each of `points` in turn that is at least `radius` from all so far."""
     landmarks = list(landmarks)
@@ -94,7 +94,7 @@ def spread_landmarks(
 
 
 def ask_policy(
-    space: Space, landmarks: list[Point], points: np.ndarray, policy: Policy
+    space: MetricSpace, landmarks: list[Point], points: np.ndarray, policy: Policy
 ) -> list[Point]:
     """`landmarks` after `policy` has ruled on each of `points` in turn."""
     landmarks = list(landmarks)

@@ -2,7 +2,7 @@
 
 from typing import SupportsFloat, TypedDict, cast
 
-from topojax.worlds.protocols import Base, Gridworld
+from topojax.worlds.protocols import BaseLike, Gridworld
 from topojax.worlds.surface import Surface
 from topojax.worlds.world import Position
 
@@ -23,7 +23,7 @@ def surface_of(base: object) -> Surface:
     if isinstance(base, Surface):
         return base
     try:
-        described = cast(Base, base)
+        described = cast(BaseLike, base)
         return Surface(described.info.name, described.width, described.height)
     except AttributeError:
         raise ValueError(

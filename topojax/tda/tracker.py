@@ -15,7 +15,7 @@ from topojax.tda.discovery import betti_at, discovery_diagram
 from topojax.tda.sources import ResetOptions, StepResult
 from topojax.tda.visited import VisitedComplex
 from topojax.worlds.codes import Cell
-from topojax.worlds.protocols import Layout
+from topojax.worlds.protocols import LayoutLike
 from topojax.worlds.world import Position
 
 
@@ -26,7 +26,7 @@ class Recovery(TypedDict):
     per_dim: dict[int, int | None]
 
 
-class Summary(TypedDict):
+class TrackerSummary(TypedDict):
     """What `ExplorationTracker.summary` returns."""
 
     which: str
@@ -40,7 +40,7 @@ class Summary(TypedDict):
     transient_bars: dict[int, int]
 
 
-class _Info(TypedDict):
+class _PositionInfo(TypedDict):
     position: Position
     coverage: float
 
@@ -65,7 +65,7 @@ class ExplorationTracker(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         super().__init__(env)
         self.visit_step: dict[Position, int] = {}
         self.observed_step: dict[Position, int] = {}
-        self._layout: Layout | None = None
+        self._layout: LayoutLike | None = None
         self._free: Sequence[Position] = ()
         self._has_wormholes = False
         self._solid: set[Position] = set()  # never free
@@ -96,7 +96,7 @@ class ExplorationTracker(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             )
             solid = {c for c, kind in layout.cell_types.items() if kind in (Cell.WALL, Cell.HOLE)}
             self._solid = solid - self._changing
-        self._note(cast(_Info, info))
+        self._note(cast(_PositionInfo, info))
         return obs, info
 
     def step(self, action: object) -> StepResult:
@@ -110,7 +110,7 @@ class ExplorationTracker(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         """
         result = self.env.step(action)
         self._steps += 1
-        self._note(cast(_Info, result[4]))
+        self._note(cast(_PositionInfo, result[4]))
         return result
 
     def betti_curve(
@@ -162,7 +162,7 @@ class ExplorationTracker(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
         per_dim = {dim: first(slice(dim, dim + 1)) for dim in range(3)}
         return {"betti_z2": first(slice(3)), "per_dim": per_dim}
 
-    def summary(self, which: str = "observed") -> Summary:
+    def summary(self, which: str = "observed") -> TrackerSummary:
         """Sum up the record.
 
         Args:
@@ -188,7 +188,7 @@ class ExplorationTracker(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             "transient_bars": {dim: len(bars) - essential[dim] for dim, bars in diagram.items()},
         }
 
-    def _note(self, info: _Info) -> None:
+    def _note(self, info: _PositionInfo) -> None:
         core, stood = self._core, [info["position"]]
         if info["coverage"] != self._coverage and self._has_wormholes:
             stood += core.visit_counts  # a wormhole's entry is no position

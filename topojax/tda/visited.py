@@ -8,12 +8,12 @@ import numpy as np
 
 from topojax import checks
 from topojax.tda import pockets, simplicial, sources
-from topojax.tda.chains import ChainComplex, Point, parse_coefficients
-from topojax.tda.clouds import Points, Space, parse_cells, parse_length, parse_points
+from topojax.tda.chains import Point, SparseChainComplex, parse_coefficients
+from topojax.tda.clouds import MetricSpace, Points, parse_cells, parse_length, parse_points
 from topojax.tda.cubical import GrowingRegion, cubical_complex
 from topojax.tda.diagrams import MAX_DIM
 from topojax.tda.loops import tight_loops
-from topojax.worlds.protocols import Base
+from topojax.worlds.protocols import BaseLike
 from topojax.worlds.surface import Surface
 from topojax.worlds.world import World
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _logger = logging.getLogger("topojax_gym_bridge")
 
 
-class Options(TypedDict, total=False):
+class ComplexOptions(TypedDict, total=False):
     """The keywords of `VisitedComplex` that do not name its surface."""
 
     epsilon: float
@@ -74,7 +74,7 @@ class VisitedComplex:
         self,
         backend: str = "cubical",
         *,
-        base: Surface | World | Base | None = None,
+        base: Surface | World | BaseLike | None = None,
         env: "gymnasium.Env | None" = None,
         epsilon: float = 1.5,
         relaxation: float = 0.0,
@@ -98,7 +98,7 @@ class VisitedComplex:
             surface = sources.surface_of(base)
         elif env is not None:
             surface = sources.surface_in(env)
-        self._space, self._policy = Space(surface, metric), landmark_policy
+        self._space, self._policy = MetricSpace(surface, metric), landmark_policy
         self._base = base if base is not None or env is None else sources.core_of(env).layout.base
         self._region: GrowingRegion | None = None
         if self._backend == "cubical":
@@ -109,7 +109,7 @@ class VisitedComplex:
             self._region = GrowingRegion(surface)
         self._points = np.zeros((0, 2), np.int64)  # sorted and distinct; unused if cubical
         self._landmarks: list[Point] = []
-        self._chains: ChainComplex | None = None
+        self._chains: SparseChainComplex | None = None
 
     @classmethod
     def from_env(
@@ -117,7 +117,7 @@ class VisitedComplex:
         env: "gymnasium.Env",
         backend: str = "cubical",
         source: str = "visited",
-        **kwargs: Unpack[Options],
+        **kwargs: Unpack[ComplexOptions],
     ) -> Self:
         """Take the cells that the agent of a Gymnasium environment has found.
 
@@ -144,7 +144,7 @@ class VisitedComplex:
         params: "PyTree",
         backend: str = "cubical",
         lane: "Int | None" = None,
-        **kwargs: Unpack[Options],
+        **kwargs: Unpack[ComplexOptions],
     ) -> Self:
         """Take the cells that one lane of `topojax.make` has visited.
 
@@ -197,7 +197,7 @@ class VisitedComplex:
         """The witness backend's landmarks, in the order of their admission."""
         return tuple(self._landmarks)
 
-    def chain_complex(self) -> ChainComplex:
+    def chain_complex(self) -> SparseChainComplex:
         """Build the chain complex, up to dimension `max_dim + 1`. A cubical one has dimension 2.
 
         Returns:
@@ -308,7 +308,7 @@ class VisitedComplex:
                 self._landmarks = simplicial.ask_policy(*known, self._policy)
         self._points = points[first]
 
-    def _build(self) -> ChainComplex:
+    def _build(self) -> SparseChainComplex:
         if self._region is not None:
             return cubical_complex(self._region.surface, self._region.mask)
         top = self._max_dim + 1

@@ -8,7 +8,7 @@ import numpy as np
 from topojax.worlds.codes import UP, Cell
 from topojax.worlds.connectivity import find_cuts
 from topojax.worlds.data import Betti, WorldData, WorldT, with_certificate
-from topojax.worlds.facts import Base, Routes, Topology
+from topojax.worlds.facts import Routes, SurfaceFacts, Topology
 from topojax.worlds.homology import betti_numbers, outline
 from topojax.worlds.routes import Planner, horizon_for
 from topojax.worlds.surface import Surface
@@ -179,7 +179,7 @@ def _door_spacing(world: WorldData) -> dict[str, int]:
     return {} if gap is None else {"min_door_distance": gap}
 
 
-def describe_surface(surface: Surface) -> Base:
+def describe_surface(surface: Surface) -> SurfaceFacts:
     b0, b1, b2 = surface.betti
     torsion = surface.closed and not surface.orientable
     return {

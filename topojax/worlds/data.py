@@ -30,7 +30,7 @@ _UNSET = cast(np.ndarray, None)  # becomes zeros
 
 
 @dataclasses.dataclass(frozen=True)
-class Clowns:
+class ClownTroupe:
     """Clowns that wander within `leash` (Chebyshev) of the anchors where they start."""
 
     anchors: tuple[Position, ...]
@@ -60,7 +60,7 @@ class WorldData:
     textures: np.ndarray = _UNSET
     ice: np.ndarray = _UNSET
     wormholes: tuple[tuple[Position, Position], ...] = ()
-    clowns: Clowns | None = None
+    clowns: ClownTroupe | None = None
     scenario: bool = False
     boat: bool = False
     pinned_horizon: int | None = None

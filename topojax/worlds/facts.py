@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 
-class Base(TypedDict):
+class SurfaceFacts(TypedDict):
     """The bare surface."""
 
     name: str
@@ -49,7 +49,7 @@ class Certificate(Topology, Routes):
 
     dim: int
     base_map: str
-    base: Base
+    base: SurfaceFacts
     size: list[int]
     style: str
     layout_seed: int

@@ -7,9 +7,9 @@ from typing import cast
 import numpy as np
 
 from topojax.worlds.certificate import GenerationError, certify
-from topojax.worlds.protocols import Gridworld, Layout
+from topojax.worlds.protocols import Gridworld, LayoutLike
 from topojax.worlds.surface import Surface
-from topojax.worlds.world import CLOWN_PAYMENT, Clowns, Position, World
+from topojax.worlds.world import CLOWN_PAYMENT, ClownTroupe, Position, World
 
 _FACTS = ("base_map", "style", "layout_seed", "n_holes", "n_chambers", "n_decoys", "n_partitions")
 
@@ -21,7 +21,7 @@ def import_world(world_id: str, seed: int, overrides: Mapping[str, object], comp
     return from_layout(layout, "scenario" in pinned, horizon, complex)
 
 
-def generate_layout(world_id: str, seed: int, overrides: Mapping[str, object]) -> Layout:
+def generate_layout(world_id: str, seed: int, overrides: Mapping[str, object]) -> LayoutLike:
     """topogym's own layout of that world."""
     import topogym
     from gymnasium.envs.registration import load_env_creator
@@ -49,7 +49,7 @@ def benchmark_roster() -> types.ModuleType:
 
 
 def from_layout(
-    layout: Layout, scenario: bool, pinned_horizon: int | None = None, complex: str = "cubical"
+    layout: LayoutLike, scenario: bool, pinned_horizon: int | None = None, complex: str = "cubical"
 ) -> World:
     """The certified world of a topogym layout. We compute its certificate afresh."""
     surface = Surface(layout.base.info.name, layout.base.width, layout.base.height)
@@ -80,7 +80,9 @@ def from_layout(
         textures=paint((cell, sum(1 << s for s in set(slots))) for cell, slots in textures.items()),
         ice=paint((cell, wave) for wave, ring in waves for cell in ring),
         wormholes=tuple(sorted(extras.get("wormholes", {}).items())),
-        clowns=Clowns(clown["anchors"], clown["radius"], round(clown["budget"] / CLOWN_PAYMENT))
+        clowns=ClownTroupe(
+            clown["anchors"], clown["radius"], round(clown["budget"] / CLOWN_PAYMENT)
+        )
         if clown and clown["anchors"]
         else None,
         scenario=scenario,

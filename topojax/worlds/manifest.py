@@ -18,7 +18,7 @@ from topojax.worlds.facts import Certificate
 from topojax.worlds.recipe import IDS, resolve
 
 
-class Row(TypedDict):
+class ManifestRow(TypedDict):
     """One id in the manifest."""
 
     id: str
@@ -55,7 +55,7 @@ def manifest(
     *,
     csv: StrPath | None = None,
     croissant: StrPath | None = None,
-) -> list[Row]:
+) -> list[ManifestRow]:
     """Generate one world of each id, and describe it.
 
     Args:
@@ -110,7 +110,7 @@ def matching(ids: Iterable[str], pattern: str) -> list[str]:
     ]
 
 
-def describe(certificate: Certificate, seed: int) -> Row:
+def describe(certificate: Certificate, seed: int) -> ManifestRow:
     """The manifest's row for the certificate of an id's world."""
     world_id = str(certificate["id"])
     entry = registry.entry(IDS[world_id])
@@ -133,7 +133,9 @@ def table_path(csv: StrPath | None, croissant: StrPath | None) -> Path | None:
     return table_beside(croissant, csv)
 
 
-def export(rows: Sequence[Row], table: Path | None, croissant: StrPath | None = None) -> None:
+def export(
+    rows: Sequence[ManifestRow], table: Path | None, croissant: StrPath | None = None
+) -> None:
     """Write the rows, with a column for each key of the certificate, and describe the file."""
     if table is None:
         return
@@ -147,7 +149,7 @@ def export(rows: Sequence[Row], table: Path | None, croissant: StrPath | None = 
         )
 
 
-def format_table(rows: Sequence[Row]) -> str:
+def format_table(rows: Sequence[ManifestRow]) -> str:
     """What `topojax list` prints."""
     lines = []
     for row in rows:

@@ -11,23 +11,23 @@ class Named(Protocol):
     name: str
 
 
-class Base(Protocol):
+class BaseLike(Protocol):
     info: Named
     width: int
     height: int
 
 
-class Door(Protocol):
+class DoorLike(Protocol):
     cell: Position
     kind: str
     tries: int
 
 
-class Feature(Protocol):
+class FeatureLike(Protocol):
     kind: str
     cells: Sequence[Position]
     interior: Sequence[Position]
-    doors: Sequence[Door]
+    doors: Sequence[DoorLike]
     meta: Mapping[str, object] | None
 
 
@@ -46,14 +46,14 @@ class Extras(TypedDict, total=False):
     optimal_actions: int
 
 
-class Layout(Protocol):
-    base: Base
+class LayoutLike(Protocol):
+    base: BaseLike
     start: Position
     goal: Position | None
     cell_types: Mapping[Position, int]
     free_cells: Sequence[Position]
-    doors: Mapping[Position, Door]
-    features: Sequence[Feature]
+    doors: Mapping[Position, DoorLike]
+    features: Sequence[FeatureLike]
     extras: Extras
     metadata: object
 
@@ -61,7 +61,7 @@ class Layout(Protocol):
 class Gridworld(Protocol):
     """An environment without its wrappers. Only the bridge's has `world` and `horizon`."""
 
-    layout: Layout
+    layout: LayoutLike
     world: World
     topology: Metadata
     layout_seed: int | None

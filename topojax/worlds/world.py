@@ -5,7 +5,7 @@ from typing import Self
 
 from topojax.worlds.data import CLOWN_PAYMENT as CLOWN_PAYMENT
 from topojax.worlds.data import Betti as Betti
-from topojax.worlds.data import Clowns as Clowns
+from topojax.worlds.data import ClownTroupe as ClownTroupe
 from topojax.worlds.data import Position as Position
 from topojax.worlds.data import WorldData
 from topojax.worlds.textmap import parse_map

@@ -99,7 +99,7 @@ class ChainComplex(metaclass=abc.ABCMeta):
         for face, row in enumerate(faces):
             for edge, value in row.items():
                 matrix[face, places[edge]] = value * signs[edge]
-        own = chains.ChainComplex(np.arange(count)[:, None], [edges], [matrix.tocsr()])
+        own = chains.SparseChainComplex(np.arange(count)[:, None], [edges], [matrix.tocsr()])
         walks = own.basis(chains.parse_coefficients(coefficients))
         return [[self.cells[0][vertex] for vertex in walk] for walk in walks]
 
@@ -107,4 +107,4 @@ class ChainComplex(metaclass=abc.ABCMeta):
         return self.boundaries[dim] if 0 < dim < len(self.boundaries) else []
 
 
-ChainComplex.register(chains.ChainComplex)
+ChainComplex.register(chains.SparseChainComplex)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import networkx
 
-from topojax.tda.clouds import Space, parse_length, parse_points
+from topojax.tda.clouds import MetricSpace, parse_length, parse_points
 from topojax.tda.sources import surface_of
 from topojax.tda.visited import VisitedComplex
 from topojax.worlds.certificate import genera
@@ -219,7 +219,7 @@ def rips_edges(
         The sorted pairs `(i, j)` of indices in `cells`, with i < j.
     """
     reach = parse_length("scale", scale)
-    edges = Space(surface_of(base)).edges(parse_points(cells), "scale", reach)
+    edges = MetricSpace(surface_of(base)).edges(parse_points(cells), "scale", reach)
     return list(map(tuple, edges.tolist()))
 
 

@@ -139,7 +139,7 @@ class Layout:
         return read_features(self.world, self.doors)
 
     @functools.cached_property
-    def _original(self) -> protocols.Layout | None:
+    def _original(self) -> protocols.LayoutLike | None:
         """topogym's layout of a `TopoGym/` world. A world keeps only what decides an episode."""
         facts = self.world.require_certificate()
         if not str(facts["id"]).startswith("TopoGym/") or not importlib.util.find_spec("topogym"):

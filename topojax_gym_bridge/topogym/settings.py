@@ -10,7 +10,7 @@ import numpy as np
 from topojax import checks
 from topojax.env.options import OPTION_NAMES, Options, split_options
 from topojax.worlds.importer import from_layout
-from topojax.worlds.protocols import Layout
+from topojax.worlds.protocols import LayoutLike
 from topojax.worlds.recipe import CONFIG_FIELDS, MAX_SEED, resolve
 from topojax.worlds.registry import IDS, Entry, entry
 from topojax.worlds.world import Position, World
@@ -154,4 +154,4 @@ def _world_of(layout: object, source: object) -> World:
         )
     named = resolve(source).entry
     scenario = named is not None and named.slice == "Texture"
-    return from_layout(cast(Layout, layout), scenario, named.pinned_horizon if named else None)
+    return from_layout(cast(LayoutLike, layout), scenario, named.pinned_horizon if named else None)

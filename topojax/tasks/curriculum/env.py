@@ -16,7 +16,7 @@ from topojax.io.files import StrPath
 from topojax.tasks.curriculum import viewer
 from topojax.tasks.curriculum.reader import LAST_EPISODE, load_curriculum
 from topojax.tasks.curriculum.types import Cell, Curriculum, CurriculumParams, CurriculumState
-from topojax.tasks.task import Blank, Outcome, Task
+from topojax.tasks.task import Blank, Task, TaskOutcome
 
 UP, RIGHT, DOWN, LEFT = range(4)
 _GOAL_DRAW, _RESAMPLE_DRAW, _OBSTACLE_DRAW = range(3)
@@ -102,7 +102,7 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
 
     def _transition(
         self, state: CurriculumState, action: jax.Array, noise: jax.Array, params: CurriculumParams
-    ) -> Outcome[CurriculumState]:
+    ) -> TaskOutcome[CurriculumState]:
         target = self._neighbour(state.agent, action)
         collided = (state.obstacles == target).any()
         state = state.replace(agent=jnp.where(collided, state.agent, target))
@@ -118,7 +118,7 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
             resampled = continuing & (chance < params.resample_prob[state.stage])
             drawn = self._draw_obstacles(state, stream.bits(noise, _OBSTACLE_DRAW), params)
             state = state.replace(obstacles=jnp.where(resampled, drawn, state.obstacles))
-        return Outcome(state, reward, reached)
+        return TaskOutcome(state, reward, reached)
 
     def _neighbour(self, cell: jax.Array, action: jax.Array) -> jax.Array:
         rows, columns = self.grid_size

@@ -31,7 +31,7 @@ _None = Annotated[str, Meta(pattern="(?i)^none$", description="none")]
 _Reward = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
-class _Format(msgspec.Struct):
+class _CurriculumHeader(msgspec.Struct):
     version: Annotated[int, Meta(ge=1, le=NO_LIMIT)] = VERSION
 
 
@@ -46,7 +46,7 @@ class _Stage(msgspec.Struct, forbid_unknown_fields=True):
     goal_reward: _Reward = 1.0
 
 
-class _File(_Format, forbid_unknown_fields=True):
+class _CurriculumFile(_CurriculumHeader, forbid_unknown_fields=True):
     grid_size: _Side | _Sides = 7
     start: _Cell = msgspec.field(default_factory=lambda: [0, 0])
     max_steps: Annotated[int, Meta(ge=1, le=NO_LIMIT)] = 60
@@ -92,9 +92,9 @@ def _plain(value: object) -> object:
 
 
 def _curriculum(data: object) -> Curriculum:
-    if convert(data, _Format).version > VERSION:
+    if convert(data, _CurriculumHeader).version > VERSION:
         raise SchemaError(["version"], f"this TopoJAX reads version {VERSION}; upgrade it")
-    file = convert(data, _File)
+    file = convert(data, _CurriculumFile)
     grid = _pair([file.grid_size] * 2 if isinstance(file.grid_size, int) else file.grid_size)
     if grid == (1, 1):
         raise SchemaError(["grid_size"], "one cell leaves no room for a goal")

@@ -4,7 +4,7 @@ import dataclasses
 
 import jax
 
-from topojax.tasks.task import Episode
+from topojax.tasks.task import TaskState
 
 Cell = tuple[int, int]  # (row, column)
 
@@ -31,7 +31,7 @@ class Curriculum:
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class CurriculumState(Episode):
+class CurriculumState(TaskState):
     """Cells are row * columns + column here; observations and `info` give (row, column)."""
 
     agent: jax.Array  # () int32

@@ -11,7 +11,7 @@ from topojax.core.inputs import read_floats
 from topojax.tasks.goals.task import GoalTask
 from topojax.tasks.goals.trajectories import Policy, follow
 from topojax.tasks.table import Table
-from topojax.tasks.task import EpisodeT, LimitedT
+from topojax.tasks.task import ParamsT, StateT
 
 
 class PolicyResult(NamedTuple):
@@ -55,10 +55,10 @@ class GoalReaching:
 
 
 def goal_reaching(
-    env: GoalTask[EpisodeT, LimitedT],
-    params: LimitedT,
+    env: GoalTask[StateT, ParamsT],
+    params: ParamsT,
     policies: Mapping[str, Policy],
-    start: npt.ArrayLike | EpisodeT,
+    start: npt.ArrayLike | StateT,
     goal: npt.ArrayLike,
     steps: int,
 ) -> GoalReaching:

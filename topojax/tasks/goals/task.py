@@ -13,14 +13,14 @@ from topojax import checks
 from topojax.core.environment import NO_LIMIT
 from topojax.core.inputs import read_floats
 from topojax.core.specs import ArraySpec
-from topojax.tasks.task import EpisodeT, LimitedT, Task
+from topojax.tasks.task import ParamsT, StateT, Task
 
 MAX_SIZE = 2048
 PICTURE_SIZE = 256  # of `render_rgb`
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GoalTask(Task[EpisodeT, LimitedT]):
+class GoalTask(Task[StateT, ParamsT]):
     """An environment whose task is to bring one point near a goal.
 
     Data sets and reports describe a lane by its coordinates: `state_dim` numbers, such as the
@@ -57,7 +57,7 @@ class GoalTask(Task[EpisodeT, LimitedT]):
         """`(action_dim,)` float32 in [−1, 1]."""
         return ArraySpec((self.action_dim,), np.float32, -1.0, 1.0)
 
-    def distance(self, states: npt.ArrayLike | EpisodeT, goal: npt.ArrayLike) -> jax.Array:
+    def distance(self, states: npt.ArrayLike | StateT, goal: npt.ArrayLike) -> jax.Array:
         """Measure how far states are from their goals, as the reward does.
 
         Args:
@@ -80,7 +80,7 @@ class GoalTask(Task[EpisodeT, LimitedT]):
         squares = [(points[..., axis] - goals[..., axis]) ** 2 for axis in range(points.shape[-1])]
         return jnp.sqrt(sum(squares[1:], squares[0]))
 
-    def success(self, states: npt.ArrayLike | EpisodeT, goal: npt.ArrayLike) -> jax.Array:
+    def success(self, states: npt.ArrayLike | StateT, goal: npt.ArrayLike) -> jax.Array:
         """Tell which states have reached their goals.
 
         Args:
@@ -97,7 +97,7 @@ class GoalTask(Task[EpisodeT, LimitedT]):
         """The spec of the `"state"` observation."""
 
     @abc.abstractmethod
-    def _move(self, state: EpisodeT, action: jax.Array, params: LimitedT) -> EpisodeT:
+    def _move(self, state: StateT, action: jax.Array, params: ParamsT) -> StateT:
         """What an action does to one lane, without its clock, reward or ending."""
 
     @abc.abstractmethod
@@ -105,7 +105,7 @@ class GoalTask(Task[EpisodeT, LimitedT]):
         """(..., state_dim): the coordinates of the state of lanes, or given ones, checked."""
 
     @abc.abstractmethod
-    def _read_lanes(self, start: object, goal: jax.Array | None, params: LimitedT) -> EpisodeT:
+    def _read_lanes(self, start: object, goal: jax.Array | None, params: ParamsT) -> StateT:
         """The state of B lanes, from what a user gave as their start, and maybe their goals."""
 
     @abc.abstractmethod

@@ -10,16 +10,16 @@ import numpy.typing as npt
 from topojax import checks
 from topojax.core.inputs import read_floats
 from topojax.tasks.goals.task import GoalTask
-from topojax.tasks.task import EpisodeT, LimitedT
+from topojax.tasks.task import ParamsT, StateT
 
 Policy = Callable[[jax.Array], npt.ArrayLike]  # (B, ...) observations -> (B, action_dim) actions
 
 
 def run_policy(
-    env: GoalTask[EpisodeT, LimitedT],
-    params: LimitedT,
+    env: GoalTask[StateT, ParamsT],
+    params: ParamsT,
     policy: Policy,
-    start: npt.ArrayLike | EpisodeT,
+    start: npt.ArrayLike | StateT,
     steps: int,
 ) -> jax.Array:
     """Run a policy in B lanes, with no time limit and no auto-reset.
@@ -40,7 +40,11 @@ def run_policy(
 
 
 def follow(
-    env: GoalTask[EpisodeT, LimitedT], params: LimitedT, policy: Policy, lanes: EpisodeT, steps: int
+    env: GoalTask[StateT, ParamsT],
+    params: ParamsT,
+    policy: Policy,
+    lanes: StateT,
+    steps: int,
 ) -> tuple[jax.Array, jax.Array]:
     """The (B, steps + 1, state_dim) coordinates and (B, steps, action_dim) actions of a policy."""
     path, actions = [env._read_states(lanes)], []
@@ -53,15 +57,16 @@ def follow(
 
 
 def move_lanes(
-    env: GoalTask[EpisodeT, LimitedT], lanes: EpisodeT, actions: jax.Array, params: LimitedT
-) -> EpisodeT:
+    env: GoalTask[StateT, ParamsT],
+    lanes: StateT,
+    actions: jax.Array,
+    params: ParamsT,
+) -> StateT:
     """B lanes after their (B, action_dim) actions."""
     # No `jit` here: `_move` has its own, which environments with different images can share.
     return jax.vmap(env._move, in_axes=(0, 0, None))(lanes, actions, params)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _observe_lanes(
-    env: GoalTask[EpisodeT, LimitedT], lanes: EpisodeT, params: LimitedT
-) -> jax.Array:
+def _observe_lanes(env: GoalTask[StateT, ParamsT], lanes: StateT, params: ParamsT) -> jax.Array:
     return jax.vmap(env._observe, in_axes=(0, None))(lanes, params)

@@ -23,12 +23,12 @@ from topojax.tasks.multi_area.layout import (
     MAX_CELLS,
     Agent,
     Area,
+    AreaLayout,
     Cell,
-    Layout,
     Move,
     Object,
     Path,
-    Snapshot,
+    WorldSnapshot,
     action_index,
     opposite,
     parts,
@@ -54,10 +54,10 @@ class GridWorld:
     """
 
     def __init__(self, origin_shape: Pair = (1, 1), *, seed: int | None = None) -> None:
-        self._layout = Layout(())
+        self._layout = AreaLayout(())
         self._agent: Agent | None = None
         self._time = 0
-        self._checkpoint: Snapshot | None = None
+        self._checkpoint: WorldSnapshot | None = None
         self._rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed))
         self.add_area(origin_shape, "origin")
 
@@ -390,8 +390,8 @@ class GridWorld:
         lines += [f"actions: {ACTIONS}", f"agent: {self._agent or 'none'}"]
         return "\n".join([*lines, f"has_reset_checkpoint: {self.has_reset_checkpoint}"])
 
-    def _snapshot(self) -> Snapshot:
-        return Snapshot(self._layout, self._agent, self._time)
+    def _snapshot(self) -> WorldSnapshot:
+        return WorldSnapshot(self._layout, self._agent, self._time)
 
     def _edit(self, **fields: object) -> None:
         self._layout = dataclasses.replace(self._layout, **fields)  # type: ignore[arg-type]

@@ -18,7 +18,7 @@ from topojax.tasks.multi_area.builder import GridWorld
 from topojax.tasks.multi_area.layout import ACTIONS
 from topojax.tasks.multi_area.storage import load_env
 from topojax.tasks.multi_area.types import MultiAreaParams, MultiAreaState
-from topojax.tasks.task import Blank, Outcome, Task
+from topojax.tasks.task import Blank, Task, TaskOutcome
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -69,12 +69,12 @@ class MultiArea(Task[MultiAreaState, MultiAreaParams]):
 
     def _transition(
         self, state: MultiAreaState, action: jax.Array, noise: jax.Array, params: MultiAreaParams
-    ) -> Outcome[MultiAreaState]:
+    ) -> TaskOutcome[MultiAreaState]:
         cell = params.next_cell[state.cell, action]
         lucky = stream.unit(stream.bits(noise, 0)) < params.prob[cell]
         payout = jnp.where(lucky, params.reward[cell], params.punish[cell])
         reward = params.descent[state.cell, action] + payout
-        return Outcome(state.replace(cell=cell), reward, params.has_object[cell])
+        return TaskOutcome(state.replace(cell=cell), reward, params.has_object[cell])
 
     def _observe(self, state: MultiAreaState, params: MultiAreaParams) -> jax.Array:
         return params.coords[state.cell]

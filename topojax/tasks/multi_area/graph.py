@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from topojax.tasks.multi_area.layout import Layout
+from topojax.tasks.multi_area.layout import AreaLayout
 from topojax.worlds.surface import graph_components
 
 if TYPE_CHECKING:
     import networkx
 
 
-def as_networkx(layout: Layout) -> "networkx.Graph":
+def as_networkx(layout: AreaLayout) -> "networkx.Graph":
     import networkx
 
     cells = list(map(tuple, layout.coords.tolist()))
@@ -24,7 +24,7 @@ def as_networkx(layout: Layout) -> "networkx.Graph":
     return graph
 
 
-def betti_numbers(layout: Layout, filled: bool) -> tuple[int, int]:
+def betti_numbers(layout: AreaLayout, filled: bool) -> tuple[int, int]:
     free = ~layout.is_blocked
     edges = _edges(layout)
     edges = edges[free[edges].all(axis=1)]
@@ -38,7 +38,7 @@ def betti_numbers(layout: Layout, filled: bool) -> tuple[int, int]:
     return int(components), int(cycles)
 
 
-def _edges(layout: Layout) -> np.ndarray:
+def _edges(layout: AreaLayout) -> np.ndarray:
     """(edges, 2): each pair of neighbouring cells once."""
     cell, action = np.nonzero(layout.neighbours > layout.neighbours[:, :1])
     return np.stack([cell, layout.neighbours[cell, action]], axis=1)

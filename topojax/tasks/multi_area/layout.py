@@ -37,7 +37,7 @@ class Agent(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Layout:
+class AreaLayout:
     """Cells are numbered area by area, then by x, then by y."""
 
     areas: tuple[Area, ...]
@@ -128,8 +128,8 @@ class Layout:
             for source, target, action in self.paths
         )
 
-    def without_area(self, area: int) -> "Layout":
-        return Layout(
+    def without_area(self, area: int) -> "AreaLayout":
+        return AreaLayout(
             self.areas[:area] + self.areas[area + 1 :],
             tuple(
                 Path(renumbered(source, area), renumbered(target, area), action)
@@ -145,10 +145,10 @@ class Layout:
         )
 
 
-class Snapshot(NamedTuple):
+class WorldSnapshot(NamedTuple):
     """All that a checkpoint restores."""
 
-    layout: Layout
+    layout: AreaLayout
     agent: Agent | None
     time: int
 

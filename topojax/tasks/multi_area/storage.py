@@ -10,7 +10,7 @@ from topojax.io import files
 from topojax.io.files import StrPath
 from topojax.io.schema import convert, read_json
 from topojax.tasks.multi_area.builder import GridWorld
-from topojax.tasks.multi_area.layout import Agent, Move, Snapshot
+from topojax.tasks.multi_area.layout import Agent, Move, WorldSnapshot
 
 FORMAT, VERSION = "topojax-multi-area", 1
 MAX_BYTES = 128 * 2**20
@@ -51,12 +51,12 @@ class _World(msgspec.Struct, forbid_unknown_fields=True):
     time: int
 
 
-class _Format(msgspec.Struct):
+class _WorldHeader(msgspec.Struct):
     format: str
     version: float
 
 
-class _File(_Format, forbid_unknown_fields=True):
+class _WorldFile(_WorldHeader, forbid_unknown_fields=True):
     world: _World
     checkpoint: _World | None
 
@@ -71,7 +71,7 @@ def save_env(world: GridWorld, path: StrPath) -> None:
     if not isinstance(world, GridWorld):
         raise ValueError(f"save_env takes a GridWorld and then a path, got {world!r} first")
     checkpoint = world._checkpoint and _encode(world._checkpoint)
-    content = _File(FORMAT, VERSION, _encode(world._snapshot()), checkpoint)
+    content = _WorldFile(FORMAT, VERSION, _encode(world._snapshot()), checkpoint)
     files.write_text(path, json.dumps(msgspec.to_builtins(content)) + "\n")
 
 
@@ -90,10 +90,10 @@ def load_env(path: StrPath, *, seed: int | None = None) -> GridWorld:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError(f"{path} is not a multi-area world; write one with save_env")
     try:
-        if (version := convert(content, _Format).version) != VERSION:
+        if (version := convert(content, _WorldHeader).version) != VERSION:
             fix = "; upgrade it" * (version > VERSION)
             raise ValueError(f"it has version {version:g}, and this TopoJAX reads {VERSION}{fix}")
-        file = convert(content, _File)
+        file = convert(content, _WorldFile)
         world._layout, world._agent, world._time = _decode(file.world)
         world._checkpoint = _decode(file.checkpoint) if file.checkpoint else None
     except (ValueError, RuntimeError) as error:
@@ -101,7 +101,7 @@ def load_env(path: StrPath, *, seed: int | None = None) -> GridWorld:
     return world
 
 
-def _encode(snapshot: Snapshot) -> _World:
+def _encode(snapshot: WorldSnapshot) -> _World:
     layout, agent, time = snapshot
     return _World(
         areas=[_Area(name, heights.shape, heights.tolist()) for name, heights in layout.areas],
@@ -113,7 +113,7 @@ def _encode(snapshot: Snapshot) -> _World:
     )
 
 
-def _decode(saved: _World) -> Snapshot:
+def _decode(saved: _World) -> WorldSnapshot:
     if not saved.areas:
         raise ValueError("'areas' is empty; the first is the origin")
     origin, *others = saved.areas
@@ -129,4 +129,4 @@ def _decode(saved: _World) -> Snapshot:
     cell = world._layout.cell
     world._edit(blocked=frozenset(map(cell, saved.blocked)))
     agent = Agent(cell(saved.agent.current), cell(saved.agent.init)) if saved.agent else None
-    return Snapshot(world._layout, agent, checks.integer("time", saved.time))
+    return WorldSnapshot(world._layout, agent, checks.integer("time", saved.time))

@@ -4,12 +4,12 @@ import dataclasses
 
 import jax
 
-from topojax.tasks.task import Episode
+from topojax.tasks.task import TaskState
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class MultiAreaState(Episode):
+class MultiAreaState(TaskState):
     cell: jax.Array  # () int32: a row of `params.coords`
     earlier_steps: jax.Array  # () int32: of the lane's earlier trials
 

@@ -19,7 +19,7 @@ from topojax.core.types import Array, Key
 from topojax.tasks.goals.task import PICTURE_SIZE, GoalTask, episode_length
 from topojax.tasks.point_mass.types import BodyT, PlaneParamsT
 from topojax.tasks.point_mass.viewer import with_ring
-from topojax.tasks.task import Outcome
+from topojax.tasks.task import TaskOutcome
 
 _EFFORT_COST = 0.001
 
@@ -121,12 +121,12 @@ class Plane(GoalTask[BodyT, PlaneParamsT]):
 
     def _transition(
         self, state: BodyT, action: jax.Array, noise: jax.Array, params: PlaneParamsT
-    ) -> Outcome[BodyT]:
+    ) -> TaskOutcome[BodyT]:
         state = self._move(state, action, params)
         push = jnp.clip(action, -1, 1)
         effort = push[0] ** 2 + push[1] ** 2
         reward = -self.distance(state.position, params.goal) - _EFFORT_COST * effort
-        return Outcome(state, reward, jnp.bool_(False))
+        return TaskOutcome(state, reward, jnp.bool_(False))
 
     def _observe(self, state: BodyT, params: PlaneParamsT) -> jax.Array:
         if self.observation == "state":

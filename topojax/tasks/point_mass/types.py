@@ -5,12 +5,12 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import jax
 
-from topojax.tasks.task import Episode, Limited
+from topojax.tasks.task import TaskParams, TaskState
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class PointMassState(Episode):
+class PointMassState(TaskState):
     """The state of one lane.
 
     Attributes:
@@ -36,7 +36,7 @@ class PointMassParams(NamedTuple):
     sigma: jax.Array
 
 
-class PlaneParams(Limited, Protocol):
+class PlaneParams(TaskParams, Protocol):
     """The part of their params that the point mass and the macaw share."""
 
     @property

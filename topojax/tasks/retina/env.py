@@ -12,7 +12,7 @@ from topojax.core.environment import NO_LIMIT
 from topojax.core.specs import ArraySpec
 from topojax.tasks.retina import patterns, viewer
 from topojax.tasks.retina.types import RetinaParams, RetinaState
-from topojax.tasks.task import Blank, Outcome, Task
+from topojax.tasks.task import Blank, Task, TaskOutcome
 
 MODES = ("single_pattern", "batch", "full_evaluation")
 
@@ -67,7 +67,7 @@ class Retina(Task[RetinaState, RetinaParams]):
 
     def _transition(
         self, state: RetinaState, action: jax.Array, noise: jax.Array, params: RetinaParams
-    ) -> Outcome[RetinaState]:
+    ) -> TaskOutcome[RetinaState]:
         error = patterns.answer_error(state.pattern, action)
         evaluated = state.patterns_evaluated + 1
         finished = evaluated >= params.total_patterns
@@ -79,9 +79,9 @@ class Retina(Task[RetinaState, RetinaParams]):
             patterns_evaluated=evaluated,
         )
         if self.reward_type == "simple":
-            return Outcome(state, -error, finished)
+            return TaskOutcome(state, -error, finished)
         fitness = patterns.paper_fitness(state.total_error)
-        return Outcome(state, jnp.where(finished, fitness, 0), finished)
+        return TaskOutcome(state, jnp.where(finished, fitness, 0), finished)
 
     def _pattern_number(self, index: jax.Array, noise: jax.Array) -> jax.Array:
         if self.mode == "full_evaluation":

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import jax
 
-from topojax.tasks.task import Episode
+from topojax.tasks.task import TaskState
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class RetinaState(Episode):
+class RetinaState(TaskState):
     pattern: jax.Array  # () int32: on display; -1 once all are answered
     answered: jax.Array  # () int32: the pattern last answered; -1 before the first
     pattern_error: jax.Array  # () float32: of that answer

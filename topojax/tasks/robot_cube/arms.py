@@ -32,7 +32,7 @@ class Capsule(NamedTuple):
     colour: Vector
 
 
-class Box(NamedTuple):
+class Cuboid(NamedTuple):
     """A block along the axes of its link."""
 
     centre: Vector
@@ -60,11 +60,11 @@ class Link(NamedTuple):
     limits: Span
     mass: float
     servo: Servo
-    shapes: tuple[Capsule | Box, ...]
+    shapes: tuple[Capsule | Cuboid, ...]
     slides: bool = False  # along the axis; otherwise it turns about it
 
 
-class Arm(NamedTuple):
+class RobotArm(NamedTuple):
     """A robot, and the scene that suits its size."""
 
     base: Capsule
@@ -126,7 +126,7 @@ _STEEL, _SLATE, _BLACK = (0.74, 0.75, 0.76), (0.42, 0.45, 0.47), (0.16, 0.16, 0.
 _YELLOW = (0.98, 0.78, 0.16)
 
 
-def _ur10e() -> Arm:
+def _ur10e() -> RobotArm:
     turn, quarter = (-2 * math.pi, 2 * math.pi), math.pi / 2
     large, medium = Servo(16_000, 900, 330, 5.0), Servo(8_000, 450, 150, 2.5)
     small, slider = Servo(1_600, 90, 56, 0.5), Servo(1_000, 40, 50, 0.4)
@@ -146,17 +146,17 @@ def _ur10e() -> Arm:
         # The flange is 0.11655 below this joint. The mass includes 0.8 for the gripper's body.
         Link("wrist_3", (0.11985, 0, 0), _MINUS_Z, 0.0, turn, 0.615 + 0.8, small,
              (Capsule(_ORIGIN, (0, 0, -0.13), 0.040, _SLATE),
-              Box((0, 0, -0.18), (0.056, 0.022, 0.022), _BLACK))),
+              Cuboid((0, 0, -0.18), (0.056, 0.022, 0.022), _BLACK))),
     )
     # Each finger slides half of the gripper's stroke of 85 mm.
     fingers = tuple(
         Link(name, (0, 0, -0.2), axis, 0.0, (0.0, 0.0425), 0.05, slider,
-             (Box((0.006 * axis[0], 0, -0.037), (0.006, 0.011, 0.037), _BLACK, touches=True),),
+             (Cuboid((0.006 * axis[0], 0, -0.037), (0.006, 0.011, 0.037), _BLACK, touches=True),),
              slides=True)
         for name, axis in (("far_finger", _X), ("near_finger", _MINUS_X))
     )
     # fmt: on
-    return Arm(
+    return RobotArm(
         base=Capsule(_ORIGIN, (0, 0, 0.12), 0.085, _STEEL),
         links=links,
         fingers=fingers,
@@ -177,7 +177,7 @@ def _ur10e() -> Arm:
     )
 
 
-def _so101() -> Arm:
+def _so101() -> RobotArm:
     motor, jaw = Servo(40, 2.2, 1.9123, 0.028), Servo(0.6, 0.08, 1.9123, 0.005)
     # fmt: off
     links = (
@@ -192,16 +192,16 @@ def _so101() -> Arm:
              (Capsule(_ORIGIN, (0, 0, -0.05), 0.018, _BLACK),)),
         # The fixed finger is part of the hand. The inner edge of its tip is at (-0.0079, -0.0981).
         Link("wrist_roll", (0, -0.00018, -0.0611), _Z, 0.04868, (-2.74385, 2.84121), 0.087, motor,
-             (Box((0.005, 0, -0.018), (0.023, 0.013, 0.016), _YELLOW),
-              Box((-0.0119, 0, -0.0661), (0.004, 0.007, 0.032), _YELLOW, touches=True))),
+             (Cuboid((0.005, 0, -0.018), (0.023, 0.013, 0.016), _YELLOW),
+              Cuboid((-0.0119, 0, -0.0661), (0.004, 0.007, 0.032), _YELLOW, touches=True))),
     )
     # At its home angle the jaw is parallel to the fixed finger, a cube's width away.
     fingers = (
         Link("jaw", (0.0202, 0, -0.0234), _MINUS_Y, 0.23, (-0.174533, 1.74533), 0.012, jaw,
-             (Box((-0.0001, 0, -0.0374), (0.004, 0.007, 0.0374), _YELLOW, touches=True),)),
+             (Cuboid((-0.0001, 0, -0.0374), (0.004, 0.007, 0.0374), _YELLOW, touches=True),)),
     )
     # fmt: on
-    return Arm(
+    return RobotArm(
         base=Capsule((0.03, 0, 0), (0.03, 0, 0.035), 0.036, _YELLOW),
         links=links,
         fingers=fingers,

@@ -22,10 +22,10 @@ from topojax.tasks.goals.task import (
     static_options,
 )
 from topojax.tasks.robot_cube import expert, rules, viewer
-from topojax.tasks.robot_cube.arms import ARMS, Arm, floats
-from topojax.tasks.robot_cube.physics import Scene, import_mujoco
+from topojax.tasks.robot_cube.arms import ARMS, RobotArm, floats
+from topojax.tasks.robot_cube.physics import Simulation, import_mujoco
 from topojax.tasks.robot_cube.types import RobotCubeParams, RobotCubeState
-from topojax.tasks.task import Blank, Outcome
+from topojax.tasks.task import Blank, TaskOutcome
 
 _RESTING = 0.01  # a cube that is lower than this above the table counts as put down
 _OBSERVED_MARGIN = 0.1  # the state observation is clipped this far beyond the gripper's range
@@ -187,12 +187,12 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
         return np.rint(255 * np.moveaxis(image, 0, -1)).astype(np.uint8, order="C")
 
     @property
-    def _arm(self) -> Arm:
+    def _arm(self) -> RobotArm:
         return ARMS[self.robot]
 
     @property
-    def _scene(self) -> Scene:
-        return Scene(self._arm, self.control_dt)
+    def _scene(self) -> Simulation:
+        return Simulation(self._arm, self.control_dt)
 
     def _view(self, camera: object = None, size: object = None) -> viewer.View:
         return viewer.View(
@@ -218,9 +218,9 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
 
     def _transition(
         self, state: RobotCubeState, action: jax.Array, noise: jax.Array, params: RobotCubeParams
-    ) -> Outcome[RobotCubeState]:
+    ) -> TaskOutcome[RobotCubeState]:
         state = self._move(state, action, params)
-        return Outcome(state, -self.distance(state, state.goal), terminated=state.blew_up)
+        return TaskOutcome(state, -self.distance(state, state.goal), terminated=state.blew_up)
 
     def _observe(self, state: RobotCubeState, params: RobotCubeParams) -> jax.Array:
         if self.observation == "rgb":

@@ -5,13 +5,13 @@ import math
 import jax
 import jax.numpy as jnp
 
-from topojax.tasks.robot_cube.physics import Scene
+from topojax.tasks.robot_cube.physics import Simulation
 from topojax.tasks.robot_cube.types import RobotCubeState
 
 _HEIGHT_TOLERANCE = 0.005
 
 
-def pick(scene: Scene, state: RobotCubeState, max_step: jax.Array) -> jax.Array:
+def pick(scene: Simulation, state: RobotCubeState, max_step: jax.Array) -> jax.Array:
     """(4,): travel at the hover height, descend, grip, carry, lower, let go and rise."""
     arm, gripper, cube = scene.arm, state.gripper, state.cube
     settled = state.shut_steps >= math.ceil(round(arm.settle_seconds / scene.control_dt, 6))

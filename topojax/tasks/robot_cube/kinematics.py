@@ -8,7 +8,7 @@ import numpy as np
 from jax.scipy.spatial.transform import Rotation
 
 from topojax.core.types import Array
-from topojax.tasks.robot_cube.arms import Arm, Link, floats
+from topojax.tasks.robot_cube.arms import Link, RobotArm, floats
 
 _DAMPING = 0.01
 _ELBOW = 2
@@ -42,7 +42,7 @@ class Frame(NamedTuple):
 _WORLD = Frame(np.zeros(3, np.float32), np.eye(3, dtype=np.float32))
 
 
-def link_frames(arm: Arm, joints: jax.Array) -> Frame:
+def link_frames(arm: RobotArm, joints: jax.Array) -> Frame:
     """The frames of the chain's links, from the base to the hand. `joints` may go on to fingers."""
 
     def descend(parent: Frame, local: Frame) -> tuple[Frame, Frame]:
@@ -52,7 +52,7 @@ def link_frames(arm: Arm, joints: jax.Array) -> Frame:
     return jax.lax.scan(descend, _WORLD, _local_frames(arm.links, joints[: len(arm.links)]))[1]
 
 
-def body_frames(arm: Arm, qpos: jax.Array) -> Frame:
+def body_frames(arm: RobotArm, qpos: jax.Array) -> Frame:
     """The frames of the world, the links, the fingers and the cube, as MuJoCo orders them."""
     links = link_frames(arm, qpos)
     fingers = links.take(-1).carry(_local_frames(arm.fingers, qpos[len(arm.links) : -7]))
@@ -65,12 +65,12 @@ def body_frames(arm: Arm, qpos: jax.Array) -> Frame:
     )
 
 
-def grasp_point(arm: Arm, joints: jax.Array) -> jax.Array:
+def grasp_point(arm: RobotArm, joints: jax.Array) -> jax.Array:
     """(3,): the point between the fingers."""
     return link_frames(arm, joints).take(-1).place(floats(arm.grasp))
 
 
-def joints_for(arm: Arm, joints: jax.Array, target: jax.Array, rounds: int) -> jax.Array:
+def joints_for(arm: RobotArm, joints: jax.Array, target: jax.Array, rounds: int) -> jax.Array:
     """(links,): the chain's joints that put the grasp point at `target`, found from `joints`.
 
     Each round is a step of damped least squares, which also turns the gripper to point down as

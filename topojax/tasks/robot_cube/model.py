@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from topojax.tasks.robot_cube.arms import CUBE_COLOUR, TABLE_COLOUR, Arm, Box, Capsule, Link
+from topojax.tasks.robot_cube.arms import CUBE_COLOUR, TABLE_COLOUR, Capsule, Cuboid, Link, RobotArm
 
 # MJX's elliptic cone needs more iterations than the pyramidal one, and lets the cube sink deeper.
 _SOLVER = {
@@ -19,7 +19,7 @@ _CONTACT = {"friction": 1.5, "solref": (0.01, 1), "solimp": (0.95, 0.999, 0.001)
 _TABLE, _CUBE, _FINGER = (0, 3), (1, 2), (2, 0)
 
 
-def scene_xml(arm: Arm, timestep: float) -> str:
+def scene_xml(arm: RobotArm, timestep: float) -> str:
     """The model. Its joints are the chain's, the fingers' and the cube's, in that order."""
     root = Element("mujoco")
     _add(root, "compiler", angle="radian")
@@ -82,7 +82,7 @@ def _add_link(parent: Element, motors: Element, link: Link) -> Element:
     return body
 
 
-def _add_shape(body: Element, shape: Capsule | Box, **more: object) -> None:
+def _add_shape(body: Element, shape: Capsule | Cuboid, **more: object) -> None:
     more["rgba"] = (*shape.colour, 1)
     if isinstance(shape, Capsule):
         _add(

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from topojax.core.types import Array, PyTree
-from topojax.tasks.robot_cube.arms import Arm, floats
+from topojax.tasks.robot_cube.arms import RobotArm, floats
 from topojax.tasks.robot_cube.kinematics import Frame, body_frames
 from topojax.tasks.robot_cube.model import scene_xml
 
@@ -34,10 +34,10 @@ _STAGES = (
 )
 
 
-class Scene(NamedTuple):
+class Simulation(NamedTuple):
     """All that the simulation is compiled for."""
 
-    arm: Arm
+    arm: RobotArm
     control_dt: float
 
     @property
@@ -74,7 +74,7 @@ def import_mujoco() -> tuple[ModuleType, ModuleType]:
     return mujoco, mjx
 
 
-def simulate(scene: Scene, motion: Motion, controls: jax.Array) -> Motion:
+def simulate(scene: Simulation, motion: Motion, controls: jax.Array) -> Motion:
     """The motion one action later, with the servos commanded to (J,) `controls` throughout."""
     mjx = import_mujoco()[1]
     model, blank, place = _load(scene)
@@ -119,7 +119,7 @@ class _Parts(NamedTuple):
 
 
 @functools.cache
-def _load(scene: Scene) -> tuple[PyTree, PyTree, _Parts]:
+def _load(scene: Simulation) -> tuple[PyTree, PyTree, _Parts]:
     """MJX's model and its blank data, in NumPy so that they belong to no trace and no device."""
     mujoco, mjx = import_mujoco()
     source = mujoco.MjModel.from_xml_string(scene.xml)

@@ -7,10 +7,10 @@ import numpy as np
 from topojax.core import stream
 from topojax.core.arrays import select
 from topojax.tasks.goals.sampling import first_accepted
-from topojax.tasks.robot_cube.arms import Arm, floats
+from topojax.tasks.robot_cube.arms import RobotArm, floats
 from topojax.tasks.robot_cube.compiling import lane_function
 from topojax.tasks.robot_cube.kinematics import grasp_point, joints_for
-from topojax.tasks.robot_cube.physics import Motion, Scene, simulate
+from topojax.tasks.robot_cube.physics import Motion, Simulation, simulate
 from topojax.tasks.robot_cube.types import RobotCubeState
 from topojax.tasks.task import Blank
 
@@ -18,14 +18,16 @@ _STEP_ROUNDS, _RESET_ROUNDS = 20, 60  # of the inverse kinematics
 _SOUND_LIMIT = 1e4  # a position or a velocity beyond this means that the simulation has blown up
 
 
-def anywhere(arm: Arm, noise: jax.Array, salt: int) -> jax.Array:
+def anywhere(arm: RobotArm, noise: jax.Array, salt: int) -> jax.Array:
     """(2,): a uniform (x, y) in the workspace. It uses the draws `salt` and `salt + 1`."""
     low, high = arm.workspace
     draws = jnp.stack([stream.bits(noise, salt), stream.bits(noise, salt + 1)])
     return jnp.minimum(low + (high - low) * stream.unit(draws), high)
 
 
-def draw_goal(arm: Arm, task: str, noise: jax.Array, cube: jax.Array, span: jax.Array) -> jax.Array:
+def draw_goal(
+    arm: RobotArm, task: str, noise: jax.Array, cube: jax.Array, span: jax.Array
+) -> jax.Array:
     """(3,): a goal in the workspace whose distance from the cube, seen from above, is in `span`."""
 
     def propose(attempt: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -42,7 +44,7 @@ def draw_goal(arm: Arm, task: str, noise: jax.Array, cube: jax.Array, span: jax.
 
 @lane_function
 def begin(
-    arm: Arm, blank: Blank, gripper: jax.Array, cube: jax.Array, goal: jax.Array
+    arm: RobotArm, blank: Blank, gripper: jax.Array, cube: jax.Array, goal: jax.Array
 ) -> RobotCubeState:
     """A scene at rest: the open gripper hovers over one (x, y), and the cube lies at another."""
     home = jnp.asarray(floats([link.home for link in arm.links]))
@@ -66,7 +68,7 @@ def begin(
 
 @lane_function
 def move(
-    scene: Scene, state: RobotCubeState, action: jax.Array, max_step: jax.Array
+    scene: Simulation, state: RobotCubeState, action: jax.Array, max_step: jax.Array
 ) -> RobotCubeState:
     """The lane after the action (dx, dy, dz, grip)."""
     opening, controls = command(scene.arm, state, action, max_step)
@@ -87,7 +89,7 @@ def move(
 
 
 def command(
-    arm: Arm, state: RobotCubeState, action: jax.Array, max_step: jax.Array
+    arm: RobotArm, state: RobotCubeState, action: jax.Array, max_step: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """The opening that an action asks for, and the (J,) commands that it gives the servos."""
     action = jnp.clip(action, -1, 1)
@@ -97,7 +99,7 @@ def command(
     return opening, jnp.append(chain, _finger_positions(arm, opening))
 
 
-def _finger_positions(arm: Arm, opening: jax.Array) -> jax.Array:
+def _finger_positions(arm: RobotArm, opening: jax.Array) -> jax.Array:
     shut, wide = arm.finger_span
     return jnp.full(len(arm.fingers), shut + (wide - shut) * opening)
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from topojax.tasks.task import Episode
+from topojax.tasks.task import TaskState
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class RobotCubeState(Episode):
+class RobotCubeState(TaskState):
     """The state of one lane, in metres, radians and seconds. The table top is at z = 0.
 
     Attributes:

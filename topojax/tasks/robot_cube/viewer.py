@@ -8,7 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.types import Array, PyTree
-from topojax.tasks.robot_cube.arms import CUBE_COLOUR, TABLE_COLOUR, Arm, Box, Capsule, floats
+from topojax.tasks.robot_cube.arms import (
+    CUBE_COLOUR,
+    TABLE_COLOUR,
+    Capsule,
+    Cuboid,
+    RobotArm,
+    floats,
+)
 from topojax.tasks.robot_cube.compiling import lane_function
 from topojax.tasks.robot_cube.kinematics import Frame, body_frames
 from topojax.tasks.robot_cube.rays import Hit, Rays, dot, hit_box, hit_capsule
@@ -24,7 +31,7 @@ _OUTSIDE_SHADE = 0.9  # of the table around the workspace
 class View(NamedTuple):
     """All that a picture is compiled for."""
 
-    arm: Arm
+    arm: RobotArm
     camera: str
     size: int
 
@@ -41,12 +48,12 @@ def draw(view: View, qpos: jax.Array, goal: jax.Array | None) -> jax.Array:
     rays = _rays(view, hand=bodies.take(len(arm.links)))
     canvas = _table(arm, rays)
 
-    cube = Box((0, 0, 0), (arm.cube_half,) * 3, CUBE_COLOUR)
+    cube = Cuboid((0, 0, 0), (arm.cube_half,) * 3, CUBE_COLOUR)
     by_body = [(arm.base,), *(link.shapes for link in arm.links + arm.fingers), (cube,)]
     frames, (start, end, radius, colours) = _gather(by_body, Capsule, bodies)
     capsules = frames.place(start), frames.place(end), radius
     canvas = _paint(canvas, rays, hit_capsule, capsules, colours)
-    frames, (centre, half_size, colours, _) = _gather(by_body, Box, bodies)
+    frames, (centre, half_size, colours, _) = _gather(by_body, Cuboid, bodies)
     boxes = Frame(frames.place(centre), frames.axes), half_size
     depth, image = _paint(canvas, rays, hit_box, boxes, colours)
 
@@ -84,7 +91,7 @@ def _camera_axes(ahead: np.ndarray) -> np.ndarray:
     return floats(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
-def _table(arm: Arm, rays: Rays) -> _Canvas:
+def _table(arm: RobotArm, rays: Rays) -> _Canvas:
     depth = jnp.where(rays.direction[2] < 0, -rays.origin[2] / rays.direction[2], jnp.inf)
     (low_x, low_y), (high_x, high_y) = arm.workspace
     x, y = (rays.origin[k] + depth * rays.direction[k] for k in range(2))
@@ -94,7 +101,7 @@ def _table(arm: Arm, rays: Rays) -> _Canvas:
 
 
 def _gather(
-    by_body: list[tuple[Capsule | Box, ...]], kind: type[Capsule | Box], bodies: Frame
+    by_body: list[tuple[Capsule | Cuboid, ...]], kind: type[Capsule | Cuboid], bodies: Frame
 ) -> tuple[Frame, list[np.ndarray]]:
     """The frames of the bodies that carry the shapes of one kind, and those shapes' fields."""
     found = [(i, one) for i, shapes in enumerate(by_body) for one in shapes if type(one) is kind]

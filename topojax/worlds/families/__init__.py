@@ -9,7 +9,7 @@ from topojax.worlds.consistency import require_consistent
 from topojax.worlds.families import carved, formulas, ice, rooms, scenarios
 from topojax.worlds.families.draft import Draft, Redraw
 from topojax.worlds.families.formulas import Promise, fixed
-from topojax.worlds.sampler import Sampler
+from topojax.worlds.rng import LayoutRng
 from topojax.worlds.world import World
 
 __all__ = ["FAMILIES", "Family", "formulas"]
@@ -86,7 +86,7 @@ def generate(
     complex: str,
 ) -> World:
     """The first draft of this seed that fits and passes certification."""
-    rng, effort = Sampler(seed), 0
+    rng, effort = LayoutRng(seed), 0
     label = f"{facts.get('id') or 'this spec'} with seed {seed}"
     failures: list[Exception] = []
     while len(failures) < config.max_attempts and effort < _MOST_EFFORT:

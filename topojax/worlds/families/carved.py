@@ -12,7 +12,7 @@ from topojax.worlds.config import Config
 from topojax.worlds.families import stamps
 from topojax.worlds.families.draft import Draft, Redraw, Role
 from topojax.worlds.families.rooms import require_side
-from topojax.worlds.sampler import Sampler
+from topojax.worlds.rng import LayoutRng
 from topojax.worlds.world import Position
 
 _DEFAULT_SIDE = 5  # of a room or a pocket, without chamber_side
@@ -45,7 +45,7 @@ def check_corridor(config: Config) -> None:
         )
 
 
-def _grow_tree(rng: Sampler, columns: int, rows: int, count: int) -> dict[Position, Position]:
+def _grow_tree(rng: LayoutRng, columns: int, rows: int, count: int) -> dict[Position, Position]:
     """Each of `count` lattice sites and its parent, joined by random frontier edges."""
     root = rng.below(columns), rng.below(rows)
     parents: dict[Position, Position] = {}
@@ -90,7 +90,7 @@ def check_maze(config: Config) -> None:
     require_side(config, 5, "a maze")
 
 
-def _depth_first_parents(rng: Sampler, columns: int, rows: int) -> np.ndarray:
+def _depth_first_parents(rng: LayoutRng, columns: int, rows: int) -> np.ndarray:
     """The parent of each lattice node in a random depth-first tree; the root is its own."""
     count = columns * rows
     nodes = np.arange(count)

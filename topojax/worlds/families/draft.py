@@ -7,8 +7,8 @@ import numpy as np
 
 from topojax.worlds.codes import Cell, Texture
 from topojax.worlds.config import Config
-from topojax.worlds.sampler import Sampler
-from topojax.worlds.world import Clowns, Position, World
+from topojax.worlds.rng import LayoutRng
+from topojax.worlds.world import ClownTroupe, Position, World
 
 __all__ = ["Draft", "Redraw", "Role"]
 
@@ -57,7 +57,7 @@ class Draft:
 
     Attributes:
         config (Config): as given.
-        rng (Sampler): the only source of chance that a family may use. It has `below(count)`,
+        rng (LayoutRng): the only source of chance that a family may use. It has `below(count)`,
             `between(low, high)`, `pick(options)`, `integers(low, high, count)`,
             `permutation(count)` and `position(mask)`.
         surface (Surface): how the edges are glued.
@@ -72,7 +72,7 @@ class Draft:
         n_chambers (int): likewise; `paint` counts them.
     """
 
-    def __init__(self, config: Config, rng: Sampler) -> None:
+    def __init__(self, config: Config, rng: LayoutRng) -> None:
         self.config, self.rng, self.surface = config, rng, config.surface
         self.width, self.height = config.size
         self.roles = np.zeros(self.surface.shape, np.uint8)
@@ -82,7 +82,7 @@ class Draft:
         self.start: Position = (0, 0)
         self.goal: Position = (0, 0)
         self.wormholes: list[tuple[Position, Position]] = []  # each two-way pair once
-        self.clowns: Clowns | None = None
+        self.clowns: ClownTroupe | None = None
         self.boat = False
         self.n_holes = self.n_chambers = self.n_decoys = 0
         self.n_shells = 0  # rings with a door round a chamber, not counting its own

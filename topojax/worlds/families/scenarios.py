@@ -7,7 +7,7 @@ from topojax.worlds.codes import Texture
 from topojax.worlds.families import carved, rooms, stamps
 from topojax.worlds.families.draft import Draft, Redraw, Role
 from topojax.worlds.families.placement import Placer, on_circle
-from topojax.worlds.world import Clowns, Position
+from topojax.worlds.world import ClownTroupe, Position
 
 _AROUND = np.ones((3, 3), bool)
 
@@ -129,7 +129,7 @@ def clown_chase(draft: Draft) -> None:
         beside.ravel()[draft.box(tents[clown % len(tents)], (6, 6), 1)] = True
         anchors.append(rng.position(beside & vacant))
         vacant[anchors[-1][::-1]] = False
-    draft.clowns = Clowns(tuple(anchors)) if anchors else None
+    draft.clowns = ClownTroupe(tuple(anchors)) if anchors else None
     _furnish(draft)
 
 

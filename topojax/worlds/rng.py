@@ -8,7 +8,7 @@ import numpy as np
 T = TypeVar("T")
 
 
-class Sampler:
+class LayoutRng:
     """The draws of one seed. Changing any method changes every generated world."""
 
     def __init__(self, seed: int) -> None:
