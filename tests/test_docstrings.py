@@ -60,8 +60,6 @@ def members(kind):
 def undescribed(call, text):
     """The parameters that have no entry, such as `name: ...`, in `text`."""
     names = {name for name in inspect.signature(call).parameters if name[0] != "_"}
-    if call is topojax.make:  # a table describes its options
-        names -= {"config", *re.findall(r"^\s*\| `(\w+)` \|", text, re.M)}
     return sorted(
         name
         for name in names - {"self", "cls"}

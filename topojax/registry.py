@@ -6,25 +6,22 @@ import difflib
 import functools
 import inspect
 import os
+import pkgutil
 import re
-import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, overload
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Concatenate, Literal, NamedTuple, ParamSpec, TypeAlias, overload
 
 from topojax import checks
-from topojax.tasks.registry import PURPOSES, make_task, task_options
+from topojax.tasks.registry import PURPOSES, TASK_IDS, entry_point
 from topojax.worlds import recipe
 from topojax.worlds import registry as world_registry
 
 if TYPE_CHECKING:
-    import numpy.typing as npt
-
     from topojax.bank import Bank
     from topojax.core.environment import Environment
     from topojax.core.types import PyTree
     from topojax.env.environment import Env
-    from topojax.env.mechanics.mechanic import Mechanic
-    from topojax.env.options import ObservationFn, RewardFn, StartFn
+    from topojax.env.options import Options
     from topojax.env.params import Params
     from topojax.levels import Sampler
     from topojax.spec import Spec2D
@@ -42,8 +39,15 @@ if TYPE_CHECKING:
     from topojax.tasks.robot_cube.types import RobotCubeParams
     from topojax.worlds.world import World
 
-    Made: TypeAlias = tuple[Environment[PyTree, PyTree], PyTree]
+    Made: TypeAlias = tuple[Environment, PyTree]
     Worlds: TypeAlias = str | os.PathLike[str] | Spec2D | World | Bank | Sampler
+    Fields = ParamSpec("Fields")
+
+    def _with_keywords_of(
+        options: Callable[Fields, object],
+    ) -> Callable[[object], Callable[Concatenate[Worlds, Fields], tuple[Env, Params]]]:
+        """Show editors the fields of a dataclass as the keywords of an overload."""
+
 
 _ID = re.compile(r"(?:[\w-]+/)?[\w.-]+")
 
@@ -52,18 +56,24 @@ class Registration(NamedTuple):
     """An id that stands for a function, where the others stand for worlds."""
 
     id: str
-    factory: Callable[..., Made]
+    factory: Callable[..., Made] | str  # or "module:function", which is imported when it is needed
     purpose: str
-    built_in: bool = False
+
+    @property
+    def built_in(self) -> bool:
+        return self.id in TASK_IDS
 
     def make(self, **options: object) -> Made:
         from topojax.core.validation import as_environment
 
         names, takes_any = self.options()
         for name in () if takes_any else options.keys() - set(names):
-            problem = checks.unknown("option", name, names) if names else f"no option {name!r}"
-            raise ValueError(f"{self.id}: {problem}")
-        made = self.factory(**options)
+            if name != "seed":
+                problem = checks.unknown("option", name, names) if names else f"no option {name!r}"
+                raise ValueError(f"{self.id}: {problem}")
+            if options.pop(name) != 0:
+                raise ValueError(f"{self.id} has no layout seed; its keys give the chance")
+        made = self._function(**options)
         if not isinstance(made, tuple) or len(made) != 2:
             raise ValueError(
                 f"the factory of {self.id} must return (env, params), got {made!r:.80}"
@@ -72,16 +82,15 @@ class Registration(NamedTuple):
 
     def options(self) -> tuple[list[str], bool]:
         """The names of the factory's options, and whether it takes any other."""
-        if self.built_in:
-            return list(task_options(self.id)), False
-        found = inspect.signature(self.factory).parameters.values()
+        found = inspect.signature(self._function).parameters.values()
         return [p.name for p in found], any(p.kind is p.VAR_KEYWORD for p in found)
 
+    @property
+    def _function(self) -> Callable[..., Made]:
+        return pkgutil.resolve_name(self.factory) if isinstance(self.factory, str) else self.factory
 
-_FACTORIES = {
-    id: Registration(id, functools.partial(make_task, id), purpose, built_in=True)
-    for id, purpose in PURPOSES.items()
-}
+
+_FACTORIES = {id: Registration(id, entry_point(id), purpose) for id, purpose in PURPOSES.items()}
 _LISTENERS: list[Callable[[str], None]] = []
 
 
@@ -101,11 +110,7 @@ def register(id: str, factory: Callable[..., Made]) -> None:
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise ValueError(f"an id is a name such as 'Mine/Corridor-v0', got {id!r}")
-    if (
-        id in recipe.IDS
-        or id.startswith("TopoGym/")
-        or (id in _FACTORIES and _FACTORIES[id].built_in)
-    ):
+    if id in recipe.IDS or id in TASK_IDS or id.startswith("TopoGym/"):
         raise ValueError(f"the id {id!r} is taken; choose one in a namespace of your own")
     if not callable(factory):
         raise ValueError(
@@ -117,14 +122,15 @@ def register(id: str, factory: Callable[..., Made]) -> None:
         listener(id)
 
 
-def _refuse_taken(family_id: str) -> None:
-    if family_id in _FACTORIES:
+def add_family(entry: world_registry.Entry) -> None:
+    """Register a user's family of worlds under the id `entry.name`."""
+    if entry.name in _FACTORIES:
         raise ValueError(
-            f"the id {family_id!r} is taken by an environment; give the family another"
+            f"the id {entry.name!r} is taken by an environment; give the family another"
         )
-
-
-world_registry.on_register(_refuse_taken)
+    world_registry.add(entry)
+    for listener in _LISTENERS:
+        listener(entry.name)
 
 
 def registration(source: object) -> Registration | None:
@@ -149,105 +155,59 @@ def registrations() -> list[Registration]:
 def for_every_id(listener: Callable[[str], None]) -> None:
     """Call `listener` with each id there is, and with each that is registered from now on."""
     _LISTENERS.append(listener)
-    world_registry.on_register(listener)
     for id in (*recipe.IDS, *_FACTORIES):
         listener(id)
 
 
-@overload
-def make(  # type: ignore[overload-overlap]
-    id_or_spec_or_bank: Literal["TopoJAX/MultiArea-v0"], **options: object
-) -> tuple[MultiArea, MultiAreaParams]: ...
-@overload
-def make(  # type: ignore[overload-overlap]
-    id_or_spec_or_bank: Literal["TopoJAX/Retina-v0"], **options: object
-) -> tuple[Retina, RetinaParams]: ...
-@overload
-def make(  # type: ignore[overload-overlap]
-    id_or_spec_or_bank: Literal["TopoJAX/Curriculum-v0"], **options: object
-) -> tuple[CurriculumGrid, CurriculumParams]: ...
-@overload
-def make(  # type: ignore[overload-overlap]
-    id_or_spec_or_bank: Literal["TopoJAX/PointMass-v0"], **options: object
-) -> tuple[PointMass, PointMassParams]: ...
-@overload
-def make(  # type: ignore[overload-overlap]
-    id_or_spec_or_bank: Literal["TopoJAX/Macaw-v0"], **options: object
-) -> tuple[Macaw, MacawParams]: ...
-@overload
-def make(  # type: ignore[overload-overlap]
-    id_or_spec_or_bank: Literal["TopoJAX/RobotCube-v0"], **options: object
-) -> tuple[RobotCube, RobotCubeParams]: ...
-@overload
-def make(
-    id_or_spec_or_bank: Worlds,
-    *,
-    seed: int = 0,
-    actions: str = "egocentric",
-    obs_mode: str | None = None,
-    view_radius: int = 3,
-    reward_mode: str = "sparse",
-    goal: bool = True,
-    p_slip: float = 0.0,
-    max_steps: int | None = None,
-    season: str | None = None,
-    autoreset: bool = True,
-    next_world: str | None = None,
-    track: str = "none",
-    track_betti: bool = False,
-    tile: int | None = None,
-    start: str = "world",
-    start_fn: StartFn | None = None,
-    reward_fn: RewardFn | None = None,
-    observation_fn: ObservationFn | None = None,
-    mechanics: Sequence[Mechanic] = (),
-    world_weights: npt.ArrayLike | None = None,
-    final_state: bool = False,
-    privileged: bool = False,
-    **config: object,
-) -> tuple[Env, Params]: ...
+if TYPE_CHECKING:
+
+    @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/MultiArea-v0"], **options: object
+    ) -> tuple[MultiArea, MultiAreaParams]: ...
+    @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/Retina-v0"], **options: object
+    ) -> tuple[Retina, RetinaParams]: ...
+    @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/Curriculum-v0"], **options: object
+    ) -> tuple[CurriculumGrid, CurriculumParams]: ...
+    @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/PointMass-v0"], **options: object
+    ) -> tuple[PointMass, PointMassParams]: ...
+    @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/Macaw-v0"], **options: object
+    ) -> tuple[Macaw, MacawParams]: ...
+    @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/RobotCube-v0"], **options: object
+    ) -> tuple[RobotCube, RobotCubeParams]: ...
+    @overload
+    @_with_keywords_of(Options)
+    def make(id_or_spec_or_bank: Worlds, **options: object) -> tuple[Env, Params]: ...
+    @overload
+    def make(
+        id_or_spec_or_bank: Worlds, *, seed: int = 0, **options: object
+    ) -> tuple[Env, Params]: ...
+
+
 def make(id_or_spec_or_bank: Worlds, **options: object) -> Made:  # type: ignore[misc]
     """Make an environment and its params.
 
-    A companion environment, or one that you have registered, takes its own options. A gridworld
-    takes these, each of which costs nothing when it is left out:
-
-    | Option | Meaning |
-    |---|---|
-    | `seed` | Which world of an id or a spec; 0 by default. |
-    | `actions` | "egocentric" (the default) or "fourway". |
-    | `obs_mode` | "local", "vector", "dict", "global" or "rgb". By default "local" when egocentric, and "vector" when four-way. |
-    | `view_radius` | The view is 2r + 1 cells square; 3 by default. |
-    | `tile` | The pixels to a cell in "rgb"; 8 by default. |
-    | `reward_mode` | "sparse" (the default), "none", "coverage", "deceptive" or "goal". |
-    | `goal` | False makes the goal read as floor. |
-    | `p_slip` | The chance that a random action replaces the agent's. |
-    | `max_steps` | Overrides each world's horizon. |
-    | `season` | "summer" or "winter". By default each episode draws one. |
-    | `autoreset` | False leaves an ended lane as it is. |
-    | `next_world` | Where an auto-reset goes: "sample" or "same". By default "same" for one world or lifetime tracking. |
-    | `world_weights` | `(num_worlds,)`: the relative chance of each world. |
-    | `track` | "none" (the default), "episode" or "lifetime": which visits to keep. |
-    | `track_betti` | Keep the Betti numbers of those visits in `info["visited_betti"]`. |
-    | `start` | "random" begins each episode on a free cell that leads to the goal. |
-    | `start_fn` | `start_fn(key, world, params)` returns each episode's `(x, y)`. |
-    | `reward_fn` | `reward_fn(before, action, after, reward, params)` returns the reward. |
-    | `observation_fn` | `observation_fn(state, obs, params)` returns the observation. |
-    | `mechanics` | A list of your own `Mechanic`s. |
-    | `final_state` | Put the state before any auto-reset in `info["final_state"]`. |
-    | `privileged` | Offer `env.distance_to_goal` and `env.optimal_action`. |
-
     Args:
         id_or_spec_or_bank: an id, a spec, a `World`, a map file, a `Bank`, or a sampler of levels.
-        **options: those above, and for an id or a spec the generator's fields, such as `size`.
+        **options: for a gridworld, the fields of `topojax.env.options.Options`, such as `obs_mode`.
+            An id or a spec also takes `seed`, which is 0 by default and says which of its worlds to
+            play, and the generator's fields, such as `size`. A companion environment, or one that
+            you have registered, takes its own options.
 
     Returns:
         The environment, which is hashable and holds no arrays, and its params, a pytree of arrays.
-    """  # noqa: E501
+    """
     return make_over(id_or_spec_or_bank, None, options)
-
-
-make.__signature__ = inspect.signature(typing.get_overloads(make)[-1])  # type: ignore[attr-defined]
 
 
 def make_over(source: Worlds, seeds: Iterable[int] | None, options: Mapping[str, object]) -> Made:
@@ -259,11 +219,9 @@ def make_over(source: Worlds, seeds: Iterable[int] | None, options: Mapping[str,
     from topojax.env.options import split_options
     from topojax.levels import Sampler
 
-    given = dict(options)
     if found := registration(source):
-        if found.built_in and given.pop("seed", 0) != 0:
-            raise ValueError(f"{source} has no layout seed; its keys give the chance")
-        return found.make(**(_without_defaults(given, found) if found.built_in else given))
+        return found.make(**options)
+    given = dict(options)
     seed = given.pop("seed", 0) if seeds is None else 0
     checked, config = split_options(given)
     if not isinstance(source, Bank | Sampler):
@@ -279,17 +237,6 @@ def make_over(source: Worlds, seeds: Iterable[int] | None, options: Mapping[str,
         raise ValueError(f"a sampler's fields are already set, so {names} cannot apply")
     env, params = compile_env(source, checked)
     return env, jax.device_put(params)
-
-
-def _without_defaults(options: Mapping[str, object], found: Registration) -> dict[str, object]:
-    """A companion ignores a gridworld's option that is left at its default."""
-    defaults = inspect.signature(make).parameters
-
-    def idle(name: str, value: object) -> bool:
-        plain = name in defaults and isinstance(value, str | int | float | None)
-        return plain and value == defaults[name].default
-
-    return {name: value for name, value in options.items() if not idle(name, value)}
 
 
 def _bare(id: str) -> str:

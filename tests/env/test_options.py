@@ -1,7 +1,7 @@
 """The options by which users bend a gridworld, and the faults that must stay ruled out."""
 
-import dataclasses
-import inspect
+import re
+from pathlib import Path
 
 import chex
 import jax
@@ -12,7 +12,7 @@ import pytest
 import topojax
 from tests.core.test_wrappers import LEFT, RIGHT, corridor, walk
 from topojax import World
-from topojax.env.options import Options
+from topojax.env.options import OPTION_NAMES
 from topojax.io import memory
 from topojax.worlds.registry import NAMES, entry
 
@@ -25,11 +25,16 @@ def lanes(count):
     return jax.random.split(KEY, count)
 
 
-def test_make_lists_every_option_with_its_default():
-    listed = inspect.signature(topojax.make).parameters
-    assert {f.name: f.default for f in dataclasses.fields(Options)} == {
-        name: p.default for name, p in listed.items() if p.kind is p.KEYWORD_ONLY and name != "seed"
-    }
+@pytest.mark.parametrize("name", OPTION_NAMES)
+def test_every_option_refuses_nonsense_by_its_name(name):
+    with pytest.raises(ValueError, match=name):
+        corridor(**{name: "nonsense"})
+
+
+def test_the_guide_lists_every_option():
+    guide = (Path(__file__).parents[2] / "docs" / "environment.md").read_text()
+    first_cells = "".join(re.findall(r"^\| (.*?) \|", guide, re.M))
+    assert [name for name in OPTION_NAMES if f"`{name}`" not in first_cells] == []
 
 
 def test_reward_fn_sees_both_states_and_replaces_the_reward_and_the_return():

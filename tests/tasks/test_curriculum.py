@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chisquare
 
 from tests.tasks.lanes import key, play, play_lanes, random_actions
-from topojax.tasks import make_task
+from topojax import make
 from topojax.tasks.curriculum import evaluate_stages, list_stages, rollout
 
 ID = "TopoJAX/Curriculum-v0"
@@ -21,7 +21,7 @@ def greedy(key, obs):
 
 
 def test_thirty_episodes_split_5_5_5_5_10_by_stage():
-    env, params = make_task(ID)
+    env, params = make(ID)
     listing = list_stages(key(), env, params)
     assert [row.episode for row in listing] == list(range(30))
     assert [row.episode for row in listing if row.changed] == [5, 10, 15, 20]
@@ -37,7 +37,7 @@ def test_thirty_episodes_split_5_5_5_5_10_by_stage():
 
 
 def test_a_greedy_policy_solves_the_open_stages_by_the_shortest_way():
-    table = evaluate_stages(key(), *make_task(ID), greedy, episodes=10, lanes=200)
+    table = evaluate_stages(key(), *make(ID), greedy, episodes=10, lanes=200)
     assert table[0] == ("fixed_goal_open_field", 1000, pytest.approx(0.88), 12, 1)
     # The mean of row + column over the 48 cells other than the start.
     assert table[1].mean_steps == pytest.approx(6 * 49 / 48, abs=0.3) and table[1].success_rate == 1
@@ -45,25 +45,25 @@ def test_a_greedy_policy_solves_the_open_stages_by_the_shortest_way():
 
 def test_evaluating_a_policy_that_leaves_the_action_space_raises():
     with pytest.raises(ValueError, match="outside 0 to 3"):
-        evaluate_stages(key(), *make_task(ID, stage=0), lambda _, obs: obs["stage"] + 4)
+        evaluate_stages(key(), *make(ID, stage=0), lambda _, obs: obs["stage"] + 4)
 
 
 def test_a_first_stage_timeout_returns_minus_0_6():
-    history = rollout(key(), *make_task(ID), lambda *_: UP)
+    history = rollout(key(), *make(ID), lambda *_: UP)
     last = history[-1][1]
     assert len(history) == 61 and last.truncated and not last.terminated
     assert last.info["episode_return"] == pytest.approx(-0.6, abs=1e-5)
 
 
 def test_the_goal_on_the_last_allowed_step_only_terminates():
-    ts = play(*make_task(ID, max_steps=12), [DOWN] * 6 + [RIGHT] * 6)[2]
+    ts = play(*make(ID, max_steps=12), [DOWN] * 6 + [RIGHT] * 6)[2]
     assert ts.terminated[-1] and ts.info["goal_reached"][-1] and not ts.truncated.any()
     assert ts.reward[-1] == pytest.approx(0.99)
     assert (ts.final_obs["agent"][-1].tolist(), ts.obs["agent"][-1].tolist()) == ([6, 6], [0, 0])
 
 
 def test_every_step_of_every_stage_follows_the_rules():
-    env, params = make_task(ID)
+    env, params = make(ID)
     actions = random_actions(env, (16, 1500))
     _, states, ts = play_lanes(env, params, actions)
     episode = np.cumsum(ts.done, axis=1) - ts.done
@@ -87,7 +87,7 @@ def test_every_step_of_every_stage_follows_the_rules():
 
 
 def test_random_goals_are_uniform_off_the_start_and_the_obstacles():
-    env, params = make_task(ID, stage="static_obstacle_layout", max_steps=1)
+    env, params = make(ID, stage="static_obstacle_layout", max_steps=1)
     states = play_lanes(env, params, np.zeros((100, 100)))[1]
     counts = np.bincount(states.goal.ravel(), minlength=49)
     barred = np.array([[0, 0], *OBSTACLES]) @ [7, 1]
@@ -103,7 +103,7 @@ def test_resampled_obstacles_are_distinct_and_avoid_agent_start_and_goal(count):
         {"start_episode": 10**6, "obstacles": cells[:13]},
     ]
     plan = {"grid_size": [3, 5], "start": [1, 2], "max_steps": 9, "stages": stages}
-    env, params = make_task(ID, curriculum=plan)
+    env, params = make(ID, curriculum=plan)
     _, states, ts = play_lanes(env, params, random_actions(env, (64, 200)))
     placed = states.obstacles[..., :count]
     assert (states.obstacles[..., count:] == -1).all() and set(placed.ravel()) == {*range(15)} - {7}
@@ -116,7 +116,7 @@ def test_resampled_obstacles_are_distinct_and_avoid_agent_start_and_goal(count):
 
 def test_every_set_of_resampled_obstacles_is_equally_likely():
     stage = {"goal": [1, 1], "obstacles": [[0, 1], [0, 2], [1, 0]], "resample_prob": 1}
-    env, params = make_task(ID, curriculum={"grid_size": 3, "max_steps": 999, "stages": [stage]})
+    env, params = make(ID, curriculum={"grid_size": 3, "max_steps": 999, "stages": [stage]})
     placed = play_lanes(env, params, np.full((100, 100), UP))[1].obstacles
     counts = np.unique(np.sort(placed).reshape(-1, 3), axis=0, return_counts=True)[1]
     assert len(counts) == 35 and chisquare(counts).pvalue > 1e-3  # 7 choose 3
@@ -125,7 +125,7 @@ def test_every_set_of_resampled_obstacles_is_equally_likely():
 def test_restart_counts_an_episode_and_the_text_shows_the_grid():
     stages = [{"goal": [0, 1]}, {"start_episode": 4, "goal": [1, 2], "obstacles": [[0, 2]]}]
     plan = {"grid_size": [2, 3], "stages": stages}
-    env, params = make_task(ID, curriculum=plan, first_episode=3)
+    env, params = make(ID, curriculum=plan, first_episode=3)
     state, _ = env.reset(key(), params)
     assert env.render_text(state, params) == "A G .\n. . ."
     state, ts = env.restart(key(), state, params)
@@ -135,4 +135,4 @@ def test_restart_counts_an_episode_and_the_text_shows_the_grid():
 
 def test_an_environment_without_resampling_refuses_params_that_need_it():
     with pytest.raises(ValueError, match="cannot serve"):
-        make_task(ID, stage=0)[0].reset(key(), make_task(ID)[1])
+        make(ID, stage=0)[0].reset(key(), make(ID)[1])

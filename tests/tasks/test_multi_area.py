@@ -10,7 +10,7 @@ import pytest
 from neugym.environment import GridWorld as Oracle
 
 from tests.tasks.lanes import key, play, play_lanes
-from topojax.tasks import make_task
+from topojax import make
 from topojax.tasks.multi_area import (
     AreaPermissionError,
     CheckpointError,
@@ -105,7 +105,7 @@ def test_random_connected_worlds_equal_the_oracles_on_the_host_and_in_a_lane(see
     assert set(map(frozenset, ours.world.edges)) == set(map(frozenset, oracle.world.edges))
     assert dict(ours.world.nodes("altitude")) == dict(oracle.world.nodes("altitude"))
     actions = np.random.default_rng(seed).integers(5, size=1500)
-    ts = play(*make_task(ID, world=ours), actions)[2]
+    ts = play(*make(ID, world=ours), actions)[2]
     cells, rewards, dones = walk(oracle, actions)
     np.testing.assert_equal(walk(ours, actions), (cells, rewards, dones))
     np.testing.assert_array_equal(ts.final_obs, cells)
@@ -118,7 +118,7 @@ def test_random_connected_worlds_equal_the_oracles_on_the_host_and_in_a_lane(see
 def test_the_tutorial_world_pays_the_known_rewards():
     expected = [0.967769, -1.322236, -0.068938]
     world = tutorial()
-    lane = play(*make_task(ID, world=world), [UP, RIGHT, UP])[2]
+    lane = play(*make(ID, world=world), [UP, RIGHT, UP])[2]
     cells, rewards, dones = walk(world, [UP, RIGHT, UP])
     np.testing.assert_allclose([rewards, lane.reward], [expected] * 2, atol=1e-6)
     assert dones == lane.terminated.tolist() == [False, False, True]
@@ -128,7 +128,7 @@ def test_the_tutorial_world_pays_the_known_rewards():
 def test_an_object_pays_with_its_probability_even_to_an_agent_that_stays():
     world = tutorial(prob=0.3, punish=-2)
     world.init_agent((1, 1, 1), overwrite=True)
-    lanes = play_lanes(*make_task(ID, world=world), np.full((100, 100), STAY))[2].reward
+    lanes = play_lanes(*make(ID, world=world), np.full((100, 100), STAY))[2].reward
     for rewards in (lanes, walk(world, [STAY] * 10_000)[1]):
         assert set(rewards.ravel()) == {1, -2}
         assert (rewards == 1).mean() == pytest.approx(0.3, abs=0.015)
@@ -138,7 +138,7 @@ def test_a_blocked_cell_refuses_entry_by_a_path_or_from_its_area():
     world = tutorial()
     world.block((1, 0, 1))
     expected = [(1, 0, 0), (1, 0, 0), (0, 0, 0)]
-    lane = play(*make_task(ID, world=world), [UP, RIGHT, DOWN])[2]
+    lane = play(*make(ID, world=world), [UP, RIGHT, DOWN])[2]
     assert walk(world, [UP, RIGHT, DOWN])[0] == list(map(tuple, lane.obs)) == expected
     world.block((1, 0, 0))
     assert world.step((1, 0)) == ((0, 0, 0), 0, False)
@@ -272,9 +272,9 @@ def test_betti_numbers_equal_those_of_the_oracles_graph(seed):
 
 
 def test_an_environment_refuses_a_world_beyond_its_observation_space():
-    env, _ = make_task(ID, world=tutorial())
+    env, _ = make(ID, world=tutorial())
     with pytest.raises(ValueError, match="cannot serve"):
-        jax.jit(env.reset)(key(), make_task(ID, world=GridWorld((9, 9)))[1])
+        jax.jit(env.reset)(key(), make(ID, world=GridWorld((9, 9)))[1])
 
 
 def test_a_saved_world_comes_back_with_its_agent_time_and_checkpoint(tmp_path):
@@ -294,7 +294,7 @@ def test_a_saved_world_comes_back_with_its_agent_time_and_checkpoint(tmp_path):
 
 def test_the_version_1_fixture_is_the_tutorial_world():
     assert repr(load_env(FIXTURE)) == repr(tutorial())
-    rewards = play(*make_task(ID, world=FIXTURE), [UP, RIGHT, UP])[2].reward
+    rewards = play(*make(ID, world=FIXTURE), [UP, RIGHT, UP])[2].reward
     np.testing.assert_allclose(rewards, [0.967769, -1.322236, -0.068938], atol=1e-6)
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import kstest
 
 from tests.tasks.lanes import key, play, play_lanes
-from topojax.tasks import make_task
+from topojax import make
 from topojax.tasks.point_mass import collect, goal_reaching, run_policy, sample_goals
 
 POINT_MASS, MACAW = "TopoJAX/PointMass-v0", "TopoJAX/Macaw-v0"
@@ -14,7 +14,7 @@ both_worlds = pytest.mark.parametrize(
 
 
 def test_the_point_mass_image_has_the_known_pixels_and_follows_the_formula():
-    env, params = make_task(POINT_MASS)
+    env, params = make(POINT_MASS)
     centred, image = np.asarray(env.render([[0.5, 0.5], [0.2, 0.9]], params))
     np.testing.assert_allclose(centred[:, 0, 0], [0.78281, 0.78281, 0.95719], atol=1e-5)
     np.testing.assert_allclose(centred[:, 16, 16], [0.15067, 0.20674, 0.39326], atol=1e-5)
@@ -27,7 +27,7 @@ def test_the_point_mass_image_has_the_known_pixels_and_follows_the_formula():
 @both_worlds
 def test_an_episode_clips_actions_and_positions_and_pays_distance_and_effort(id, low, high):
     actions = np.random.default_rng(0).uniform(-2, 2, (2000, 100, 2))
-    first, _, ts = play_lanes(*make_task(id, observation="state"), actions)
+    first, _, ts = play_lanes(*make(id, observation="state"), actions)
     before = np.concatenate([first.obs[:, None], ts.obs[:, :-1]], axis=1)
     push = actions.clip(-1, 1)
     after = (before + 0.1 * push).clip(low, high)
@@ -43,7 +43,7 @@ def test_an_episode_clips_actions_and_positions_and_pays_distance_and_effort(id,
 
 
 def test_a_start_outside_the_bounds_raises_or_is_flagged():
-    env, params = make_task(MACAW, observation="state")
+    env, params = make(MACAW, observation="state")
     reset = jax.jit(lambda position: env.reset(key(), params, position=position)[1])
     inside, outside = reset(np.array([0.15, 0.85])), reset(np.array([0.1, 0.5]))
     assert inside.obs.tolist() == pytest.approx([0.15, 0.85]) and not inside.info["invalid_input"]
@@ -55,7 +55,7 @@ def test_a_start_outside_the_bounds_raises_or_is_flagged():
 
 @both_worlds
 def test_collected_actions_lead_from_each_state_to_the_next(id, low, high):
-    env, params = make_task(id, size=16, max_episode_steps=2)
+    env, params = make(id, size=16, max_episode_steps=2)
     data = jax.device_get(collect(key(), env, params, steps=6, batch_size=3))
     assert data["pixels"].shape == (3, 6, 3, 16, 16) and not data["actions"][:, -1].any()
     moved = (data["states"] + 0.1 * data["actions"]).clip(low, high)
@@ -69,7 +69,7 @@ def test_collected_actions_lead_from_each_state_to_the_next(id, low, high):
 
 
 def test_goals_lie_within_the_bounds_at_the_asked_distance_or_the_search_stops():
-    env, _ = make_task(MACAW)
+    env, _ = make(MACAW)
     starts = np.random.default_rng(0).uniform(0.15, 0.85, (500, 2))
     goals = np.asarray(sample_goals(key(), env, starts))
     distance = np.linalg.norm(goals - starts, axis=1)
@@ -84,7 +84,7 @@ def test_goals_lie_within_the_bounds_at_the_asked_distance_or_the_search_stops()
 
 
 def test_distance_pairs_each_lane_with_its_own_goal():
-    env, _ = make_task(POINT_MASS)
+    env, _ = make(POINT_MASS)
     states, goals = np.zeros((2, 2, 2)), [[0.3, 0.4], [0, 0.05]]
     np.testing.assert_allclose(env.distance(states, goals), [[0.5, 0.5], [0.05, 0.05]], atol=1e-7)
     assert env.success(states, goals).tolist() == [[False, False], [True, True]]
@@ -93,7 +93,7 @@ def test_distance_pairs_each_lane_with_its_own_goal():
 
 
 def test_a_policy_sees_the_images_of_the_states_that_it_visits():
-    env, params = make_task(POINT_MASS, max_episode_steps=2)
+    env, params = make(POINT_MASS, max_episode_steps=2)
     seen = []
 
     def policy(images):
@@ -110,7 +110,7 @@ def test_a_policy_sees_the_images_of_the_states_that_it_visits():
 
 
 def test_the_goal_reaching_report_has_the_figures_of_three_straight_lines():
-    env, params = make_task(POINT_MASS, observation="state")
+    env, params = make(POINT_MASS, observation="state")
     start = [[0.1, 0.1], [0.1, 0.5], [0.1, 0.9]]
     goal = [[0.5, 0.1], [0.45, 0.5], [0.3, 0.9]]  # hit, overshot by 0.05, overshot by 0.2
     policies = {"right": lambda _: np.tile([1, 0], (3, 1)), "idle": np.zeros_like}
@@ -125,7 +125,7 @@ def test_the_goal_reaching_report_has_the_figures_of_three_straight_lines():
 
 
 def test_the_wings_gain_a_quarter_beat_each_step_and_glide_at_0_and_pi():
-    env, params = make_task(MACAW)
+    env, params = make(MACAW)
     first, states, ts = play(env, params, np.zeros((4, 2)))
     np.testing.assert_allclose(states.phase, np.array([1, 2, 3, 0]) * np.pi / 2, atol=1e-6)
     up, level, down, again = ts.obs
@@ -139,9 +139,9 @@ def test_the_wings_gain_a_quarter_beat_each_step_and_glide_at_0_and_pi():
 
 @pytest.mark.parametrize("scale", [1, 0.5])
 def test_the_macaw_is_0_36_scale_long_at_any_size(scale):
-    env, params = make_task(MACAW, size=256, scale=scale)
+    env, params = make(MACAW, size=256, scale=scale)
     scene, empty = np.asarray(env.render([[0.5, 0.5], [9, 9]], params))
     columns = np.flatnonzero((abs(scene - empty) > 0.1).any(axis=(0, 1)))
     assert np.ptp(columns) / 256 == pytest.approx(0.36 * scale, abs=0.01)
-    small = make_task(MACAW, size=64)[0].render([0.5, 0.5], params)
+    small = make(MACAW, size=64)[0].render([0.5, 0.5], params)
     assert np.abs(scene.reshape(3, 64, 4, 64, 4).mean(axis=(2, 4)) - small).mean() < 0.005

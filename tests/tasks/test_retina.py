@@ -9,7 +9,7 @@ from gymnasium_retinatask import RetinaPatterns as OraclePatterns
 from scipy.stats import chisquare
 
 from tests.tasks.lanes import key, play, play_lanes
-from topojax.tasks import make_task
+from topojax import make
 from topojax.tasks.retina import RetinaPatterns, score_outputs, score_population
 
 ID = "TopoJAX/Retina-v0"
@@ -43,7 +43,7 @@ def test_all_256_patterns_have_the_oracles_labels_and_pixels():
 def test_a_full_evaluation_equals_the_oracles(reward_type):
     options = {"mode": "full_evaluation", "reward_type": reward_type}
     actions = np.random.default_rng(0).uniform(-0.5, 1.5, (256, 2)).astype(np.float32)
-    first, _, ts = play(*make_task(ID, **options), actions)
+    first, _, ts = play(*make(ID, **options), actions)
     oracle = RetinaEnvV0(**options)
     obs, info = oracle.reset(seed=0)
     np.testing.assert_array_equal(first.obs, obs)
@@ -57,7 +57,7 @@ def test_a_full_evaluation_equals_the_oracles(reward_type):
 @pytest.mark.parametrize("mode", ["single_pattern", "batch"])
 def test_random_modes_equal_the_oracle_on_its_own_patterns(mode, reward_type):
     options = {"mode": mode, "batch_size": 9, "reward_type": reward_type}
-    env, params = make_task(ID, **options, autoreset=False)
+    env, params = make(ID, **options, autoreset=False)
     oracle, step, rng = RetinaEnvV0(**options), jax.jit(env.step), np.random.default_rng(0)
     for seed in range(10):
         info = oracle.reset(seed=seed)[1]
@@ -78,7 +78,7 @@ def test_random_modes_equal_the_oracle_on_its_own_patterns(mode, reward_type):
 def test_perfect_and_constant_answers_earn_the_known_returns(reward_type, perfect, constant):
     answers = np.stack([TRUTH, *(np.full((256, 2), value) for value in (0, 0.25, 0.7, 5))])
     expected = [perfect] + [constant] * 4
-    env, params = make_task(ID, mode="full_evaluation", reward_type=reward_type)
+    env, params = make(ID, mode="full_evaluation", reward_type=reward_type)
     returns = play_lanes(env, params, answers)[2].reward.sum(axis=1)
     np.testing.assert_allclose(returns, expected, rtol=1e-5)
     scores = score_outputs(answers, reward_type)
@@ -87,7 +87,7 @@ def test_perfect_and_constant_answers_earn_the_known_returns(reward_type, perfec
 
 
 def test_successive_patterns_are_uniform_and_independent():
-    env, params = make_task(ID, mode="batch", batch_size=7)
+    env, params = make(ID, mode="batch", batch_size=7)
     shown = play_lanes(env, params, np.zeros((256, 200, 2)))[1].pattern
     assert chisquare(np.bincount(shown.ravel(), minlength=256)).pvalue > 1e-3
     pairs = shown[:, 1:] // 16 * 16 + shown[:, :-1] // 16

@@ -26,7 +26,7 @@ from tests.tasks.test_robot_physics import (
     scene,
     solved,
 )
-from topojax.tasks import make_task
+from topojax import make
 from topojax.tasks.robot_cube import (
     collect,
     goal_reaching,
@@ -126,7 +126,7 @@ def test_the_cubes_pixels_lie_where_its_projection_says(robot, camera):
 
 @pytest.mark.slow
 def test_an_image_observation_marks_the_goal_and_other_images_only_if_asked():
-    env, params = make_task(ID, camera="top", size=SIZE, goal=(0.9, -0.2))
+    env, params = make(ID, camera="top", size=SIZE, goal=(0.9, -0.2))
     state, ts = env.reset(key(), params, gripper=(0.55, 0.25), cube=(0.8, 0.0))
     marked, plain = np.asarray(ts.obs), np.asarray(env.render(state, params))
     np.testing.assert_array_equal(env.render(state, params, goal=state.goal), marked)
@@ -138,7 +138,7 @@ def test_an_image_observation_marks_the_goal_and_other_images_only_if_asked():
 
 @quickly_and_slowly
 def test_episodes_start_anywhere_in_the_workspace_with_a_goal_away_from_the_cube(robot):
-    env, params = make_task(ID, robot=robot)
+    env, params = make(ID, robot=robot)
     start, goal = jax.device_get(tasks(key(), env, params, 1000))
     (low, high), half = np.array(WORKSPACE[robot]), HALF[robot]
     places = (np.c_[start.gripper[:, :2], start.cube[:, :2]] - np.tile(low, 2)) / np.tile(
@@ -158,7 +158,7 @@ def test_episodes_start_anywhere_in_the_workspace_with_a_goal_away_from_the_cube
 
 
 def test_a_step_pays_minus_the_distance_and_success_does_not_end_the_episode():
-    env, params = make_task(ID, observation="state", max_steps=32)
+    env, params = make(ID, observation="state", max_steps=32)
     step, (_, _, state, expert) = jax.vmap(env.step, (0, 0, 0, None)), scene("ur10e", LANES)
     keys, first_goal = jax.random.split(key(), LANES), np.asarray(state.goal)
     for index in range(1, 33):
@@ -173,7 +173,7 @@ def test_a_step_pays_minus_the_distance_and_success_does_not_end_the_episode():
 
 
 def test_a_fixed_goal_outlasts_episodes_and_actions_are_clipped():
-    env, params = make_task(ID, observation="state", goal=(0.6, 0.2), max_steps=2)
+    env, params = make(ID, observation="state", goal=(0.6, 0.2), max_steps=2)
     actions = np.sign(random_actions(env, (LANES, 3)))
     _, states, ts = found = play_lanes(env, params, actions)
     assert ts.done[:, 1].all() and (states.goal == np.float32([0.6, 0.2, 0.025])).all()
@@ -182,7 +182,7 @@ def test_a_fixed_goal_outlasts_episodes_and_actions_are_clipped():
 
 @pytest.mark.slow
 def test_a_start_outside_the_workspace_raises_or_is_flagged():
-    env, params = make_task(ID, observation="state")
+    env, params = make(ID, observation="state")
     with pytest.raises(ValueError, match="cube must lie between"):
         env.reset(key(), params, cube=(0.2, 0))
     reset = jax.jit(lambda place: env.reset(key(), params, cube=place)[1])
@@ -195,7 +195,7 @@ def test_a_start_outside_the_workspace_raises_or_is_flagged():
 @pytest.mark.slow
 @both_arms
 def test_reaching_scores_the_gripper_in_three_dimensions(robot):
-    env, params = make_task(ID, robot=robot, task="reach", observation="state")
+    env, params = make(ID, robot=robot, task="reach", observation="state")
     start, goal = tasks(key(), env, params, LANES)
     assert 3 * HALF[robot] <= goal[:, 2].min() < goal[:, 2].max() <= HOVER[robot]
     end = solve(env, params, start, steps=20)
@@ -217,7 +217,7 @@ def test_reaching_scores_the_gripper_in_three_dimensions(robot):
 
 
 def test_a_cube_in_the_air_over_the_goal_is_no_success():
-    env, _ = make_task(ID)
+    env, _ = make(ID)
     cubes = [[0.7, 0.04, 0.025], [0.7, 0.06, 0.025], [0.7, 0, 0.034], [0.7, 0, 0.036]]
     states, goal = np.c_[np.zeros((4, 4)), cubes], (0.7, 0, 0.025)
     np.testing.assert_allclose(env.distance(states, goal), [0.04, 0.06, 0, 0], atol=1e-7)
@@ -236,7 +236,7 @@ def test_solve_takes_the_cube_to_sampled_targets():
 
 @pytest.mark.slow
 def test_collected_actions_lead_from_each_state_to_the_next_and_success_brings_a_new_goal():
-    env, params = make_task(ID, observation="state", size=SIZE)
+    env, params = make(ID, observation="state", size=SIZE)
     data = jax.device_get(collect(key(), env, params, 32, LANES, cameras=["front", "top"]))
     assert data["pixels"].shape == (LANES, 32, 2, 3, SIZE, SIZE)
     actions, states, goals = data["actions"], data["states"], data["goals"]

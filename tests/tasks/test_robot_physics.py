@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from tests.tasks.lanes import LANES, assert_same, key, leaves_at
-from topojax.tasks import make_task
+from topojax import make
 from topojax.tasks.goals.trajectories import move_lanes
 from topojax.tasks.robot_cube import physics, tasks
 from topojax.tasks.robot_cube.arms import ARMS
@@ -102,7 +102,7 @@ def replay_in_c(env, max_step, qpos, actions):
 
 @functools.cache
 def scene(robot, lanes):
-    env, params = make_task(ID, robot=robot, observation="state")
+    env, params = make(ID, robot=robot, observation="state")
     expert = jax.jit(jax.vmap(lambda state: env.expert(state, params)))
     return env, params, tasks(key(), env, params, lanes)[0], expert
 
@@ -134,7 +134,7 @@ def placed(robot, cube, goal):
 
 @both_arms
 def test_forward_kinematics_agree_with_the_published_dimensions_and_with_c_mujoco(robot):
-    arm, (model, data) = ARMS[robot], load_in_c(make_task(ID, robot=robot)[0])
+    arm, (model, data) = ARMS[robot], load_in_c(make(ID, robot=robot)[0])
     rng = np.random.default_rng(0)
     joints = rng.uniform(*model.jnt_range[:-1].T, (200, model.nu))
     poses = np.c_[joints, rng.normal(size=(200, 7))].astype(np.float32)
@@ -172,7 +172,7 @@ def test_inverse_kinematics_reach_the_whole_workspace_within_the_joint_limits(ro
 
 def test_nothing_but_contact_joins_the_cube_to_the_arm():
     for robot in ARMS:
-        model, _ = load_in_c(make_task(ID, robot=robot)[0])
+        model, _ = load_in_c(make(ID, robot=robot)[0])
         cube = model.body("cube")
         assert model.neq == model.ntendon == model.nmocap == model.nmesh == 0
         assert cube.parentid == 0 and cube.dofnum == 6 and model.body_gravcomp[cube.id] == 0
@@ -266,7 +266,7 @@ def test_rough_actions_neither_blow_up_nor_push_the_cube_through_the_table(robot
 
 @pytest.mark.parametrize("autoreset", [True, False])
 def test_a_lane_that_blows_up_ends_with_a_flag_and_leaves_the_others_alone(autoreset):
-    env, params = make_task(ID, observation="state", autoreset=autoreset)
+    env, params = make(ID, observation="state", autoreset=autoreset)
     sound = scene("ur10e", LANES)[2]
     qvel, cube = np.array(sound.qvel), np.array(sound.cube)
     qvel[1], qvel[2, 0], cube[3] = 1e12, np.nan, np.inf

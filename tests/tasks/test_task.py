@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from tests.tasks.lanes import assert_same, key, leaves_at, play, play_lanes, random_actions
-from topojax.tasks import TASK_IDS, make_task, task_options
+from topojax import make
+from topojax.tasks import TASK_IDS, task_options
 from topojax.tasks.registry import PURPOSES
 
 # Options under which every episode ends within 3 steps.
@@ -24,7 +25,7 @@ every_task = pytest.mark.parametrize("id", TASK_IDS)
 
 @every_task
 def test_auto_reset_starts_a_new_episode_and_keeps_the_last_observation(id):
-    env, params = make_task(id, **SHORT[id])
+    env, params = make(id, **SHORT[id])
     actions = random_actions(env, (8, 7))
     first, states, ts = play_lanes(env, params, actions)
     _, held, last = play_lanes(dataclasses.replace(env, autoreset=False), params, actions)
@@ -49,7 +50,7 @@ def test_auto_reset_starts_a_new_episode_and_keeps_the_last_observation(id):
 
 @every_task
 def test_a_traced_bad_action_changes_only_the_clock(id):
-    env, params = make_task(id, **SHORT[id])
+    env, params = make(id, **SHORT[id])
     actions = random_actions(env, (8, 7))
     if env.action_spec.shape:
         actions[:, 0, 0], actions[:, 1, -1] = np.nan, -np.inf
@@ -67,7 +68,7 @@ def test_a_traced_bad_action_changes_only_the_clock(id):
 
 @every_task
 def test_a_concrete_bad_action_raises(id):
-    env, params = make_task(id, **SHORT[id])
+    env, params = make(id, **SHORT[id])
     state = jax.eval_shape(env.reset, key(), params)[0]
     if env.action_spec.shape:
         rest = [0] * (env.action_spec.shape[0] - 1)
@@ -83,7 +84,7 @@ def test_a_concrete_bad_action_raises(id):
 @every_task
 def test_dtypes_are_the_same_under_x64_and_strict_promotion_and_none_is_weak(id):
     def signatures(action_dtype, make_key, **options):
-        env, params = make_task(id, **SHORT[id], **options)
+        env, params = make(id, **SHORT[id], **options)
         action = np.ones(env.action_spec.shape, action_dtype)
         opened = jax.eval_shape(env.reset, make_key(0), params)
         stepped = jax.eval_shape(env.step, make_key(0), opened[0], action, params)
@@ -108,7 +109,7 @@ def test_dtypes_are_the_same_under_x64_and_strict_promotion_and_none_is_weak(id)
 
 @every_task
 def test_a_picture_is_a_writable_rgb_array_that_follows_the_state(id):
-    env, params = make_task(id, **SHORT[id])
+    env, params = make(id, **SHORT[id])
     states = play_lanes(env, params, random_actions(env, (8, 7)))[1]
     images = [env.render_rgb(leaves_at(states, (lane, 4)), params) for lane in range(8)]
     assert images[0].dtype == np.uint8 and images[0].shape[2:] == (3,) and images[0].flags.writeable
@@ -118,14 +119,14 @@ def test_a_picture_is_a_writable_rgb_array_that_follows_the_state(id):
 
 @every_task
 def test_equal_options_give_equal_environments_and_foreign_params_are_refused(id):
-    env, _ = make_task(id)
-    assert {env} == {make_task(id, **task_options(id))[0]}
+    env, _ = make(id)
+    assert {env} == {make(id, **task_options(id))[0]}
     with pytest.raises(ValueError, match="cannot serve"):
-        env.reset(key(), make_task(TASK_IDS[TASK_IDS.index(id) - 1])[1])
+        env.reset(key(), make(TASK_IDS[TASK_IDS.index(id) - 1])[1])
 
 
 def test_the_step_key_changes_the_draws_and_a_reused_key_does_not_repeat_them():
-    env, params = make_task("TopoJAX/Retina-v0")
+    env, params = make("TopoJAX/Retina-v0")
     state, _ = env.reset(key(), params)
     step = jax.jit(jax.vmap(env.step, in_axes=(0, None, None, None)))
     _, ts = step(jax.random.split(key(), 4096), state, np.zeros(2), params)
@@ -164,7 +165,7 @@ def test_the_step_key_changes_the_draws_and_a_reused_key_does_not_repeat_them():
 )
 def test_a_bad_option_is_refused_by_name(id, options, message):
     with pytest.raises(ValueError, match=message):
-        make_task(id, **options)
+        make(id, **options)
 
 
 def test_every_id_has_a_purpose_of_one_short_line():

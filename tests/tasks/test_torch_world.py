@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.tasks.lanes import key, play_lanes
-from topojax.tasks import make_task
+from topojax import make
 from topojax.tasks.point_mass import goal_reaching, sample_goals
 
 pytestmark = pytest.mark.slow
@@ -27,7 +27,7 @@ def test_states_rewards_and_point_mass_images_equal_torch_worlds(torch, name, op
     from torch_world import envs
 
     actions = np.random.default_rng(0).uniform(-1.5, 1.5, (16, 100, 2)).astype(np.float32)
-    env, params = make_task(f"TopoJAX/{name}-v0", **options, autoreset=False)
+    env, params = make(f"TopoJAX/{name}-v0", **options, autoreset=False)
     first, states, ts = play_lanes(env, params, actions)
     starts = jax.vmap(lambda key: env.reset(key, params)[0].position)(jax.random.split(key(), 16))
     starts = torch.tensor(np.asarray(starts))
@@ -50,7 +50,7 @@ def test_states_rewards_and_point_mass_images_equal_torch_worlds(torch, name, op
 def test_the_goal_reaching_report_equals_torch_worlds(torch):
     from torch_world import envs, evaluation
 
-    env, params = make_task("TopoJAX/PointMass-v0")
+    env, params = make("TopoJAX/PointMass-v0")
     rng = np.random.default_rng(0)
     start = rng.random((51, 2), np.float32)
     goal = np.array(sample_goals(key(), env, start))

@@ -9,9 +9,9 @@ import pytest
 from typer.testing import CliRunner
 
 import topojax
+import topojax.registry
 from topojax.cli import make_app
 from topojax.suite import load_split
-from topojax.worlds import registry
 from topojax.worlds.certificate import CertificationError
 from topojax.worlds.families.draft import Role
 from topojax.worlds.recipe import IDS, resolve
@@ -22,7 +22,7 @@ ID = "Mine/one-post-v0"
 
 @pytest.fixture(autouse=True)
 def no_listeners(monkeypatch):
-    monkeypatch.setattr(registry, "_CALLBACKS", [])
+    monkeypatch.setattr(topojax.registry, "_LISTENERS", [])
 
 
 def empty(draft):
@@ -115,20 +115,14 @@ def test_a_bad_registration_is_refused_and_changes_nothing(arguments, options, m
     assert dict(IDS) == before
 
 
-def test_a_callback_hears_of_earlier_and_later_ids_and_may_refuse_one():
+def test_a_listener_hears_of_earlier_and_later_ids_and_of_none_that_is_refused():
     heard = []
-
-    def listen(world_id):
-        if world_id == "Taken-v0":
-            raise ValueError("taken")
-        heard.append(world_id)
-
     topojax.register_family(ID, post)
-    registry.on_register(listen)
+    topojax.registry.for_every_id(heard.append)
     topojax.register_family("Later-v1", post)
     with pytest.raises(ValueError, match="taken"):
-        topojax.register_family("Taken-v0", post)
-    assert heard[-2:] == [ID, "Later-v1"] and "Taken-v0" not in IDS
+        topojax.register_family("TopoJAX/Retina-v0", post)
+    assert ID in heard and heard[-1] == "Later-v1" and "TopoJAX/Retina-v0" not in IDS
 
 
 def test_a_recipe_keeps_the_family_that_it_was_resolved_with():

@@ -12,7 +12,6 @@ from topojax.bank.phases import Phase
 from topojax.bank.routes import horizon_table, lure_table, route_table, start_table
 from topojax.bank.tables import Tables, compile_tables
 from topojax.core.specs import Spec, widest_spec
-from topojax.core.types import PyTree
 from topojax.env.environment import Env
 from topojax.env.mechanics.boat import Boat
 from topojax.env.mechanics.clowns import Clowns
@@ -21,7 +20,7 @@ from topojax.env.mechanics.hazards import Hazards
 from topojax.env.mechanics.mechanic import BuiltIn, Mechanic
 from topojax.env.mechanics.seasons import Seasons
 from topojax.env.mechanics.wormholes import Wormholes
-from topojax.env.options import Options
+from topojax.env.options import Options, StaticOptions
 from topojax.env.params import Params, read_max_steps, read_weights
 from topojax.env.pixels import view_atlas
 from topojax.env.rules import built_ins, headings, horizon_follows_start, requirements
@@ -74,18 +73,18 @@ def _rules_for(source: Bank | Sampler, options: Options) -> Env:
     if track == "none" and (options.track_betti or options.reward_mode == "coverage"):
         track = "episode"
     stays = (len(worlds) == 1 or track == "lifetime") and options.world_weights is None
-    shared = {field.name for field in dataclasses.fields(Env)} & set(vars(options))
-    settled: dict[str, PyTree] = {
-        "obs_mode": obs_mode,
-        "slip": options.p_slip > 0,
-        "next_world": options.next_world or ("same" if stays else "sample"),
-        "track": track,
-        "mechanics": (*found, *options.mechanics),
-        "extent": None if obs_mode in ("local", "rgb") else source.extent,
-        "shows_textures": obs_mode in ("vector", "dict") and any(map(_has_textures, worlds)),
-        "tile": (options.tile or _TILE) if obs_mode == "rgb" else None,
-    }
-    return Env(**{name: getattr(options, name) for name in shared} | settled)
+    given = {each.name: getattr(options, each.name) for each in dataclasses.fields(StaticOptions)}
+    return dataclasses.replace(
+        Env(**given),
+        obs_mode=obs_mode,
+        slip=options.p_slip > 0,
+        next_world=options.next_world or ("same" if stays else "sample"),
+        track=track,
+        mechanics=(*found, *options.mechanics),
+        extent=None if obs_mode in ("local", "rgb") else source.extent,
+        shows_textures=obs_mode in ("vector", "dict") and any(map(_has_textures, worlds)),
+        tile=(options.tile or _TILE) if obs_mode == "rgb" else None,
+    )
 
 
 def _with_bank(params: Params, bank: Bank, env: Env, options: Options) -> Params:
@@ -153,18 +152,15 @@ def _with_sampler(params: Params, sampler: Sampler, options: Options) -> Params:
 
 def _with_observed(env: Env, params: Params) -> Env:
     """`env` with the spec of its `observation_fn`. A part that passes through keeps its bounds."""
-    function, plain, specs = (
-        present(env.observation_fn),
-        dataclasses.replace(env, observation_fn=None),
-        [],
-    )
+    function, plain = present(env.observation_fn), dataclasses.replace(env, observation_fn=None)
+    specs = []
 
     def try_out(params: Params) -> None:
         state, ts = plain.reset(jax.random.key(0), params)
         known = zip(jax.tree.leaves(ts.obs), jax.tree.leaves(plain.observation_spec), strict=True)
         kept = {id(array): spec for array, spec in known}
 
-        def spec_of(part: PyTree) -> Spec:
+        def spec_of(part: object) -> Spec:
             if isinstance(part, dict):
                 return {name: spec_of(value) for name, value in part.items()}
             if not isinstance(part, jax.Array | np.ndarray | np.generic):

@@ -1,23 +1,26 @@
-"""The options of a gridworld, checked before any world is built."""
+"""The options of a gridworld, each with its check. They are read before any world is built."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Annotated, TypeAlias, get_args, get_origin
 
 import jax
 import numpy.typing as npt
 
 from topojax import checks
+from topojax.core.environment import NO_LIMIT
 from topojax.core.static import up_to_date
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Key, Obs, PyTree
 from topojax.env.mechanics.mechanic import Mechanic
 from topojax.env.params import Params
-from topojax.env.state import State
+from topojax.env.state import Position, State
 from topojax.worlds.recipe import CONFIG_FIELDS
 
 RewardFn: TypeAlias = Callable[[State, jax.Array, State, jax.Array, Params], jax.typing.ArrayLike]
-ObservationFn: TypeAlias = Callable[[State, PyTree, Params], PyTree]
-StartFn: TypeAlias = Callable[[Key, jax.Array, Params], PyTree]
+ObservationFn: TypeAlias = Callable[[State, PyTree, Params], Obs]
+StartFn: TypeAlias = Callable[[Key, jax.Array, Params], Position]
+Check: TypeAlias = Callable[[str, object], object]  # from a name and a value, to the value to keep
 
 ACTION_MODES = ("egocentric", "fourway")
 OBS_MODES = ("local", "vector", "dict", "global", "rgb")
@@ -27,6 +30,14 @@ MAX_VIEW_RADIUS = 15  # a row of a view fits one 32-bit word
 # TopoGym's image-and-language layer.
 _OUT_OF_SCOPE_VALUES = {"obs_mode": ("canonical",), "actions": ("words", "waypoint", "waypoints")}
 _OUT_OF_SCOPE_NAMES = ("theme", "n_goals", "stop_to_succeed", "image_size", "topdown", "phrasing")
+
+
+def _one_of(*allowed: str) -> Check:
+    return functools.partial(checks.choice, allowed=allowed)
+
+
+def _between(low: int, high: int) -> Check:
+    return functools.partial(checks.integer, low=low, high=high)
 
 
 def _function(name: str, value: object) -> object:
@@ -46,56 +57,67 @@ def _mechanics(name: str, given: object) -> tuple[Mechanic, ...]:
     return tuple(map(up_to_date, given))
 
 
-_CHECKS: dict[str, Callable[[str, object], object]] = {
-    "actions": lambda name, value: checks.choice(name, value, ACTION_MODES),
-    "obs_mode": lambda name, value: checks.choice(name, value, OBS_MODES),
-    "view_radius": lambda name, value: checks.integer(name, value, 0, MAX_VIEW_RADIUS),
-    "reward_mode": lambda name, value: checks.choice(name, value, REWARD_MODES),
-    "p_slip": checks.probability,
-    "max_steps": lambda name, value: checks.integer(name, value, 1, 2**31 - 1),
-    "season": lambda name, value: checks.choice(name, value, ("summer", "winter")),
-    "next_world": lambda name, value: checks.choice(name, value, ("sample", "same")),
-    "track": lambda name, value: checks.choice(name, value, ("none", "episode", "lifetime")),
-    "start": lambda name, value: checks.choice(name, value, ("world", "random")),
-    "tile": lambda name, value: checks.integer(name, value, 1, 64),
-    "mechanics": _mechanics,
-    **dict.fromkeys(("goal", "autoreset", "track_betti", "final_state", "privileged"), checks.flag),
-    **dict.fromkeys(("reward_fn", "observation_fn", "start_fn"), _function),
-}
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StaticOptions:
+    """The options that decide which code is compiled. An `Env` keeps them as its fields."""
+
+    actions: Annotated[str, _one_of(*ACTION_MODES)] = "egocentric"
+    """Either "egocentric" (turn left, turn right, forward) or "fourway" (up, down, left, right)."""
+    obs_mode: Annotated[str | None, _one_of(*OBS_MODES)] = None
+    """One of "local", "vector", "dict", "global" and "rgb". None is "vector" if four-way, else
+    "local"."""
+    view_radius: Annotated[int, _between(0, MAX_VIEW_RADIUS)] = 3
+    """A radius r, at most 15, gives a view of 2r + 1 cells square."""
+    tile: Annotated[int | None, _between(1, 64)] = None
+    """The pixels to a cell in "rgb", at most 64. None is 8."""
+    reward_mode: Annotated[str, _one_of(*REWARD_MODES)] = "sparse"
+    """One of "sparse", "none", "coverage", "deceptive" and "goal"."""
+    goal: Annotated[bool, checks.flag] = True
+    """False makes the goal read as floor."""
+    autoreset: Annotated[bool, checks.flag] = True
+    """False leaves an ended lane as it is."""
+    next_world: Annotated[str | None, _one_of("sample", "same")] = None
+    """Where an auto-reset goes: "sample" or "same". None stays in one world or for a lifetime."""
+    track: Annotated[str, _one_of("none", "episode", "lifetime")] = "none"
+    """Which visits to keep: "none", "episode" or "lifetime"."""
+    track_betti: Annotated[bool, checks.flag] = False
+    """Keep the Betti numbers of those visits in `info["visited_betti"]`."""
+    start: Annotated[str, _one_of("world", "random")] = "world"
+    """With "random", each episode begins on a free cell that leads to the goal."""
+    start_fn: Annotated[StartFn | None, _function] = None
+    """`start_fn(key, world, params)` returns each episode's `(x, y)`."""
+    reward_fn: Annotated[RewardFn | None, _function] = None
+    """`reward_fn(before, action, after, reward, params)` returns the reward."""
+    observation_fn: Annotated[ObservationFn | None, _function] = None
+    """`observation_fn(state, obs, params)` returns the observation."""
+    mechanics: Annotated[Sequence[Mechanic], _mechanics] = ()
+    """Your own mechanics. They act in this order, after those that the worlds bring."""
+    final_state: Annotated[bool, checks.flag] = False
+    """Put the state before any auto-reset in `info["final_state"]`."""
+    privileged: Annotated[bool, checks.flag] = False
+    """Offer `env.distance_to_goal` and `env.optimal_action`."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options:
-    """The keywords of `topojax.make`, which describes them."""
+class Options(StaticOptions):
+    """The keywords that `topojax.make` takes for a gridworld. One left out costs nothing."""
 
-    actions: str = "egocentric"
-    obs_mode: str | None = None
-    view_radius: int = 3
-    reward_mode: str = "sparse"
-    goal: bool = True
-    p_slip: float = 0.0
-    max_steps: int | None = None
-    season: str | None = None
-    autoreset: bool = True
-    next_world: str | None = None
-    track: str = "none"
-    track_betti: bool = False
-    tile: int | None = None
-    start: str = "world"
-    start_fn: StartFn | None = None
-    reward_fn: RewardFn | None = None
-    observation_fn: ObservationFn | None = None
-    mechanics: Sequence[Mechanic] = ()
+    p_slip: Annotated[float, checks.probability] = 0.0
+    """The chance that a random action replaces the agent's."""
+    max_steps: Annotated[int | None, _between(1, NO_LIMIT)] = None
+    """The steps that an episode may take. None is each world's horizon."""
+    season: Annotated[str | None, _one_of("summer", "winter")] = None
+    """Either "summer" or "winter". With None, each episode draws one."""
     world_weights: npt.ArrayLike | None = dataclasses.field(default=None, compare=False)
-    final_state: bool = False
-    privileged: bool = False
+    """`(num_worlds,)`: the relative chance of each world."""
 
     def __post_init__(self) -> None:
-        for name, check in _CHECKS.items():
-            value = getattr(self, name)
+        for field in dataclasses.fields(self):
+            name, value = field.name, getattr(self, field.name)
             if isinstance(value, str) and value in _OUT_OF_SCOPE_VALUES.get(name, ()):
                 raise _out_of_scope(f"{name}={value!r}")
-            if value is not None or getattr(Options, name) is not None:
+            if value is not field.default and get_origin(field.type) is Annotated:
+                _, check = get_args(field.type)
                 object.__setattr__(self, name, check(name, value))
         if self.start_fn is not None and self.start != "world":
             raise ValueError("give start='random' or start_fn, not both")

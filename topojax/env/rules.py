@@ -8,7 +8,7 @@ import jax
 
 from topojax.core.specs import Spec
 from topojax.env.mechanics.mechanic import BuiltIn, Lane, Mechanic
-from topojax.env.options import ObservationFn, RewardFn, StartFn
+from topojax.env.options import StaticOptions
 from topojax.env.params import Params, require_params
 from topojax.env.state import State
 from topojax.env.terrain import BankTerrain, LevelTerrain, Terrain
@@ -20,28 +20,14 @@ FIRST_OWN_CODE = Seen.WORMHOLE + 1
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Rules:
-    actions: str = "egocentric"
+class Rules(StaticOptions):
+    """The options with their defaults settled, and what follows from them and from the worlds."""
+
     obs_mode: str = "local"
-    view_radius: int = 3
-    reward_mode: str = "sparse"
-    goal: bool = True
     slip: bool = False
-    autoreset: bool = True
-    next_world: str = "same"
-    track: str = "none"
-    track_betti: bool = False
-    mechanics: tuple[Mechanic, ...] = ()  # the bank's and then the user's, in the order they act
     extent: tuple[int, int] | None = None  # the largest (w, h), where observations depend on it
     shows_textures: bool = False
-    tile: int | None = None
-    start: str = "world"
-    start_fn: StartFn | None = None
-    reward_fn: RewardFn | None = None
-    observation_fn: ObservationFn | None = None
-    observed: tuple[tuple[Spec, ...], Hashable] | None = None  # its spec, flattened to be hashable
-    final_state: bool = False
-    privileged: bool = False
+    observed: tuple[tuple[Spec, ...], Hashable] | None = None  # of `observation_fn`, flattened
 
     @property
     def goal_ends_episode(self) -> bool:
@@ -107,8 +93,7 @@ def requirements(rules: Rules) -> tuple[tuple[str, Hashable], ...]:
         "tile": rules.tile,
         "largest size": rules.extent,
     }
-    own = {"mechanics": rules.mechanics, "view_radius": rules.view_radius, "goal": rules.goal}
-    own["slip"] = rules.slip
+    own = {name: getattr(rules, name) for name in ("mechanics", "view_radius", "goal", "slip")}
     return tuple((own | {name: value for name, value in extras.items() if value}).items())
 
 

@@ -1,12 +1,13 @@
 """The state of one lane: a few integers, and only those that its options need."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from topojax.bank.packing import pack_place, unpack_place
-from topojax.core.types import Int, PyTree
+from topojax.core.types import Array, Int, PyTree
 from topojax.env.visits import Visits
 from topojax.levels.level import Level
 from topojax.levels.survey import Survey
@@ -14,6 +15,7 @@ from topojax.levels.survey import Survey
 FRAME_BITS = 3  # heading, then mirrored
 MIRRORED = 4
 Place = tuple[jax.Array, jax.Array]  # (x, y)
+Position = Array | Sequence[Int]  # (x, y), as a user gives it
 
 
 class State(NamedTuple):

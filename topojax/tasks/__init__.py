@@ -5,6 +5,5 @@ Every one is a `Task`: a frozen value without arrays, with `reset`, `step`, `res
 """
 
 from topojax.tasks.registry import TASK_IDS, task_options
-from topojax.tasks.registry import make_task as make_task  # internal: users call `topojax.make`
 
 __all__ = ["TASK_IDS", "task_options"]

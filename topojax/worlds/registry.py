@@ -5,7 +5,7 @@ family is its whole id.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import MappingProxyType
 
 from topojax import checks
@@ -170,7 +170,6 @@ _ENTRIES = {pinned.name: pinned for pinned in _PINNED_ENTRIES}
 _ENTRIES[GENERIC] = Entry(GENERIC, GENERIC, "GridWorld2D", _PURPOSES[GENERIC], Config())
 _IDS = {f"{space}/{name}-v0": name for space in ("TopoJAX", "TopoGym") for name in _ENTRIES}
 IDS = MappingProxyType(_IDS)  # every id and its name, those registered later included
-_CALLBACKS: list[Callable[[str], None]] = []
 
 
 def entry(name: str) -> Entry:
@@ -192,16 +191,4 @@ def add(new: Entry) -> None:
             f"{new.name!r} {why}; choose a namespace of your own, such as "
             f"'Mine/{new.name.rpartition('/')[2]}'"
         )
-    for callback in _CALLBACKS:
-        callback(new.name)
     _ENTRIES[new.name], _IDS[new.name] = new, new.name
-
-
-def on_register(callback: Callable[[str], None]) -> None:
-    """Call `callback(id)` now for each of the users' families, and later for each new one.
-
-    A later call comes just before the id joins `IDS`, so a callback can refuse it by raising.
-    """
-    for world_id in user_ids():
-        callback(world_id)
-    _CALLBACKS.append(callback)

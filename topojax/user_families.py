@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Sequence
 
 from topojax import checks
-from topojax.worlds import registry
+from topojax.registry import add_family
 from topojax.worlds.config import BARE, GRID_FIELDS, PRESETS, Config
 from topojax.worlds.families import COUNTS, Family
 from topojax.worlds.families.draft import Draft
 from topojax.worlds.families.formulas import Promise
+from topojax.worlds.registry import Entry
 
 Numbers = Sequence[int] | Sequence[Sequence[int] | None]  # a triple, or walkable and sealed ones
 
@@ -60,9 +61,7 @@ def register_family(
     _require_bare_surface(config)
     promise = _Promise(betti if callable(betti) else _walkable_and_sealed(betti))
     family = Family(draw, promise, _require_bare_surface, COUNTS, "custom")
-    registry.add(
-        registry.Entry(id, named["family"], "GridWorld2D", purpose, config, horizon, family)
-    )
+    add_family(Entry(id, named["family"], "GridWorld2D", purpose, config, horizon, family))
 
 
 @dataclasses.dataclass(frozen=True)
