@@ -28,7 +28,7 @@ def lanes(count):
 @pytest.mark.parametrize("name", OPTION_NAMES)
 def test_every_option_refuses_nonsense_by_its_name(name):
     with pytest.raises(ValueError, match=name):
-        topojax.make(World.from_text("@G"), **{name: "nonsense"})
+        topojax.make(World.from_text("@..\n...\n..G"), **{name: "nonsense"})
 
 
 def test_the_guide_lists_every_option():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from topojax.io import compiled, files
+from topojax.io import files
 from topojax.io.text import read_text
 from topojax.runs.folder import claimed
 
@@ -57,14 +57,6 @@ def test_a_folder_that_refuses_a_file_is_named(tmp_path, monkeypatch, owner, nam
         patch.setattr(owner, name, refuse)
         files.write_text(tmp_path / "a", "text")
     assert caught.value.errno == code and list(tmp_path.iterdir()) == []
-
-
-def test_without_platformdirs_only_a_chosen_cache_is_used(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "platformdirs", None)
-    monkeypatch.setenv("TOPOJAX_CACHE", str(tmp_path))
-    assert compiled.prepare_folder() == tmp_path / "compiled"
-    monkeypatch.delenv("TOPOJAX_CACHE")
-    assert compiled.prepare_folder() is None
 
 
 WRITER = """

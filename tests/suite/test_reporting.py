@@ -96,7 +96,7 @@ def test_the_command_reads_format_1_and_draws_the_curves(tmp_path):
         ("run.json", None, "has no run.json"),
         ("run.json", "[]", "damaged"),
         ("run.json", '{"format": 2}', "upgrade topojax"),
-        ("run.json", '{"format": "1"}', "format: expected a whole number, got the text '1'"),
+        ("run.json", '{"format": "1"}', "format: Expected `int`, got `str`"),
         ("run.json", '{"format": 1, "seed": 0, "seed": 1}', "the key 'seed' appears twice"),
         ("results.csv", "unit,seed\na,1", "line 1: .* lacks the required column slice"),
     ],

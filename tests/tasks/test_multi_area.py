@@ -308,11 +308,11 @@ def test_the_version_1_fixture_is_the_tutorial_world():
         ('"prob"', '"porb"', "did you mean 'prob'"),
         ('"target": [1, 0, 0]', '"target": [1, 5, 0]', "no cell"),
         ('"slope"', '"origin"', "already named"),
-        ('"blocked": []', '"blocked": 3', "world.blocked: expected a list, got 3"),
-        ('"version": 1', '"version": "1"', "version: expected a number, got the text '1'$"),
+        ('"blocked": []', '"blocked": 3', "world.blocked: Expected `array`, got `int`"),
+        ('"version": 1', '"version": "1"', "version: Expected `float`, got `str`$"),
         ('"prob": 1.0', '"prob": 1.0, "prob": 0.5', "the key 'prob' appears twice"),
-        (', "time": 0', "", "world: lacks the key `time`"),
-        ("0.35446728", "null", r"world.areas\[1\].altitude\[0\]\[1\]: expected a number"),
+        (', "time": 0', "", "world: Object missing required field `time`"),
+        ("0.35446728", "null", r"world.areas\[1\].altitude\[0\]\[1\]: Expected `float`"),
     ],
 )
 def test_a_damaged_file_gets_an_error_that_says_why(tmp_path, old, new, message):

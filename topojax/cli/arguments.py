@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from topojax.io import compiled
+from topojax.io.files import cache_dir
 from topojax.io.memory import require_memory
 
 
@@ -57,6 +57,7 @@ AcceptCodeChange = Annotated[
 Protocol = Annotated[
     str, typer.Option(help="independent episodes, or consecutive ones over which memory lasts.")
 ]
+_CACHE_BYTES = 2**30
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -135,8 +136,13 @@ def use_compilation_cache() -> None:
     least_seconds = "jax_persistent_cache_min_compile_time_secs"
     if is_chosen(place, None):
         return
-    limit = jax.config.values[size] if is_chosen(size, -1) else compiled.MAX_BYTES
-    if folder := compiled.prepare_folder(limited=limit >= 0):
+    limit = jax.config.values[size] if is_chosen(size, -1) else _CACHE_BYTES
+    try:  # JAX cannot evict from a folder that it has also filled without a limit
+        folder = cache_dir() / ("compiled" if limit >= 0 else "compiled-unlimited")
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, ImportError):
+        return
+    if os.access(folder, os.W_OK):
         jax.config.update(place, str(folder))
         jax.config.update(size, limit)
         if not is_chosen(least_seconds, 1.0):

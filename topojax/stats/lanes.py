@@ -90,18 +90,6 @@ class LaneRecorder(Wrapper):
         )
         return state, ts._replace(info=ts.info | {"trace": trace})
 
-    def visited(self, state: PyTree, params: Params) -> jax.Array:
-        """The cells that the lane has stood on.
-
-        Args:
-            state: the lane's state.
-            params: as `make` returned them.
-
-        Returns:
-            `(H, W)` bool, as `Env.visited` does.
-        """
-        return self.env.visited(state, params)
-
     def rows(self, trace: Trace, params: Params, bank: Bank) -> list[Row]:
         """Turn a rollout's traces into a row for each episode, on the host.
 

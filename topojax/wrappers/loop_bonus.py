@@ -61,18 +61,6 @@ class LoopBonus(Bonus[Loops]):
         for name in ("bonus", "floor_bonus"):
             object.__setattr__(self, name, real(name, getattr(self, name)))
 
-    def visited(self, state: PyTree, params: Params) -> jax.Array:
-        """The cells that the lane has stood on.
-
-        Args:
-            state: the lane's state.
-            params: as `make` returned them.
-
-        Returns:
-            `(H, W)` bool, as `Env.visited` does.
-        """
-        return self._grid.visited(grid_state(state), params)
-
     @property
     def _grid(self) -> Env:
         assert isinstance(self.unwrapped, Env)

@@ -23,11 +23,11 @@ LAST_EPISODE = NO_LIMIT - 1
 
 _Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
 # Pairs are lists, because msgspec crashes on a union of a fixed tuple and a constrained type.
-_Sides = Annotated[list[_Side], Meta(min_length=2, max_length=2, description="[rows, columns]")]
-_Cell = Annotated[list[int], Meta(min_length=2, max_length=2, description="[row, column]")]
+_Sides = Annotated[list[_Side], Meta(min_length=2, max_length=2)]
+_Cell = Annotated[list[int], Meta(min_length=2, max_length=2)]
 _Cells = Annotated[list[_Cell], Meta(max_length=MAX_OBSTACLES)]
-_Random = Annotated[str, Meta(pattern="(?i)^random$", description="random")]
-_None = Annotated[str, Meta(pattern="(?i)^none$", description="none")]
+_Random = Annotated[str, Meta(pattern="(?i)^random$")]
+_None = Annotated[str, Meta(pattern="(?i)^none$")]
 _Reward = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
@@ -50,7 +50,7 @@ class _CurriculumFile(_CurriculumHeader, forbid_unknown_fields=True):
     grid_size: _Side | _Sides = 7
     start: _Cell = msgspec.field(default_factory=lambda: [0, 0])
     max_steps: Annotated[int, Meta(ge=1, le=NO_LIMIT)] = 60
-    stages: Annotated[list[_Stage], Meta(max_length=MAX_STAGES)] | None = None
+    stages: Annotated[list[object], Meta(max_length=MAX_STAGES)] | None = None
 
 
 def load_curriculum(source: StrPath | Mapping[str, object] | None = None) -> Curriculum:
@@ -103,8 +103,8 @@ def _curriculum(data: object) -> Curriculum:
     start = _pair(file.start)
     _claim(["start"], start, "the start", grid, {})
     stages: list[Stage] = []
-    for given in file.stages:
-        stages.append(_stage(given, stages, grid, start))
+    for index, given in enumerate(file.stages):  # one by one, so that an error has its line
+        stages.append(_stage(convert(given, _Stage, ("stages", index)), stages, grid, start))
     return Curriculum(grid, start, file.max_steps, tuple(stages))
 
 

@@ -1,7 +1,6 @@
 """Multi-area worlds as JSON."""
 
 import json
-from typing import Annotated
 
 import msgspec
 
@@ -15,7 +14,7 @@ from topojax.tasks.multi_area.layout import Agent, Move, WorldSnapshot
 FORMAT, VERSION = "topojax-multi-area", 1
 MAX_BYTES = 128 * 2**20
 
-_Cell = Annotated[tuple[int | str, int, int], msgspec.Meta(description="[area, x, y]")]
+_Cell = tuple[int | str, int, int]  # area, x, y
 
 
 class _Area(msgspec.Struct, forbid_unknown_fields=True):
