@@ -81,7 +81,7 @@ def compare_stores():
     """Run in a process that has two devices."""
     stores = []
     for devices in 1, 2:
-        sharded = Sharded(*late_payer(), [0], devices)
+        sharded = Sharded(*late_payer(), [{"seed": 0}], devices)
         iterate = sharded.compile(state := sharded.start())
         for _ in range(40):
             state, _ = iterate(state)

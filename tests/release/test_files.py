@@ -12,11 +12,11 @@ import pytest
 import topojax
 from topojax.agents import Guided, PPOConfig, load_policy
 from topojax.agents.explorers import Learner
+from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.suite import explore, report, transfer
 from topojax.suite.eval_command import Where, evaluate_and_report
 from topojax.training import train
-from topojax.training.command import train_and_report
 from topojax.wrappers import CountBonus
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "release-1"

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -56,9 +55,8 @@ def succeeds(name, out, other=False):
 
 
 def contents(folder):
-    """Each file's bytes, but for the time that the evaluation of a finished run took."""
     return {
-        path.relative_to(folder): re.sub(rb'"evaluation_seconds.*', b"", path.read_bytes())
+        path.relative_to(folder): path.read_bytes()
         for path in folder.rglob("[!.]*")
         if path.is_file()
     }

@@ -15,11 +15,12 @@ import pytest
 import topojax
 from tests.suite.drawn import room, split_of
 from topojax.agents import PPOConfig
+from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.suite import explore, report
 from topojax.suite.eval_command import Where, evaluate_and_report
 from topojax.training import train
-from topojax.training.command import train_and_report
+from topojax.training.run import RunOptions
 
 TINY = PPOConfig(steps=32, lanes=4, rollout=8, minibatches=2, width=4)
 SMALL = {"ppo": dataclasses.asdict(TINY), "episodes": 2}
@@ -240,7 +241,7 @@ def test_an_imported_environment_resumes_only_with_its_defaults_and_its_code(scr
     script("- self.cost", "+ self.cost")
     with pytest.raises(ValueError, match=r"Costly\.step changed"):
         train_and_report({}, out, resume=True)
-    train_and_report({}, out, resume=True, accept_code_change=True)
+    train_and_report({}, out, resume=True, options=RunOptions(accept_code_change=True))
     (change,) = read_checkpoint(out / "checkpoint.topojax").meta["identity"]["accepted"]
     assert change["progress"] == "1 iterations"
     assert json.loads((out / "earlier/1/summary.json").read_text()) == summary

@@ -160,7 +160,7 @@ def test_an_interrupted_run_resumes_to_the_same_results(split, rows, tmp_path, m
 
 def test_a_directory_is_not_shared_between_different_runs(split, tmp_path):
     first = explore("random", split, steps=50, out=tmp_path)
-    with pytest.raises(ValueError, match="its steps is 50, not 60"):
+    with pytest.raises(ValueError, match="steps was 50, now 60"):
         explore("random", split, steps=60, out=tmp_path)
     with pytest.raises(ValueError, match="its worlds is"):
         explore("random", split.select([1, 0, 2]), steps=50, out=tmp_path)

@@ -14,9 +14,11 @@ from jax.experimental import multihost_utils
 from tests.agents.toys import Cue
 from topojax.agents import PPOConfig
 from topojax.cli import make_app
+from topojax.cli import train as command
 from topojax.cli.arguments import use_compilation_cache
 from topojax.runs.devices import join_processes
-from topojax.training import command, settings, train, trainer
+from topojax.training import problem, settings, train, trainer
+from topojax.training.run import RunOptions
 
 PLACE, SIZE = "jax_compilation_cache_dir", "jax_compilation_cache_max_size"
 LEAST_SECONDS = "jax_persistent_cache_min_compile_time_secs"
@@ -118,10 +120,10 @@ def test_lanes_and_steps_are_those_of_the_accelerators_in_use(
 ):
     monkeypatch.setattr(settings, "on_cpu", lambda: False)
     monkeypatch.setattr(jax, "device_count", lambda: 8)
-    monkeypatch.setattr(command, "pose_problem", lambda given, *_: stop(given.ppo))
+    monkeypatch.setattr(problem, "job_of", lambda given: stop(given.ppo))
     monkeypatch.setattr(trainer, "PPO", lambda env, config, *_: stop(config))
     for call in (
-        lambda: command.train_and_report({}, tmp_path, devices=devices),
+        lambda: command.train_and_report({}, tmp_path, options=RunOptions(devices=devices)),
         lambda: train(Cue(), None, out=tmp_path, devices=devices),
     ):
         with pytest.raises(Reached) as reached:

@@ -7,8 +7,8 @@ import pytest
 import topojax
 from topojax.agents import evaluate, load_policy
 from topojax.agents.storage import FILE_NAME
+from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
-from topojax.training.command import train_and_report
 
 # `topojax train TopoJAX/Curriculum-v0 --set stage=0 --steps 40960 --lanes 32 --ppo width=16`
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1.checkpoint"

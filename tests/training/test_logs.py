@@ -38,7 +38,7 @@ def compile_once():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("topojax.training.run.Sharded", once)
-        patch.setattr("topojax.training.trainer.save_curves", lambda *_: None)
+        patch.setattr("topojax.training.summary.save_curves", lambda *_: None)
         patch.setattr("topojax.training.trainer.check_environment", lambda *_: None)
         yield
 

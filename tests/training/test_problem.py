@@ -3,7 +3,7 @@ import pytest
 
 import topojax
 from tests.agents.toys import default_worlds
-from topojax.training.problem import keep_apart, pose_problem, worlds_of
+from topojax.training.problem import job_of, keep_apart, worlds_of
 from topojax.training.settings import settle
 
 
@@ -41,17 +41,17 @@ def test_a_withheld_layout_takes_all_its_copies_out_of_training(worlds):
 
 def test_one_layout_is_never_called_held_out(worlds, tmp_path):
     topojax.Bank(worlds[:1] * 5).save(tmp_path / "one.bank")
-    assert not pose_problem(settle({"bank": tmp_path / "one.bank"})).trial.heldout
+    assert not job_of(settle({"bank": tmp_path / "one.bank"})).heldout.unseen
 
 
 def test_global_observations_have_one_shape_in_training_and_evaluation(worlds, tmp_path):
     large = topojax.build_bank("TopoJAX/Grid2D-v0", size=24).worlds
     topojax.Bank(worlds + large).save(tmp_path / "mixed.bank")
     given = {"bank": tmp_path / "mixed.bank", "options": {"obs_mode": "global"}}
-    problem = pose_problem(settle(given))
-    assert problem.trial.env.observation_spec == problem.algorithm.env.observation_spec
-    played = problem.trial.env.evaluation_options(jax.random.key(0), problem.trial.params, 50)
-    assert {problem.trial.bank.world(int(k)).digest() for k in played["world"]} == apart(given)[1]
+    problem = job_of(settle(given))
+    assert problem.heldout.env.observation_spec == problem.algorithm.env.observation_spec
+    played = problem.heldout.env.evaluation_options(jax.random.key(0), problem.heldout.params, 50)
+    assert {problem.heldout.bank.world(int(k)).digest() for k in played["world"]} == apart(given)[1]
 
 
 @pytest.mark.parametrize(
@@ -72,4 +72,4 @@ def test_global_observations_have_one_shape_in_training_and_evaluation(worlds, t
 )
 def test_bad_settings_get_a_clear_error(given, message):
     with pytest.raises(ValueError, match=message):
-        pose_problem(settle(given))
+        job_of(settle(given))

@@ -17,9 +17,9 @@ from PIL import Image
 import topojax
 from tests.agents.toys import default_worlds
 from topojax.agents.storage import FILE_NAME
+from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
-from topojax.training.command import train_and_report
-from topojax.training.naming import latest_folder, new_folder
+from topojax.training.saving import opened
 
 # The command, as on a host that has neither GUDHI nor Gymnasium.
 BARE = (
@@ -130,9 +130,9 @@ Progress.advance = lambda *_, **__: next(calls) == 3 and os.kill(os.getpid(), si
 # For --import: the process takes 45 seconds longer over its worlds.
 LATE = """
 import time
-from topojax.training import command
-pose = command.pose_problem
-command.pose_problem = lambda *given: time.sleep(45) or pose(*given)
+from topojax.training import problem
+pose = problem.job_of
+problem.job_of = lambda *given: time.sleep(45) or pose(*given)
 """
 
 
@@ -248,9 +248,10 @@ def test_a_checkpoint_that_is_cut_short_is_not_started_over(reference, tmp_path)
 
 def test_runs_without_a_folder_get_new_ones_and_resume_the_last(reference, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    folders = [new_folder("surfaces") for _ in range(10)]
-    assert [folder.name for folder in folders] == [f"surfaces-{n}" for n in range(1, 11)]
-    for folder in folders:
-        shutil.copy(reference / FILE_NAME, folder)
-    assert latest_folder("surfaces") == folders[-1]
-    assert latest_folder("other") is None
+    for number in range(1, 11):
+        with opened(None, "Surfaces-v0", resume=False) as folder:
+            shutil.copy(reference / FILE_NAME, folder)
+        assert folder.name == f"surfaces-{number}"
+    for source, wanted in ("surfaces", "surfaces-10"), ("other", "other-1"):
+        with opened(None, source, resume=True) as folder:
+            assert folder.name == wanted

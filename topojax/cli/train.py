@@ -1,7 +1,8 @@
 """`topojax train`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +14,9 @@ from topojax.cli.arguments import (
     parse_settings,
     use_compilation_cache,
 )
+
+if TYPE_CHECKING:
+    from topojax.training.run import RunOptions
 
 
 def _option(text: str, default: str | bool = False, metavar: str | None = None) -> object:
@@ -55,6 +59,10 @@ def run(
     ] = None,
     seed: Annotated[int | None, _option("Of the weights and the lanes.", "0")] = None,
     runs: Annotated[int | None, _option("Train this many seeds under one vmap.", "1")] = None,
+    sweep: Annotated[
+        list[str] | None,
+        _option("Values to try of a real field of PPOConfig; repeatable.", metavar="KEY=A,B"),
+    ] = None,
     episodes: Annotated[int | None, _option("Of the evaluation.", "1000")] = None,
     log: Annotated[
         list[str] | None, _option("tensorboard or wandb, beside metrics.csv; repeatable.")
@@ -74,7 +82,7 @@ def run(
 ) -> None:
     """Train PPO, and evaluate it in layouts that it never saw, beside a random policy."""
     from topojax.runs.devices import join_processes, use_all_cores
-    from topojax.training.command import train_and_report
+    from topojax.training.run import RunOptions
 
     named = {"steps": steps, "lanes": lanes, "network": network}
     given = {
@@ -90,18 +98,53 @@ def run(
         "ppo": parse_settings(ppo) | {name: x for name, x in named.items() if x is not None},
         "seed": seed,
         "runs": runs,
+        "sweep": _parse_sweep(sweep) if sweep else None,
     }
     if coordinator is None:
         use_compilation_cache()
         use_all_cores()
     join_processes(coordinator, num_processes, process_id)
-    train_and_report(
-        given,
-        out,
-        resume=resume,
-        log=log or (),
-        overlay=overlay,
-        devices=devices,
-        checkpoint_seconds=checkpoint_seconds,
-        accept_code_change=accept_code_change,
-    )
+    options = RunOptions(log or (), devices, checkpoint_seconds, True, accept_code_change)
+    train_and_report(given, out, resume=resume, overlay=overlay, options=options)
+
+
+def _parse_sweep(pairs: list[str]) -> dict[str, list[object]]:
+    sweep: dict[str, list[object]] = {}
+    for pair in pairs:
+        key, _, values = pair.partition("=")
+        for value in values.split(","):
+            ((name, parsed),) = parse_settings([f"{key}={value}"]).items()
+            sweep.setdefault(name, []).append(parsed)
+    return sweep
+
+
+def train_and_report(
+    given: Mapping[str, object],
+    out: Path | None = None,
+    *,
+    resume: bool = False,
+    overlay: bool = False,
+    options: "RunOptions | None" = None,
+) -> dict[str, object]:
+    """Do what `topojax train` does, and return the summary. `given` has fields of `Settings`."""
+    from topojax.training import problem, saving, summary
+    from topojax.training.run import Run, RunOptions
+    from topojax.training.settings import settle
+
+    options, ids = options or RunOptions(progress=True), given.get("ids")
+    source = given.get("bank") or given.get("levels") or (ids[0] if isinstance(ids, list) else None)
+    with saving.opened(out, str(source or "surfaces"), resume) as folder:
+        saved = saving.read_saved(folder)
+        settings = settle(given, saved and saved.record.settings, options.devices)
+        job = problem.job_of(settings)
+        if overlay and not (job.worlds or settings.levels):
+            raise ValueError("--overlay draws the loops of a gridworld; leave it out for this id")
+        run = Run(job, folder, options)
+        if resume and not saved:
+            run.say("There is no checkpoint to resume, so the run starts from the beginning.")
+        run.say(f"Training in {job.description}. Writing to {folder}.")
+        result, first = summary.finish(run), run.policies()[0]
+        if run.leads and job.heldout:
+            job.heldout.save_gif(folder / summary.GIF, first, overlay)
+            print(summary.as_text(run))
+    return result

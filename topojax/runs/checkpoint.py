@@ -2,16 +2,17 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import TypeVar
 
 import jax
 import numpy as np
 
-from topojax.core.types import PyTree
 from topojax.io.container import FormatError, read_container, write_container
 from topojax.io.files import StrPath
 from topojax.runs.leaves import named_leaves
 from topojax.runs.migration import FORMER_KINDS, from_version_1, from_version_2
 
+T = TypeVar("T")
 FORMAT = 3
 _KIND = "checkpoint"
 
@@ -23,7 +24,7 @@ class Checkpoint:
     meta: object
     leaves: Mapping[str, np.ndarray]
 
-    def tree(self, like: PyTree, prefix: str = "") -> PyTree:
+    def tree(self, like: T, prefix: str = "") -> T:
         """The saved arrays in the structure of `like`, whose shapes they must have."""
         wanted = named_leaves(like, prefix)
         leaves = from_version_1(self.leaves, like, prefix) if self.version == 1 else self.leaves
@@ -38,7 +39,7 @@ class Checkpoint:
         return jax.tree.unflatten(jax.tree.structure(like), [leaves[name] for name in wanted])
 
 
-def write_checkpoint(path: StrPath, tree: PyTree, meta: object = None) -> None:
+def write_checkpoint(path: StrPath, tree: object, meta: object = None) -> None:
     arrays = {name: np.asarray(leaf) for name, leaf in named_leaves(tree).items()}
     write_container(path, _KIND, FORMAT, meta, arrays)
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import signal
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -13,8 +14,8 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from topojax import checks
-from topojax.core.types import PyTree
 
+T = TypeVar("T")
 AXIS = "lanes"
 _MOST_CORES = 8  # beyond that, a device's share of a small batch is too little work
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -105,10 +106,10 @@ def lane_mesh(devices: int | None = None) -> Mesh:
     return Mesh(np.array([device for devices in owned for device in devices]), (AXIS,))
 
 
-def place(tree: PyTree, mesh: Mesh, spec: PartitionSpec) -> PyTree:
+def place(tree: T, mesh: Mesh, spec: PartitionSpec) -> T:
     """Host arrays, the same in every process, laid out on the mesh."""
 
-    def put(leaf: PyTree) -> jax.Array:
+    def put(leaf: object) -> jax.Array:
         array = np.asarray(leaf)
         sharding = NamedSharding(mesh, spec)
         return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
@@ -116,7 +117,7 @@ def place(tree: PyTree, mesh: Mesh, spec: PartitionSpec) -> PyTree:
     return jax.tree.map(put, tree)
 
 
-def fetch(tree: PyTree) -> PyTree:
+def fetch(tree: T) -> T:
     """Whole NumPy arrays. Every process must call this, since they exchange their parts."""
 
     def get(leaf: jax.Array) -> np.ndarray:

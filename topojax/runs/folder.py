@@ -1,29 +1,28 @@
 """The folder of a run, which one kind of command, and one process at a time, may write to."""
 
 import contextlib
-import itertools
-import json
-import re
 import shutil
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 import jax
 import msgspec
 
-from topojax.core.types import PyTree
 from topojax.io.files import StrPath, remove_partial_files, require_writable
 from topojax.io.schema import convert, read_json
 from topojax.runs.checkpoint import read_checkpoint, write_checkpoint
 
+T = TypeVar("T")
+RUNS = Path("runs")  # the parent of the folders that are given no name
 SETTINGS, MAX_SETTINGS_BYTES = "run.json", 2**24
 _SUITE = (SETTINGS, "results.csv", "progress")
 # What each kind of run writes.
 _FILES = {
     "train": (
-        *("checkpoint.topojax", "metrics.csv", "summary.json"),
+        *("checkpoint.topojax", "metrics.csv", "heldout.csv", "summary.json"),
         *("learning_curve.png", "curriculum.png", "policy.gif"),
     ),
     "explore": _SUITE,
@@ -81,15 +80,20 @@ def set_aside(folder: Path, names: Iterable[str]) -> None:
             file.rename(place / file.name)
 
 
+def numbered(parent: Path, prefix: str) -> dict[int, Path]:
+    """The folders `parent/<prefix><n>`, the last first."""
+    ends = {path.name.removeprefix(prefix): path for path in parent.glob(f"{prefix}*")}
+    return dict(sorted(((int(n), path) for n, path in ends.items() if n.isdecimal()), reverse=True))
+
+
 def new_numbered(parent: Path, prefix: str) -> Path:
     """Make the folder `parent/<prefix><n>`, with a number above any that is there."""
-    taken = (path.name.removeprefix(prefix) for path in parent.glob(f"{prefix}*"))
-    for number in itertools.count(max((int(n) for n in taken if n.isdecimal()), default=0) + 1):
-        if not (folder := parent / f"{prefix}{number}").exists():
-            with contextlib.suppress(FileExistsError):  # another run has just taken it
-                folder.mkdir(parents=True)
-                break
-    return folder
+    parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        folder = parent / f"{prefix}{max(numbered(parent, prefix), default=0) + 1}"
+        with contextlib.suppress(FileExistsError):  # another run has just taken it
+            folder.mkdir()
+            return folder
 
 
 def _require_kind(folder: Path, kind: str) -> None:
@@ -130,34 +134,16 @@ def _kinds_in(folder: Path) -> list[str]:
     return found + [kind for kind, is_there in others.items() if is_there]
 
 
-def plain(settings: object) -> dict[str, PyTree]:
-    """Settings as they will be read back from JSON."""
-    return json.loads(json.dumps(settings, default=stable_repr))
-
-
-def stable_repr(thing: object) -> str:
-    """Without addresses, which differ from one process to the next."""
-    return re.sub(" at 0x[0-9a-fA-F]+", "", repr(thing))
-
-
-def differences(
-    now: Mapping[str, object], earlier: Mapping[str, object], free: Collection[str] = ()
-) -> list[str]:
-    """The settings that keep a run from being resumed. Null is like left out."""
-    names = dict.fromkeys([*now, *earlier])
-    return [name for name in names if name not in free and now.get(name) != earlier.get(name)]
-
-
 class Parts:
     """The saved parts of a run that consists of several, each in a checkpoint of its own."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._own = folder, folder / "progress"
 
-    def save(self, name: str, tree: PyTree) -> None:
+    def save(self, name: str, tree: object) -> None:
         write_checkpoint(self._own / name, tree)
 
-    def load(self, name: str, like: PyTree) -> PyTree:
+    def load(self, name: str, like: T) -> T | None:
         """The saved pytree, which has the structure of `like`; None if there is none."""
         if not (self._own / name).exists():
             return None

@@ -1,14 +1,6 @@
-"""What a run was made from, beyond its settings, and whether another call is the same run."""
-
-import datetime
+"""What a run was made from, beyond its settings."""
 
 import msgspec
-
-_MOST_NAMED = 4  # differences, in a message
-_HOW_TO_ACCEPT = (
-    "; or, to keep what is done and go on with the new code, pass --accept-code-change (in Python, "
-    "accept_code_change=True)"
-)
 
 
 class CodeChange(msgspec.Struct):
@@ -43,33 +35,3 @@ class Identity(msgspec.Struct, omit_defaults=True):
         return [
             name for name, now in self.code.items() if not {*now} & {*earlier.code.get(name, now)}
         ]
-
-    def continuing(
-        self, earlier: "Identity", where: object, progress: str, accept_code_change: bool | None
-    ) -> "Identity":
-        """The identity with which the `earlier` run goes on. A difference raises, by name.
-
-        `accept_code_change` is None for a run that has no finished parts to keep.
-        """
-        if names := self.other_values(earlier):
-            changes = [f"{n} was {earlier.values[n]}, now {self.values[n]}" for n in names]
-            raise ValueError(
-                f"{where} holds a run that was given other values: {_listed(changes, '; ')}. "
-                "Restore them to resume it, or choose another --out"
-            )
-        accepted = earlier.accepted
-        if names := self.other_code(earlier):
-            if not accept_code_change:
-                other = "" if accept_code_change is None else _HOW_TO_ACCEPT
-                raise ValueError(
-                    f"{where} holds a run of other code: {_listed(names, ', ')} changed. Choose "
-                    f"another --out{other}"
-                )
-            now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-            accepted = [*accepted, CodeChange(now, progress, names)]
-        return Identity(self.values, self.code, accepted)
-
-
-def _listed(items: list[str], separator: str) -> str:
-    more = len(items) - _MOST_NAMED
-    return separator.join(items[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,59 +1,61 @@
-"""Where a run's metrics go: `metrics.csv`, and TensorBoard or Weights & Biases if asked.
+"""Where a run's metrics go: two CSV files, and TensorBoard or Weights & Biases if asked.
 
 The checkpoint holds every row, so a service that has missed some gets them when the run resumes.
 """
 
 import contextlib
-import importlib
 import importlib.util
 import os
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from topojax import checks
 from topojax.io.files import write_text
 from topojax.io.tabular import write_csv
 
-METRICS = "metrics.csv"
-WANDB_ID = "wandb-id.txt"
-Row = Mapping[str, float | None]  # `step`, `seed`, and the metrics; None where there is no figure
-_BySeed = dict[int, dict[str, float]]  # the metrics of one step
-_Send = Callable[[int, _BySeed], None]
+METRICS, HELDOUT, WANDB_ID = "metrics.csv", "heldout.csv", "wandb-id.txt"
+SCORES = {f"heldout/{name}": name for name in ("success", "return", "length")}  # among the metrics
+Label = Mapping[str, float]  # what tells a run from the others: its `seed`, and its swept fields
+Step = tuple[int, Sequence[Mapping[str, float | None]]]  # and each run's metrics; None is no figure
+_Send = Callable[[int, list[dict[str, float]]], None]
 
 
 class Logged(NamedTuple):
-    """What the services are told of a run."""
+    """What the services are told of the runs in a folder."""
 
+    folder: Path
     settings: Mapping[str, object]
-    seeds: Sequence[int]
+    labels: Sequence[Label]
     resumed: bool
     next_step: int  # of the first row that is yet to be trained
 
+    @property
+    def names(self) -> list[str]:
+        return ["-".join(f"{name}-{x}" for name, x in label.items()) for label in self.labels]
 
-def _merged(metrics: _BySeed) -> dict[str, float]:
-    return {
-        f"{name}/seed-{seed}" if len(metrics) > 1 else name: value
-        for seed, own in metrics.items()
-        for name, value in own.items()
-    }
+    def merged(self, metrics: list[dict[str, float]]) -> dict[str, float]:
+        """The metrics of all the runs, under names such as `return/seed-1`."""
+        each = zip(self.names, metrics, strict=True)
+        named = {f"{name}/{run}": value for run, own in each for name, value in own.items()}
+        return named if len(metrics) > 1 else metrics[0]
 
 
 @contextlib.contextmanager
-def _tensorboard(folder: Path, logged: Logged) -> Iterator[_Send]:
+def _tensorboard(logged: Logged) -> Iterator[_Send]:
     """A new file with all the rows, which hides the earlier files and at last replaces them."""
-    earlier = list(folder.glob("tensorboard/events.*.topojax"))
+    earlier = list(logged.folder.glob("tensorboard/events.*.topojax"))
     with importlib.import_module("tensorboardX").SummaryWriter(
-        str(folder / "tensorboard"),
+        str(logged.folder / "tensorboard"),
         purge_step=0,
         flush_secs=1,
         filename_suffix=f".{time.time_ns()}.topojax",
     ) as writer:
 
-        def send(step: int, metrics: _BySeed) -> None:
-            for name, value in _merged(metrics).items():
+        def send(step: int, metrics: list[dict[str, float]]) -> None:
+            for name, value in logged.merged(metrics).items():
                 writer.add_scalar(name, value, step)
 
         yield send
@@ -62,8 +64,8 @@ def _tensorboard(folder: Path, logged: Logged) -> Iterator[_Send]:
 
 
 @contextlib.contextmanager
-def _wandb(folder: Path, logged: Logged) -> Iterator[_Send]:
-    """A run for each seed; or one for them all, if it is the caller's own or a sweep's trial."""
+def _wandb(logged: Logged) -> Iterator[_Send]:
+    """A run for each label; or one for them all, if it is the caller's own or a sweep's trial."""
     wandb = importlib.import_module("wandb")
     callers = wandb.run
     with contextlib.ExitStack() as stack:
@@ -73,13 +75,13 @@ def _wandb(folder: Path, logged: Logged) -> Iterator[_Send]:
         else:
             beside = {"project": callers.project, "entity": callers.entity} if callers else {}
             runs = []
-            for arguments in _wandb_arguments(folder, logged, callers and callers.id):
+            for arguments in _wandb_arguments(logged, callers and callers.id):
                 runs.append(run := wandb.init(**arguments, **beside, reinit="create_new"))
                 stack.push(lambda kind, *_, run=run: run.finish(exit_code=1 if kind else 0))
         first_missing = [run.step for run in runs]
 
-        def send(step: int, metrics: _BySeed) -> None:
-            shares = metrics.values() if len(runs) > 1 else [_merged(metrics)]
+        def send(step: int, metrics: list[dict[str, float]]) -> None:
+            shares = metrics if len(runs) > 1 else [logged.merged(metrics)]
             for run, first, share in zip(runs, first_missing, shares, strict=True):
                 if step >= first:
                     run.log(share, step=step, commit=True)
@@ -87,29 +89,29 @@ def _wandb(folder: Path, logged: Logged) -> Iterator[_Send]:
         yield send
 
 
-def _wandb_arguments(folder: Path, logged: Logged, taken: str | None) -> list[dict[str, object]]:
+def _wandb_arguments(logged: Logged, taken: str | None) -> list[dict[str, object]]:
     """For each `wandb.init`. Its arguments overrule the environment, so they follow it here."""
-    given, file = os.environ.get, folder / WANDB_ID
+    given, file = os.environ.get, logged.folder / WANDB_ID
     kept = file.read_text().strip() if logged.resumed and file.exists() else None
     ids = given("WANDB_RUN_ID"), kept, uuid.uuid4().hex[:16]
     run_id = next(each for each in ids if each and each != taken)
     write_text(file, run_id + "\n")
-    name = given("WANDB_NAME") or folder.resolve().name
+    name = given("WANDB_NAME") or logged.folder.resolve().name
     shared = {
-        "dir": given("WANDB_DIR") or folder,
+        "dir": given("WANDB_DIR") or logged.folder,
         "resume": given("WANDB_RESUME") or ("allow" if logged.resumed else None),
     }
-    if len(logged.seeds) == 1 or given("WANDB_SWEEP_ID"):
+    if len(logged.labels) == 1 or given("WANDB_SWEEP_ID"):
         return [{**shared, "id": run_id, "name": name, "config": dict(logged.settings)}]
     return [
         {
             **shared,
-            "id": f"{run_id}-seed-{seed}",
-            "name": f"{name}-seed-{seed}",
+            "id": f"{run_id}-{own}",
+            "name": f"{name}-{own}",
             "group": given("WANDB_RUN_GROUP") or f"{name}-{run_id}",
-            "config": {**logged.settings, "seed": seed},
+            "config": {**logged.settings, **label},
         }
-        for seed in logged.seeds
+        for own, label in zip(logged.names, logged.labels, strict=True)
     ]
 
 
@@ -126,33 +128,31 @@ def checked_services(names: str | Iterable[str]) -> list[str]:
     return listed
 
 
-class Log(contextlib.ExitStack):
-    """Writes `metrics.csv`. As a context, it also passes the rows on to the services."""
+@contextlib.contextmanager
+def open_log(logged: Logged, services: Sequence[str]) -> Iterator[Callable[[Sequence[Step]], None]]:
+    """A function of all the steps so far. It replaces the files, and sends the new steps on."""
+    with contextlib.ExitStack() as stack:
+        senders, sent = [stack.enter_context(_SERVICES[name](logged)) for name in services], 0
 
-    def __init__(self, folder: Path, services: Sequence[str], logged: Logged) -> None:
-        super().__init__()
-        self.folder, self._services, self._logged = folder, services, logged
-        self._senders: list[_Send] = []
-        self._sent = 0  # rows
+        def write(steps: Sequence[Step]) -> None:
+            nonlocal sent
+            _write_files(logged, steps)
+            for send in senders:
+                for step, metrics in steps[sent:]:
+                    send(step, [{n: x for n, x in own.items() if x is not None} for own in metrics])
+            sent = len(steps)
 
-    def __enter__(self) -> Self:
-        with contextlib.ExitStack() as stack:  # if a service cannot start, the others are closed
-            for name in self._services:
-                service = _SERVICES[name](self.folder, self._logged)
-                self._senders.append(stack.enter_context(service))
-            self.push(stack.pop_all())
-        return self
+        yield write
 
-    def write(self, rows: Sequence[Row]) -> None:
-        """Replace `metrics.csv` with all the run's rows so far, and send those that are new."""
+
+def _write_files(logged: Logged, steps: Sequence[Step]) -> None:
+    trained, scored = [], []
+    for step, metrics in steps:
+        for label, own in zip(logged.labels, metrics, strict=True):
+            row = {"step": step, **label}
+            trained.append(row | {name: x for name, x in own.items() if name not in SCORES})
+            if own.get("heldout/length"):
+                scored.append(row | {column: own.get(name) for name, column in SCORES.items()})
+    for file, rows in (METRICS, trained), (HELDOUT, scored):
         if rows:
-            write_csv(self.folder / METRICS, rows)
-        steps: dict[int, _BySeed] = {}
-        for row in rows[self._sent :] if self._senders else ():
-            metrics = {name: value for name, value in row.items() if value is not None}
-            step, seed = int(metrics.pop("step")), int(metrics.pop("seed"))
-            steps.setdefault(step, {})[seed] = metrics
-        for step, by_seed in steps.items():
-            for send in self._senders:
-                send(step, by_seed)
-        self._sent = len(rows)
+            write_csv(logged.folder / file, rows)

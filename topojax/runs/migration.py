@@ -8,7 +8,6 @@ import jax
 import numpy as np
 
 from topojax.core.stream import GOLDEN_STRIDE
-from topojax.core.types import PyTree
 from topojax.env.state import State
 from topojax.runs.leaves import named_leaves
 
@@ -32,7 +31,7 @@ _CURRICULUM = ("lanes/state/own/", "store/following", "store/gains", "store/earn
 
 
 def from_version_1(
-    saved: Mapping[str, np.ndarray], like: PyTree, prefix: str
+    saved: Mapping[str, np.ndarray], like: object, prefix: str
 ) -> dict[str, np.ndarray]:
     """The `saved` arrays under the names of the leaves of `like`, as far as they can be found."""
     wanted = named_leaves(like, prefix)
@@ -51,7 +50,7 @@ def from_version_1(
     return found
 
 
-def from_version_2(saved: Mapping[str, np.ndarray], like: PyTree) -> dict[str, np.ndarray]:
+def from_version_2(saved: Mapping[str, np.ndarray], like: object) -> dict[str, np.ndarray]:
     """The `saved` arrays, with blanks for what the lanes of `like` keep beyond them.
 
     A curriculum then has no levels waiting. It chooses them before any is needed.
@@ -70,7 +69,19 @@ def from_version_2(saved: Mapping[str, np.ndarray], like: PyTree) -> dict[str, n
     return blanks | dict(saved)
 
 
-def _former_state(state: PyTree) -> PyTree:
+def reprs_agree(first: object, second: object) -> bool:
+    """Whether they name the same classes, and the same values in the fields that both have.
+
+    A run without an identity has only the reprs of its environment, network and curriculum.
+    """
+    classes = [re.findall(r"(?:^|env=)(\w+)", str(text)) for text in (first, second)]
+    fields = [re.findall(r"(\w+)=(\(.*?\)|[^,()]*)", str(text)) for text in (first, second)]
+    shared = {name for name, _ in fields[0]} & {name for name, _ in fields[1]}
+    values = [[field for field in each if field[0] in shared] for each in fields]
+    return classes[0] == classes[1] and values[0] == values[1]
+
+
+def _former_state(state: object) -> object:
     if not isinstance(state, State):
         return state
     own = state.mechanics.get

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from topojax.runs.folder import differences
+from topojax.runs.guard import differences
 from topojax.suite.reading import Results, WorldKey, miscounted
 from topojax.suite.results import DESCRIPTIVE
 

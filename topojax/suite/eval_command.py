@@ -14,13 +14,13 @@ from topojax.io.tabular import write_csv
 from topojax.registry import make_over, registration
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.runs.description import describe
-from topojax.runs.folder import plain
+from topojax.runs.folder import RUNS, new_numbered
+from topojax.runs.guard import plain
 from topojax.suite.assessment import FAMILIES, Subject, assess, by_family, family_table
 from topojax.suite.frozen import PROTOCOLS, USUAL_EPISODES
 from topojax.suite.settings import fingerprint, opened
 from topojax.suite.splits import load_split, split_of_bank
 from topojax.suite.transfer_learning import transfer
-from topojax.training.naming import new_folder
 from topojax.training.problem import fingerprint_of_worlds, made_from_levels, worlds_of
 from topojax.training.settings import Settings, settle
 from topojax.training.trainer import fingerprint_of
@@ -59,7 +59,7 @@ def evaluate_and_report(
             "--protocol consecutive plays gridworlds by the benchmark's own rules; leave out "
             "--record and --set"
         )
-    out = out or new_folder("eval")
+    out = out or new_numbered(RUNS, "eval-")
     if subject.split and protocol == "consecutive":
         how = {"eval_episodes": episodes, "protocol": protocol, "seed": seed}
         rows = transfer(policy, test=subject.split, out=out, **how)  # type: ignore[arg-type]

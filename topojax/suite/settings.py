@@ -19,7 +19,8 @@ from topojax.core.stream import wrap_key
 from topojax.io import files
 from topojax.io.files import StrPath
 from topojax.runs.description import drop_stale_programs
-from topojax.runs.folder import SETTINGS, Parts, claimed, differences, plain
+from topojax.runs.folder import SETTINGS, Parts, claimed
+from topojax.runs.guard import Record, plain
 from topojax.runs.identity import Identity
 from topojax.suite.results import DESCRIPTIVE, FORMAT, Summary, read_settings
 from topojax.suite.splits import Split
@@ -77,22 +78,18 @@ def opened(
         parts, earlier = Parts(folder), {}
         if (folder / SETTINGS).exists():
             earlier = read_settings(folder)
-            now, then = _flat(settings), _flat(earlier)
-            for name in differences(now, then, DESCRIPTIVE):
-                raise ValueError(
-                    f"{out} holds another run: its {name} is {then.get(name)!r}, not "
-                    f"{now.get(name)!r}; repeat its settings to resume it, or choose another "
-                    "directory"
+            identity = (
+                Record(settings, identity)
+                .continuing(
+                    Record(dict(earlier), msgspec.convert(earlier, Summary).identity),
+                    out,
+                    progress=parts.progress(),
+                    accept_code_change=accept_code_change,
+                    free=DESCRIPTIVE,
                 )
-            recorded = msgspec.convert(earlier, Summary).identity
-            identity = identity.continuing(recorded, out, parts.progress(), accept_code_change)
+                .identity
+            )
         whole = settings | earlier | {"identity": msgspec.to_builtins(identity)}
         if whole != earlier:
             files.write_text(folder / SETTINGS, json.dumps(whole, indent=2) + "\n")
         yield parts
-
-
-def _flat(settings: Mapping[str, object]) -> dict[str, object]:
-    fields = msgspec.convert(settings, Summary).fields
-    rest = {name: value for name, value in settings.items() if name != "fields"}
-    return rest | {f"field {name}": value for name, value in fields.items()}

@@ -12,7 +12,6 @@ import numpy as np
 
 from topojax.agents.explorers import Method
 from topojax.agents.guided.method import Guided
-from topojax.agents.storage import FILE_NAME
 from topojax.bank import Bank
 from topojax.bank.build import assemble, require_room
 from topojax.core.arrays import select
@@ -22,10 +21,9 @@ from topojax.env.params import Params
 from topojax.env.state import State
 from topojax.evaluation.runner import Runner, benchmark_env, is_over, stopped
 from topojax.evaluation.world_run import gluing_of
-from topojax.io.progress import Progress
-from topojax.runs.folder import plain
+from topojax.runs.guard import Record, plain
 from topojax.suite.splits import SplitRow
-from topojax.training.run import Record, Run, read_saved
+from topojax.training.run import Job, Run, RunOptions
 from topojax.training.trainer import fingerprint_of
 from topojax.worlds.recipe import IDS, resolve
 from topojax.worlds.world import World
@@ -74,10 +72,10 @@ class GuidedCourse:
     def __init__(self, method: Guided, bank: Bank, steps: int, key: Key, folder: Path) -> None:
         config = method.config(steps)
         ppo, params = method.prepare(bank, Options(), config)
-        record = Record(plain({"ppo": dataclasses.asdict(config)}), fingerprint_of(params))
-        seeds, self._folder = [int(jax.random.bits(key))], folder
-        saved = read_saved(folder / FILE_NAME)
-        self._run = Run(ppo, params, seeds, saved.continued_by(record) if saved else record, saved)
+        settings = plain({"ppo": dataclasses.asdict(config)})
+        record = Record(settings, fingerprint=fingerprint_of(params))
+        job = Job(ppo, params, record, [{"seed": int(jax.random.bits(key))}])
+        self._run = Run(job, folder, RunOptions(checkpoint_seconds=_SAVE_SECONDS))
 
     def start(self) -> tuple[PyTree, None]:
         return self._run.policies()[0], None
@@ -85,7 +83,7 @@ class GuidedCourse:
     def advance(self, stage: int, learnt: PyTree, carried: None) -> tuple[PyTree, None, int]:
         run, config = self._run, self._run.algorithm.config
         until = -(-config.iterations * (stage + 1) // STAGES)
-        run.advance(until, run.log_to(self._folder, ()), _SAVE_SECONDS, Progress(None, until))
+        run.advance(until)
         return run.policies()[0], None, run.iterations * config.batch
 
 

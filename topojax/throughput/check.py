@@ -102,7 +102,7 @@ def random_steps(env: Environment[PyTree, PyTree], params: PyTree) -> PyTree:
 def _time_ppo(seconds: float) -> dict[str, float]:
     env, params = MODES["plain"]()
     config = config_for_device({})
-    sharded = Sharded(PPO(env, config, visible_codes(env, params)), params, [0], None)
+    sharded = Sharded(PPO(env, config, visible_codes(env, params)), params, [{"seed": 0}], None)
     iterate = sharded.compile(state := sharded.start())
     state = jax.block_until_ready(iterate(state))[0]
     count, began = 0, time.perf_counter()

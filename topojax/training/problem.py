@@ -1,31 +1,27 @@
-"""The environment that a run trains in, and the layouts that it is judged in."""
+"""From the settings of `topojax train` to the worlds that it trains in and holds out."""
 
 import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
 
 from topojax import levels
-from topojax.agents import PPO, visible_codes
 from topojax.agents.guided.recipe import GuidedRecipe
-from topojax.agents.replay import Replay, ReplayPPO
-from topojax.agents.storage import saved_codes
+from topojax.agents.replay import Replay
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import assemble, require_room
-from topojax.core.environment import Environment
-from topojax.core.types import PyTree
-from topojax.core.validation import check_environment
+from topojax.env.environment import Env
 from topojax.env.factory import compile_env
-from topojax.env.options import OPTION_NAMES, split_options
+from topojax.env.options import OPTION_NAMES, Options
 from topojax.env.params import Params
 from topojax.levels.level import SURFACES
 from topojax.registry import make_over, registration
-from topojax.runs.checkpoint import Checkpoint
 from topojax.runs.description import describe
-from topojax.runs.identity import Identity
+from topojax.runs.guard import Record
 from topojax.tasks.multi_area.env import MultiArea
-from topojax.training.settings import Settings, listed_seeds
-from topojax.training.sharded import Algorithm
-from topojax.training.trainer import fingerprint_of
+from topojax.training.heldout import Heldout
+from topojax.training.run import Job
+from topojax.training.settings import Settings, labels_of
+from topojax.training.trainer import algorithm_for, fingerprint_of
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
 
@@ -43,30 +39,7 @@ _HELDOUT_SEEDS = [[1_000_000, 1_000_099]]
 _MOST_WITHHELD = 1000
 
 
-@dataclasses.dataclass(frozen=True)
-class Trial:
-    """Where a policy is evaluated."""
-
-    env: Environment[PyTree, PyTree]
-    params: PyTree
-    heldout: bool = True  # False if the trial is in the layouts that were trained on
-    bank: Bank | None = None
-    worlds: int = 0  # episodes use the bank's first `worlds`; the rest only set its extent
-
-
-@dataclasses.dataclass(frozen=True)
-class Problem:
-    algorithm: Algorithm
-    params: PyTree
-    trial: Trial
-    fingerprint: str  # tells a checkpoint that the worlds are those it knew
-    identity: Identity
-    description: str
-    worlds: int | None = None  # trained on
-
-
-def pose_problem(settings: Settings, saved: Checkpoint | None = None) -> Problem:
-    """A run that goes on from what was `saved` keeps the inputs of its network."""
+def job_of(settings: Settings) -> Job:
     own = [name for name in settings.ids if registration(name)]
     sources = {"ids": settings.ids, "--bank": settings.bank, "--levels": settings.levels}
     if len(given := [name for name, source in sources.items() if source]) > 1:
@@ -85,7 +58,7 @@ def pose_problem(settings: Settings, saved: Checkpoint | None = None) -> Problem
         )
     if settings.recipe and (own or settings.levels):
         raise ValueError("--recipe guided trains on the worlds of ids or of --bank")
-    return (_without_bank if own or settings.levels else _gridworlds)(settings, saved)
+    return (_without_bank if own or settings.levels else _gridworlds)(settings)
 
 
 def keep_apart(
@@ -108,62 +81,50 @@ def keep_apart(
     return kept, [world for digest, world in layouts.items() if digest in withheld]
 
 
-def made_from_levels(
-    name: str, given: Mapping[str, PyTree]
-) -> tuple[Environment[PyTree, PyTree], PyTree]:
+def made_from_levels(name: str, given: Mapping[str, object]) -> tuple[Env, Params]:
     """The environment of a sampler, from its fields and the options of `make` together."""
     options = {key: value for key, value in given.items() if key in OPTION_NAMES}
     fields = {key: value for key, value in given.items() if key not in options}
-    return make_over(levels.sampler(name, **fields), None, options)
+    return compile_env(levels.sampler(name, **fields), Options(**options))  # type: ignore[arg-type]
 
 
-def _without_bank(settings: Settings, saved: Checkpoint | None) -> Problem:
+def _without_bank(settings: Settings) -> Job:
     if settings.levels:
         env, params = made_from_levels(settings.levels, settings.options)
     else:
         env, params = make_over(settings.ids[0], None, settings.options)
-    codes = visible_codes(env, params, edited=bool(settings.curriculum))
-    ppo = PPO(env, settings.ppo, saved_codes(saved) if saved else codes)
-    check_environment(ppo.env, params)
-    algorithm = ReplayPPO(ppo, Replay()) if settings.curriculum else ppo
+    curriculum = Replay() if settings.curriculum else None
+    algorithm = algorithm_for(env, params, settings.ppo, curriculum)
+    has_maps = isinstance(params, Params) and params.tables is not None
+    unseen = not (has_maps or isinstance(env.unwrapped, MultiArea))
+    record = Record(settings.plain(), describe(env=env, params=params), fingerprint_of(params))
+    labels = labels_of(settings.seed, settings.runs, settings.sweep)
     where = f"endless {settings.levels} levels" if settings.levels else settings.ids[0]
-    trial, identity = (
-        Trial(env, params, not _has_maps(env, params)),
-        describe(env=env, params=params),
-    )
-    return Problem(
-        algorithm, params, trial, fingerprint_of(params), identity, f"Training in {where}."
-    )
+    heldout = Heldout(env, params, settings.episodes, unseen)
+    return Job(algorithm, params, record, labels, heldout, description=where)
 
 
-def _has_maps(env: Environment[PyTree, PyTree], params: PyTree) -> bool:
-    """Whether it plays a fixed set of layouts, all of which it trains on."""
-    banked = isinstance(params, Params) and params.tables is not None
-    return banked or isinstance(env.unwrapped, MultiArea)
-
-
-def _gridworlds(settings: Settings, saved: Checkpoint | None) -> Problem:
-    options = split_options(settings.options)[0]
+def _gridworlds(settings: Settings) -> Job:
+    options = settings.parsed[0]
     if options.world_weights is not None:
         raise ValueError(
             "some worlds are held out, so world_weights would not fit; train in Python"
         )
-    worlds, heldout = worlds_of(settings)
+    worlds, withheld = worlds_of(settings)
     if settings.recipe:
         ppo, params = GuidedRecipe().prepare(Bank(worlds), options, settings.ppo)
     else:
         env, params = compile_env(Bank(worlds), options)
-        ppo = PPO(env, settings.ppo, saved_codes(saved) if saved else visible_codes(env, params))
+        ppo = algorithm_for(env, params, settings.ppo)
 
-    tried = heldout or worlds
-    bank = Bank([*tried, *_largest(worlds)])
-    weighted = dataclasses.replace(options, world_weights=[1] * len(tried) + [0, 0])
-    trial = Trial(*compile_env(bank, weighted), bool(heldout), bank, len(tried))
-    description = f"Training in {len(worlds):,} worlds, with {len(heldout):,} held out."
-    if not heldout:
-        description = "Training in a single layout, so none can be held out."
-    fingerprint, identity = fingerprint_of_worlds(worlds), describe(params=params)
-    return Problem(ppo, params, trial, fingerprint, identity, description, len(worlds))
+    played = withheld or worlds
+    bank = Bank([*played, *_largest(worlds)])  # the last two only set its extent
+    made = compile_env(bank, dataclasses.replace(options, world_weights=[1] * len(played) + [0, 0]))
+    heldout = Heldout(*made, settings.episodes, bool(withheld), bank, len(withheld))
+    record = Record(settings.plain(), describe(params=params), fingerprint_of_worlds(worlds))
+    labels = labels_of(settings.seed, settings.runs, settings.sweep)
+    where = f"{len(worlds):,} worlds, with {len(withheld) or 'none'} held out"
+    return Job(ppo, params, record, labels, heldout, len(worlds), where)
 
 
 def fingerprint_of_worlds(worlds: Sequence[World]) -> str:
@@ -172,7 +133,7 @@ def fingerprint_of_worlds(worlds: Sequence[World]) -> str:
 
 def worlds_of(settings: Settings) -> tuple[list[World], list[World]]:
     """Those that a run of gridworlds trains in, and those that it holds out."""
-    fields = split_options(settings.options)[1]
+    fields = settings.parsed[1]
     if settings.bank is None:
         return keep_apart(*_generate(settings, fields))
     if fields:
@@ -188,8 +149,10 @@ def _generate(settings: Settings, fields: dict[str, object]) -> tuple[Sequence[W
             resolve("TopoJAX/Grid2D-v0", **_DEFAULT_FIELDS | fields | {"base": base})
             for base in bases
         ]
-    seeds = listed_seeds(settings.seeds or _SEEDS)
-    others = listed_seeds(settings.heldout_seeds or _HELDOUT_SEEDS)
+    seeds, others = (
+        [seed for first, last in stretches for seed in range(first, last + 1)]
+        for stretches in (settings.seeds or _SEEDS, settings.heldout_seeds or _HELDOUT_SEEDS)
+    )
     require_room(recipes, len(seeds) + len(others))
     worlds = assemble([(recipe, seed) for seed in seeds + others for recipe in recipes]).worlds
     return worlds[: len(seeds) * len(recipes)], worlds[len(seeds) * len(recipes) :]

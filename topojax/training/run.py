@@ -1,7 +1,10 @@
-"""The host's side of training: iterate, show progress, log, and keep a checkpoint."""
+"""The host's side of training: iterate, score, show progress, log, and keep a checkpoint."""
 
+import dataclasses
+import functools
+import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,189 +13,229 @@ import msgspec
 import numpy as np
 
 from topojax.agents.outcomes import TOTALS
-from topojax.agents.policy import Policy
-from topojax.agents.storage import FILE_NAME, describe_network
-from topojax.core.types import PyTree
-from topojax.io.container import FormatError
+from topojax.agents.policy import Policy, warn_of_new_codes
+from topojax.agents.storage import FILE_NAME, describe_network, saved_codes
 from topojax.io.progress import Progress
-from topojax.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from topojax.runs.checkpoint import write_checkpoint
 from topojax.runs.devices import fetch, in_any_process, meet, require_agreement
 from topojax.runs.folder import Timer
-from topojax.runs.identity import Identity
+from topojax.runs.guard import Record
 from topojax.runs.leaves import named_leaves
-from topojax.runs.logs import Log, Logged, Row
+from topojax.runs.logs import SCORES, Label, Logged, Step, checked_services, open_log
 from topojax.runs.termination import EXIT_STATUS, Termination
-from topojax.training.sharded import Algorithm, Sharded
+from topojax.training.heldout import Heldout
+from topojax.training.saving import read_saved
+from topojax.training.sharded import Algorithm, Iterate, Sharded, with_fields
 
-_HISTORY = "history/"  # in a checkpoint, each metric is `(iterations, runs)` under this
 _RECENT = 16  # iterations behind the score on show
+_SHOWN = {"success": ".0%", "return": ".2f"}
+_POINTS = 10  # of training, at which the policies are scored
 _LOSSES = ("value_loss", "entropy", "kl", "extra_loss")
 
 
-class Record(msgspec.Struct):
-    """The JSON of a training checkpoint, beside its `network`."""
+class Job(NamedTuple):
+    """What is to be trained."""
 
-    settings: dict[str, object]
-    fingerprint: str  # of the worlds
-    seconds: float = 0.0
-    identity: Identity = msgspec.field(default_factory=Identity)
-
-
-class Saved(NamedTuple):
-    checkpoint: Checkpoint
+    algorithm: Algorithm
+    params: object
     record: Record
+    labels: Sequence[Label]  # of the runs
+    heldout: Heldout | None = None
+    worlds: int | None = None  # trained on
+    description: str = ""  # of where it trains
 
-    def continued_by(self, record: Record, accept_code_change: bool = False) -> Record:
-        """`record`, with this run's past. It raises unless the two are of the same run."""
-        earlier, folder = self.record, Path(self.checkpoint.path).parent
-        others = record.identity.other_values(earlier.identity)
-        if earlier.fingerprint != record.fingerprint and (not others or "params.worlds" in others):
+    @property
+    def arms(self) -> dict[str, list[int]]:
+        """The numbers of each arm's runs, under its swept values, such as "clip=0.1"."""
+        arms: dict[str, list[int]] = {}
+        for run, label in enumerate(self.labels):
+            name = " ".join(f"{field}={x}" for field, x in label.items() if field != "seed")
+            arms.setdefault(name, []).append(run)
+        return arms
+
+
+@dataclasses.dataclass
+class RunOptions:
+    """The arguments of `train` that have no effect on its result."""
+
+    log: str | Iterable[str] = ()
+    devices: int | None = None
+    checkpoint_seconds: float = 10
+    progress: bool = False
+    accept_code_change: bool = False
+
+    def __post_init__(self) -> None:
+        self.services = checked_services(self.log)
+        if not self.checkpoint_seconds >= 0:
             raise ValueError(
-                f"cannot resume {folder}: its worlds are not the ones given now; restore the bank "
-                "or file that it trained on, or choose another --out"
+                f"--checkpoint-seconds must be at least 0, got {self.checkpoint_seconds}"
             )
-        done = f"{len(self.checkpoint.leaves.get(_HISTORY + 'episodes', ()))} iterations"
-        identity = record.identity.continuing(earlier.identity, folder, done, accept_code_change)
-        return msgspec.structs.replace(record, seconds=earlier.seconds, identity=identity)
-
-
-def read_saved(file: Path) -> Saved | None:
-    if not file.exists():
-        return None
-    checkpoint = read_checkpoint(file)
-    try:
-        return Saved(checkpoint, msgspec.convert(checkpoint.meta, Record))
-    except msgspec.ValidationError as error:
-        raise FormatError(f"{file} holds no training run to go on with ({error})") from error
 
 
 class Run:
-    """A run of several seeds that is new, or goes on from `saved` with its `continued_by` record.
+    """A job in a folder. It goes on from the checkpoint there, unless that is of another job.
 
-    Checkpoints fall between iterations, and an iteration depends on nothing else, so when they
-    fall has no effect on the result.
+    Checkpoints and scores fall between iterations, and an iteration depends on nothing else, so
+    when they fall has no effect on the result. Process 0 alone writes, and shows progress.
     """
 
-    def __init__(
-        self,
-        algorithm: Algorithm,
-        params: PyTree,
-        seeds: Sequence[int],
-        record: Record,
-        saved: Saved | None,
-        devices: int | None = None,
-    ) -> None:
-        self.algorithm, self.seeds, self.record = algorithm, seeds, record
-        require_agreement([record.settings | {"bank": None}, record.fingerprint, record.seconds])
-        self.sharded, self._iterate = Sharded(algorithm, params, seeds, devices), None
-        self._resumed = saved is not None
-        leaves = saved.checkpoint.leaves if saved else {}
-        self._rows = {
-            name.removeprefix(_HISTORY): list(rows)
-            for name, rows in leaves.items()
-            if name.startswith(_HISTORY)
-        }
+    def __init__(self, job: Job, folder: Path, options: RunOptions) -> None:
+        self.job, self.folder, self.options = job, folder, options
+        self.algorithm, self.record, self.leads = (
+            job.algorithm,
+            job.record,
+            jax.process_index() == 0,
+        )
+        self.saved = saved = read_saved(folder)
         if saved:
-            self._state = self.sharded.restore(saved.checkpoint.tree(self.sharded.outline()))
-        else:
-            self._state = self.sharded.start()
+            self.record = saved.continued_by(job.record, options.accept_code_change)
+            self.algorithm = with_fields(job.algorithm, codes=saved_codes(saved.checkpoint))
+        record = self.record
+        require_agreement([record.settings | {"bank": None}, record.fingerprint, record.seconds])
+        self.sharded = Sharded(self.algorithm, job.params, job.labels, options.devices)
+        self._state = self.sharded.restore(saved.checkpoint) if saved else self.sharded.start()
+        self._iterate: Iterate | None = None
+        self._rows = saved.rows() if saved else []
+        self._logged: list[Step] = []
+        if job.heldout:
+            policy = self.policies()[0]
+            warn_of_new_codes(policy, policy.prepare(job.heldout.env), job.heldout.params)
 
     @property
     def iterations(self) -> int:
         """How many are done."""
-        return len(self._rows.get("episodes", ()))
+        return len(self._rows)
+
+    @property
+    def steps(self) -> int:
+        """The environment steps that each run has taken."""
+        return self.iterations * self.algorithm.config.batch
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps * len(self.job.labels) / self.record.seconds
 
     @property
     def history(self) -> dict[str, np.ndarray]:
-        """The metrics of `PPO.iterate`, each `(iterations, runs)`."""
-        return {name: np.stack(rows) for name, rows in self._rows.items()}
+        """The metrics, each `(iterations, runs)`. A score is NaN where none was taken."""
+        names = dict.fromkeys(name for row in self._rows for name in row)
+        blank = np.full(len(self.job.labels), np.nan, np.float32)
+        return {name: np.stack([row.get(name, blank) for row in self._rows]) for name in names}
 
     def policies(self) -> list[Policy]:
-        """Each seed's, as it stands."""
-        weights = fetch(self._state.weights)
+        """Each run's, as it stands."""
+        weights, network = fetch(self._state.weights), self.algorithm.network
         return [
-            Policy(self.algorithm.network, jax.tree.map(lambda a, run=run: a[run].copy(), weights))
-            for run in range(len(self.seeds))
+            Policy(network, jax.tree.map(lambda leaf, run=run: leaf[run].copy(), weights))
+            for run in range(len(self.job.labels))
         ]
 
-    def log_to(self, folder: Path, services: Sequence[str]) -> Log:
-        next_step = (self.iterations + 1) * self.algorithm.config.batch
-        logged = Logged(self.record.settings, self.seeds, self._resumed, next_step)
-        return Log(folder, services, logged)
+    def recent_means(self, runs: list[int] | slice = slice(None)) -> dict[str, float]:
+        """The success and return of these runs in the last iterations, if episodes ended there."""
+        rows = self._rows[-_RECENT:]
+        names = [name for name in ("episodes", *_SHOWN) if name in rows[0]]
+        totals = {name: float(np.sum([row[name][runs] for row in rows])) for name in names}
+        episodes = totals.pop("episodes")
+        return {name: total / episodes for name, total in totals.items() if episodes}
 
-    def advance(self, until: int, log: Log | None, seconds: float, progress: Progress) -> None:
-        """Go on to iteration `until`, with a checkpoint in the log's folder every `seconds`.
+    def advance(self, until: int) -> None:
+        """Go on to iteration `until`.
 
         After a SIGTERM to any process, all end the iteration, save, and raise `SystemExit`.
         """
-        if not self._iterate:
+        next_step = self.steps + self.algorithm.config.batch
+        logged = Logged(
+            self.folder, self.record.settings, self.job.labels, bool(self.saved), next_step
+        )
+        label = "Training" if self.options.progress and self.leads else None
+        with (
+            open_log(logged, self.options.services if self.leads else ()) as log,
+            Progress(label, until, self.iterations) as progress,
+        ):
+            if not self._iterate:
+                meet()
+                self._save(log)
+            if self.iterations >= until:
+                return
+            if not self._iterate:
+                if self.iterations:
+                    self.say(f"Resuming at step {self.steps:,}.")
+                # The evaluation is compiled, for the random score, while the iteration is.
+                self._iterate = self.sharded.compile(self._state, lambda: self.random_score)
             meet()
-            self._keep(log)
-        if self.iterations >= until:
-            return
-        iterate = self._iterate = self._iterate or self.sharded.compile(self._state)  # type: ignore[assignment]
-        meet()
-        timer = Timer(seconds)
-        with Termination() as termination:
-            while self.iterations < until:
-                began = time.perf_counter()
-                self._state, metrics = iterate(self._state)
-                self._add_row(fetch(metrics))
-                self.record.seconds += time.perf_counter() - began
-                progress.advance(note=self._recent_score())
-                # Only the writer's clock counts: the others restart theirs before it has saved.
-                due, ending = in_any_process(log is not None and timer.due, termination.requested)
-                if due or ending or self.iterations == until:
-                    self._keep(log)
-                    timer.restart()
-                if ending:
-                    raise SystemExit(EXIT_STATUS)
+            timer = Timer(self.options.checkpoint_seconds)
+            with Termination() as termination:
+                while self.iterations < until:
+                    self._iterate_once(self._iterate)
+                    means = self.recent_means().items()
+                    shown = "".join(f", {name} {mean:{_SHOWN[name]}}" for name, mean in means)
+                    progress.advance(note=f"{self.steps:,} steps{shown}")
+                    # Only the writer's clock counts: the others restart theirs before it has saved.
+                    due, ending = in_any_process(self.leads and timer.due, termination.requested)
+                    if due or ending or self.iterations == until:
+                        self._save(log)
+                        timer.restart()
+                    if ending:
+                        raise SystemExit(EXIT_STATUS)
 
-    def _add_row(self, metrics: Mapping[str, np.ndarray]) -> None:
-        self._require_finite({name: metrics[name] for name in _LOSSES if name in metrics})
-        for name, row in metrics.items():
-            self._rows.setdefault(name, []).append(np.array(row))
+    def say(self, text: str) -> None:
+        if self.leads and self.options.progress:
+            print(text, file=sys.stderr, flush=True)
 
-    def _keep(self, log: Log | None) -> None:
-        state, history = fetch(self._state), self.history
+    @functools.cached_property
+    def scores(self) -> list[dict[str, float]]:
+        """Each run's full score. Ask for it only once training has ended."""
+        heldout = self.job.heldout
+        return [heldout.score(policy) if heldout else {} for policy in self.policies()]
+
+    @functools.cached_property
+    def random_score(self) -> dict[str, float]:
+        return self.job.heldout.score(self.policies()[0], random=True) if self.job.heldout else {}
+
+    def _iterate_once(self, iterate: Iterate) -> None:
+        began = time.perf_counter()
+        self._state, metrics = iterate(self._state)
+        row = jax.tree.map(np.array, fetch(metrics))
+        self.record.seconds += time.perf_counter() - began
+        self._require_finite({name: row[name] for name in _LOSSES if name in row})
+        if taken := row.keys() & {*self.job.labels[0], *SCORES}:
+            raise ValueError(f"there is a column called {taken.pop()!r} already; rename the metric")
+        self._rows.append(row)
+        heldout, done, total = self.job.heldout, self.iterations, self.algorithm.config.iterations
+        if heldout and heldout.unseen and done * _POINTS // total > (done - 1) * _POINTS // total:
+            quick = (heldout.score(policy, quick=True) for policy in self.policies())
+            scores = self.scores if done == total else list(quick)
+            for metric, name in SCORES.items():
+                row[metric] = np.array([score.get(name, np.nan) for score in scores], np.float32)
+
+    def _save(self, log: Callable[[Sequence[Step]], None]) -> None:
+        state = fetch(self._state)
         self._require_finite(named_leaves(state.weights, "the weight "))
-        if log is not None:
-            network = {"network": describe_network(self.algorithm.network)}
-            meta = msgspec.to_builtins(self.record) | network
-            write_checkpoint(log.folder / FILE_NAME, state._asdict() | {"history": history}, meta)
-            log.write(metric_rows(history, self.algorithm.config.batch, self.seeds))
-
-    def _recent_score(self) -> str:
-        def total(name: str) -> float:
-            return float(np.sum(self._rows[name][-_RECENT:]))
-
-        steps = f"{self.iterations * self.algorithm.config.batch:,} steps"
-        if not (episodes := total("episodes")):
-            return steps
-        success = f", success {total('success') / episodes:.0%}" if "success" in self._rows else ""
-        return f"{steps}{success}, return {total('return') / episodes:.2f}"
+        if self.leads:
+            meta = {"network": describe_network(self.algorithm.network)}
+            tree = state._asdict() | {"history": self.history}
+            write_checkpoint(self.folder / FILE_NAME, tree, msgspec.to_builtins(self.record) | meta)
+            for done, row in enumerate(self._rows[len(self._logged) :], len(self._logged) + 1):
+                self._logged.append((done * self.algorithm.config.batch, _means(row)))
+            log(self._logged)
 
     def _require_finite(self, arrays: Mapping[str, np.ndarray]) -> None:
-        if bad := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
-            raise ValueError(
-                f"training diverged after step {self.iterations * self.algorithm.config.batch:,}: "
-                f"{bad[0]} is not finite. The last good checkpoint is kept, but resuming it would "
-                "end the same way. Check that rewards and observations are finite, and start a "
-                "run in another --out with a lower learning_rate or reward_scale"
-            )
+        for name, array in arrays.items():
+            if len(bad := np.argwhere(~np.isfinite(array))):
+                label = ", ".join(f"{key}={x}" for key, x in self.job.labels[bad[0, 0]].items())
+                raise ValueError(
+                    f"training diverged after step {self.steps:,}: {name} is not finite for "
+                    f"{label}. The last good checkpoint is kept, but resuming it would end the "
+                    "same way. Check that rewards and observations are finite, and start a run in "
+                    "another --out with a lower learning_rate or reward_scale"
+                )
 
 
-def metric_rows(history: Mapping[str, np.ndarray], batch: int, seeds: Sequence[int]) -> list[Row]:
-    """A row for each iteration and seed, in which totals over episodes have become means."""
-    if not history:
-        return []
-    episodes, columns = history["episodes"], {}
-    for name in sorted(history, key=lambda name: name not in ("episodes", *TOTALS)):
+def _means(row: Mapping[str, np.ndarray]) -> list[dict[str, float | None]]:
+    """Each run's metrics of an iteration, in which totals over episodes have become means."""
+    columns = {}
+    for name in sorted(row, key=lambda name: (name not in ("episodes", *TOTALS), name)):
         with np.errstate(invalid="ignore"):
-            figures = history[name] / episodes if name in TOTALS else history[name]
-        columns[name] = [None if x != x else float(f"{x:.6g}") for x in figures.ravel().tolist()]
-    return [
-        {"step": (index // len(seeds) + 1) * batch, "seed": seeds[index % len(seeds)]}
-        | dict(zip(columns, figures, strict=True))
-        for index, figures in enumerate(zip(*columns.values(), strict=True))
-    ]
+            figures = row[name] / row["episodes"] if name in TOTALS else row[name]
+        columns[name] = [None if x != x else float(f"{x:.6g}") for x in figures.tolist()]
+    return [dict(zip(columns, run, strict=True)) for run in zip(*columns.values(), strict=True)]

@@ -1,29 +1,32 @@
 """Everything that decides a run's result, in JSON's types, so that a checkpoint can keep it."""
 
 import dataclasses
+import functools
+import itertools
+import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import jax
 import msgspec
 
 from topojax import checks
-from topojax.agents.config import PPOConfig
+from topojax.agents.config import REAL_FIELDS, PPOConfig, real_field
 from topojax.agents.guided.recipe import HYPERPARAMETERS
+from topojax.core.static import replace
 from topojax.core.types import PyTree
+from topojax.env.options import Options, split_options
 from topojax.io.memory import require_memory
 from topojax.levels.samplers import NAMES
 from topojax.runs.devices import on_cpu
-from topojax.runs.folder import differences, plain
+from topojax.runs.guard import plain
+from topojax.runs.logs import Label
 
 _BYTES_PER_WORLD = 12_000
 _ACCELERATOR_LANES = 4096  # for each device
 _FEW_ITERATIONS = 50
 _FOR_DEFAULT_WORLDS = PPOConfig(gae_lambda=0.9)  # with 0.8, a seed now and then learns far less
-_GROUPS = ("options", "ppo")
-# A bank is known by its worlds, wherever the file lies; and a run may be given more steps.
-_MAY_CHANGE = ("bank", "steps", "episodes")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,16 +43,22 @@ class Settings:
     curriculum: str | None = None
     seed: int = 0
     runs: int = 1
+    sweep: dict[str, list[float]] = dataclasses.field(default_factory=dict)
     episodes: int = 1000
     ppo: PPOConfig = dataclasses.field(default_factory=PPOConfig)
 
+    @functools.cached_property
+    def parsed(self) -> tuple[Options, dict[str, object]]:
+        """A gridworld's `options`, as those of `make` and the generator's fields."""
+        return split_options(self.options)
+
     def plain(self) -> dict[str, object]:
-        return plain(dataclasses.asdict(self))
+        return plain(dataclasses.asdict(self) | {"ppo": fixed_fields(self.ppo, self.sweep)})
 
 
 def settle(
     given: Mapping[str, PyTree],
-    earlier: Mapping[str, PyTree] | None = None,
+    earlier: Mapping[str, object] | None = None,
     devices: int | None = None,
 ) -> Settings:
     """Checked settings. What is not `given`, or is None, is as in the `earlier` run, or default."""
@@ -59,7 +68,7 @@ def settle(
     merged: dict[str, PyTree] = {"options": {}, "ppo": {}, **(earlier or {})}
     for name, value in given.items():
         checks.choice("setting", name, names)
-        if name in _GROUPS:
+        if name in ("options", "ppo"):
             merged[name] = {**merged[name], **value}
         elif value is not None and name.endswith("seeds"):
             merged[name] = _stretches(value)
@@ -71,13 +80,14 @@ def settle(
     own_worlds = any(map(merged.get, ("ids", "bank", "levels")))
     usual = HYPERPARAMETERS if merged.get("recipe") else None if own_worlds else _FOR_DEFAULT_WORLDS
     ppo = config_for_device(merged.pop("ppo"), usual, devices)
-    checked_seeds(merged.get("seed", 0), merged.get("runs", 1))
+    merged["sweep"] = checked_sweep(merged.get("sweep", {}), given.get("ppo", ()))
+    labels_of(merged.get("seed", 0), merged.get("runs", 1), merged["sweep"])  # it checks them
     checks.integer("episodes", merged.get("episodes", 1), 1, 2**24)
     return dataclasses.replace(msgspec.convert(merged, Settings), ppo=ppo)
 
 
 def config_for_device(
-    given: Mapping[str, PyTree], usual: PPOConfig | None = None, devices: int | None = None
+    given: Mapping[str, object], usual: PPOConfig | None = None, devices: int | None = None
 ) -> PPOConfig:
     """Each accelerator in use gets more lanes. More lanes get more steps, and so as many updates.
 
@@ -90,7 +100,7 @@ def config_for_device(
     if devices is not None:
         used = checks.integer("devices", devices, 1) * jax.process_count()
     lanes = usual.lanes if on_cpu() else _ACCELERATOR_LANES * used
-    config = dataclasses.replace(usual, **{"lanes": lanes, **given})
+    config = replace(usual, **{"lanes": lanes, **given})
     if config.lanes <= usual.lanes:
         return config
     enough = usual.steps * config.lanes // usual.lanes
@@ -105,35 +115,33 @@ def config_for_device(
     return config
 
 
-def checked_seeds(seed: object, runs: object) -> range:
-    count = checks.integer("runs", runs, 1, 2**16)
+def checked_sweep(
+    sweep: Mapping[str, Iterable[float]], also_set: Collection[str]
+) -> dict[str, list[float]]:
+    """The values of each swept field, with the fields in the order of `PPOConfig`."""
+    checked, fields = {}, [field.name for field in dataclasses.fields(PPOConfig)]
+    for name, values in sweep.items():
+        if checks.choice("PPO setting", name, fields) not in REAL_FIELDS:
+            raise ValueError(f"{name} is not real-valued; sweep any of {', '.join(REAL_FIELDS)}")
+        if name in also_set:
+            raise ValueError(f"{name} is both set and swept; leave one of them out")
+        listed = values if isinstance(values, Iterable) and not isinstance(values, str) else ()
+        checked[name] = [float(real_field(name, value)) for value in listed]
+        if not 0 < len(checked[name]) == len(set(checked[name])):
+            raise ValueError(f"sweep {name} over a list of distinct numbers, got {values!r:.60}")
+    return {name: checked[name] for name in fields if name in checked}
+
+
+def labels_of(seed: object, runs: object, sweep: Mapping[str, Sequence[float]]) -> list[Label]:
+    """Those of all the runs: the seeds of the first arm, then those of the next."""
+    count = checks.integer("runs", runs, 1, 2**16 // math.prod(map(len, sweep.values())))
     first = checks.integer("seed", seed, 0, 2**32 - count)
-    return range(first, first + count)
+    arms = [dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]
+    return [{"seed": seed, **arm} for arm in arms for seed in range(first, first + count)]
 
 
-def require_same(
-    settings: Mapping[str, object], earlier: Mapping[str, object], where: object
-) -> None:
-    """Raise, naming each difference, unless `settings` continue the `earlier` run."""
-    now, then = _flat(settings), _flat(earlier)
-    changed = differences(now, then, _MAY_CHANGE) + ["steps"] * (now["steps"] < then["steps"])
-    if changed:
-        listed = "; ".join(
-            f"{name} was {then.get(name)!r}, now {now.get(name)!r}" for name in changed
-        )
-        raise ValueError(
-            f"cannot resume {where} with other settings: {listed}. Give the earlier ones, which a "
-            "command does if you leave them out, or choose another --out"
-        )
-
-
-def listed_seeds(stretches: Sequence[Sequence[int]]) -> list[int]:
-    return [seed for first, last in stretches for seed in range(first, last + 1)]
-
-
-def _flat(settings: Mapping[str, PyTree]) -> dict[str, PyTree]:
-    rest = {name: value for name, value in settings.items() if name not in _GROUPS}
-    return {**settings.get("options", {}), **settings["ppo"], **rest}
+def fixed_fields(config: PPOConfig, sweep: Collection[str]) -> dict[str, object]:
+    return {name: x for name, x in dataclasses.asdict(config).items() if name not in sweep}
 
 
 def _stretches(seeds: Sequence[int]) -> list[list[int]]:

@@ -1,21 +1,28 @@
-"""Several seeds of PPO under one `vmap`, with the lanes of each split over a mesh."""
+"""Several runs of PPO under one `vmap`, with the lanes of each split over a mesh."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from topojax.agents.ppo import PPO
-from topojax.agents.replay import ReplayPPO
+from topojax.agents.ppo import PPO, TrainState
+from topojax.agents.replay import ReplayPPO, ReplayState
 from topojax.agents.update import Metrics
-from topojax.core.types import PyTree
+from topojax.core.static import replace
 from topojax.io.memory import require_memory
+from topojax.runs.checkpoint import Checkpoint
 from topojax.runs.devices import AXIS, lane_mesh, on_cpu, place
+from topojax.runs.logs import Label
 
+T = TypeVar("T")
 Algorithm: TypeAlias = PPO | ReplayPPO
+RunState: TypeAlias = TrainState | ReplayState
+Iterate: TypeAlias = Callable[[RunState], tuple[RunState, Metrics]]
 _RUN_ONCE = {"xla_backend_optimization_level": 0}  # optimising would take longer than running
 _WHOLE = PartitionSpec()
 _BY_LANE = PartitionSpec(None, AXIS)  # every array of a state has the runs as its first axis
@@ -28,29 +35,37 @@ class Sharded:
     """
 
     def __init__(
-        self, algorithm: Algorithm, params: PyTree, seeds: Sequence[int], devices: int | None
+        self, algorithm: Algorithm, params: object, labels: Sequence[Label], devices: int | None
     ) -> None:
         self.mesh = mesh = _mesh_for(algorithm, devices)
-        like = jax.eval_shape(algorithm.start, jax.random.key(0), params)
-        _require_room(algorithm, like, len(seeds))
-        self.params = place(params, mesh, _WHOLE)
-        self._seeds = place(np.array(seeds, np.uint32), mesh, _WHOLE)
+        swept = {name: np.array([run[name] for run in labels], np.float32) for name in labels[0]}
+        swept.pop("seed")
+        self._seeds = place(np.array([run["seed"] for run in labels], np.uint32), mesh, _WHOLE)
+        self._given = place((swept, params), mesh, _WHOLE)
+
+        def arm(swept: Metrics) -> Algorithm:
+            return with_fields(algorithm, config=replace(algorithm.config, **swept))
+
+        def start(seed: jax.Array, swept: Metrics, params: object) -> RunState:
+            return arm(swept).start(jax.random.key(seed, impl="threefry2x32"), params)
+
+        def iterate(state: RunState, swept: Metrics, params: object) -> tuple[RunState, Metrics]:
+            return _unwrapped(arm(swept).iterate(_wrapped(state, like), params, AXIS))
+
+        started = jax.jit(_each_run(start, len(labels)))  # so that it is traced only once
+        self._like = like = started.eval_shape(self._seeds, *self._given)
+        _require_room(algorithm, like, len(labels))
         self._specs = type(like)(*(_BY_LANE if f == "lanes" else _WHOLE for f in like._fields))
         layout = type(like)(*(NamedSharding(mesh, spec) for spec in self._specs))
-
-        def start(seed: jax.Array, params: PyTree) -> PyTree:
-            return _unwrapped(algorithm.start(jax.random.key(seed, impl="threefry2x32"), params))
-
-        def iterate(state: PyTree, params: PyTree) -> PyTree:
-            return _unwrapped(algorithm.iterate(_wrapped(state, like), params, AXIS))
-
         self._start = jax.jit(
-            _each_run(start, len(seeds)), out_shardings=layout, compiler_options=_RUN_ONCE
+            lambda *given: _unwrapped(started(*given)),
+            out_shardings=layout,
+            compiler_options=_RUN_ONCE,
         )
         mapped = jax.shard_map(
-            _each_run(iterate, len(seeds)),
+            _each_run(iterate, len(labels)),
             mesh=mesh,
-            in_specs=(self._specs, _WHOLE),
+            in_specs=(self._specs, _WHOLE, _WHOLE),
             out_specs=(self._specs, _WHOLE),
             check_vma=False,
         )
@@ -58,45 +73,50 @@ class Sharded:
             mapped, out_shardings=(layout, NamedSharding(mesh, _WHOLE)), donate_argnums=0
         )
 
-    def start(self) -> PyTree:
-        return self._start(self._seeds, self.params)
+    def start(self) -> RunState:
+        return self._start(self._seeds, *self._given)
 
-    def outline(self) -> PyTree:
-        """The shapes and dtypes of a state."""
-        return self._start.eval_shape(self._seeds, self.params)
-
-    def restore(self, state: PyTree) -> PyTree:
-        """A state of NumPy arrays, from any mesh, laid out on this one."""
-        parts = zip(jax.tree.map(np.array, state), self._specs, strict=True)
+    def restore(self, saved: Checkpoint) -> RunState:
+        """The state of a checkpoint, from any mesh, laid out on this one."""
+        state = jax.tree.map(np.array, saved.tree(jax.eval_shape(_unwrapped, self._like)))
+        parts = zip(state, self._specs, strict=True)
         return type(state)(*(place(part, self.mesh, spec) for part, spec in parts))
 
-    def compile(self, state: PyTree) -> Callable[[PyTree], tuple[PyTree, Metrics]]:
-        """One iteration of every run. It uses up the state that it is given."""
-        compiled = self._iterate.lower(state, self.params).compile()
-        return lambda state: compiled(state, self.params)
+    def compile(self, state: RunState, meanwhile: Callable[[], object] = lambda: None) -> Iterate:
+        """One iteration of every run, which uses up its state. A thread of its own compiles it."""
+        with ThreadPoolExecutor(1) as pool:
+            compiled = pool.submit(self._iterate.lower(state, *self._given).compile)
+            meanwhile()
+        return lambda state: compiled.result()(state, *self._given)
+
+
+def with_fields(algorithm: Algorithm, **fields: object) -> Algorithm:
+    """The same algorithm, with other fields in its `PPO`."""
+    if isinstance(algorithm, PPO):
+        return replace(algorithm, **fields)
+    return dataclasses.replace(algorithm, ppo=replace(algorithm.ppo, **fields))
 
 
 def _is_key(leaf: jax.Array) -> bool:
     return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-def _unwrapped(tree: PyTree) -> PyTree:
+def _unwrapped(tree: T) -> T:
     return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if _is_key(leaf) else leaf, tree)
 
 
-def _wrapped(tree: PyTree, like: PyTree) -> PyTree:
+def _wrapped(tree: T, like: T) -> T:
     wrap = functools.partial(jax.random.wrap_key_data, impl="threefry2x32")
     return jax.tree.map(lambda leaf, was: wrap(leaf) if _is_key(was) else leaf, tree, like)
 
 
-def _each_run(
-    function: Callable[[PyTree, PyTree], PyTree], runs: int
-) -> Callable[[PyTree, PyTree], PyTree]:
+def _each_run(function: Callable[..., T], runs: int) -> Callable[..., T]:
+    """`function` mapped over all its arguments but the last, which is `params`."""
     if runs > 1:
-        return jax.vmap(function, in_axes=(0, None))
+        return jax.vmap(function, in_axes=(0, 0, None))
 
-    def alone(first: PyTree, params: PyTree) -> PyTree:  # a batch of one slows matrix products
-        result = function(jax.tree.map(lambda leaf: leaf[0], first), params)
+    def alone(first: object, swept: Metrics, params: object) -> T:  # a batch of one is slower
+        result = function(*jax.tree.map(lambda leaf: leaf[0], (first, swept)), params)
         return jax.tree.map(lambda leaf: leaf[None], result)
 
     return alone
@@ -118,12 +138,12 @@ def _mesh_for(algorithm: Algorithm, devices: int | None) -> Mesh:
     return mesh
 
 
-def _require_room(algorithm: Algorithm, like: PyTree, runs: int) -> None:
-    def size(tree: PyTree) -> int:
-        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+def _require_room(algorithm: Algorithm, like: RunState, runs: int) -> None:
+    def size(tree: object) -> int:
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree)) // runs
 
     config = algorithm.config
-    units = sum(sum(leaf.shape) for leaf in jax.tree.leaves(like.weights))
+    units = sum(sum(leaf.shape[1:]) for leaf in jax.tree.leaves(like.weights))
     sample = 2 * size(like.lanes.obs) // config.lanes + 48 + 4 * units // config.minibatches
     need = runs * (config.batch * sample // jax.process_count() + 3 * size(like))
     if on_cpu():

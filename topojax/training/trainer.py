@@ -1,10 +1,8 @@
 """`train`, for any environment and network."""
 
-import contextlib
-import dataclasses
 import hashlib
-import re
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,32 +10,35 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from topojax import checks
 from topojax.agents import PPO, Policy, PPOConfig, Rollout, visible_codes
+from topojax.agents.config import REAL_FIELDS
 from topojax.agents.replay import Replay, ReplayPPO
-from topojax.agents.storage import saved_codes
 from topojax.agents.update import ExtraLoss, Metrics
 from topojax.core.environment import Environment
-from topojax.core.types import PyTree
+from topojax.core.static import replace
+from topojax.core.types import ParamsT, StateT
 from topojax.core.validation import check_environment
 from topojax.env.params import Params
 from topojax.io.files import StrPath
-from topojax.io.progress import Progress
 from topojax.runs.description import describe
-from topojax.runs.folder import plain, stable_repr
-from topojax.runs.logs import checked_services
-from topojax.training.naming import opened
-from topojax.training.pictures import save_curves
-from topojax.training.run import Record, Run
-from topojax.training.settings import checked_seeds, config_for_device, require_same
+from topojax.runs.guard import Record, plain
+from topojax.training.heldout import Heldout
+from topojax.training.run import Job, Run, RunOptions
+from topojax.training.saving import opened
+from topojax.training.settings import checked_sweep, config_for_device, fixed_fields, labels_of
+from topojax.training.sharded import Algorithm
+from topojax.training.summary import SUMMARY, finish
 
 
 class Trained(NamedTuple):
     """What `train` returns.
 
     Attributes:
-        policy: the policy of the first seed.
-        policies: that of each seed.
-        history: the metrics of `PPO.iterate` and your own, each `(iterations, runs)`.
+        policy: the policy of the first run.
+        policies: that of each run: the seeds of the first arm of a sweep, then those of the next.
+        history: the metrics of `PPO.iterate` and your own, each `(iterations, runs)`. Those such as
+            `heldout/success` are NaN where no score was taken.
         folder: where the checkpoint, `metrics.csv` and `learning_curve.png` are.
     """
 
@@ -46,10 +47,15 @@ class Trained(NamedTuple):
     history: dict[str, np.ndarray]
     folder: Path
 
+    @property
+    def summary(self) -> dict[str, object]:
+        """The content of the folder's `summary.json`."""
+        return json.loads((self.folder / SUMMARY).read_text())
+
 
 def train(
-    env: Environment[PyTree, PyTree],
-    params: PyTree,
+    env: Environment[StateT, ParamsT],
+    params: ParamsT,
     config: PPOConfig | None = None,
     *,
     out: StrPath | None = None,
@@ -60,6 +66,9 @@ def train(
     curriculum: Replay | None = None,
     seed: int = 0,
     runs: int = 1,
+    sweep: Mapping[str, Iterable[float]] | None = None,
+    heldout: object = None,
+    heldout_episodes: int = 1000,
     log: str | Iterable[str] = (),
     devices: int | None = None,
     checkpoint_seconds: float = 10,
@@ -80,6 +89,11 @@ def train(
         curriculum: `Replay()`, for an environment made from a sampler of levels.
         seed: of the weights and the lanes.
         runs: train this many seeds under one `vmap`.
+        sweep: the values to try of real-valued fields of `PPOConfig`, which `config` leaves at
+            their defaults. Each combination is an arm of `runs` seeds, under the same `vmap`.
+        heldout: params of `env` in which to score the policies during training and at its end; or
+            the `(env, params)` that `make` returns.
+        heldout_episodes: of the score at the end.
         log: "tensorboard", "wandb" or both, beside `metrics.csv`.
         devices: how many to spread the lanes over; by default, all.
         checkpoint_seconds: the time between checkpoints.
@@ -89,72 +103,45 @@ def train(
     Returns:
         The trained policies and the history.
     """
-    seeds, services = checked_seeds(seed, runs), checked_services(log)
-    require_interval(checkpoint_seconds)
+    options = RunOptions(log, devices, checkpoint_seconds, progress, accept_code_change)
     config = config_for_device({}, devices=devices) if config is None else config
-    codes = visible_codes(env, params, edited=curriculum is not None)
-    ppo = PPO(env, config, codes, network, extra_loss, metrics)
-    check_environment(ppo.env, params)
-    if not isinstance(curriculum, Replay | None):
-        raise ValueError(f"curriculum must be a Replay, such as Replay(), got {curriculum!r:.60}")
-    given = {"env": ppo.env, "module": network, "curriculum": curriculum}
-    settings = plain({"seed": seed, "runs": runs, "ppo": dataclasses.asdict(config)})
-    settings |= {"extra_loss": extra_loss is not None, "metrics": metrics is not None}
-    reprs = {name: stable_repr(part) for name, part in given.items()}
-    identity = describe(**given, params=params, extra_loss=extra_loss, metrics=metrics)
-    record = Record(reprs | settings, fingerprint_of(params), identity=identity)
-    with opened(out, type(ppo.env.unwrapped).__name__, resume) as (folder, saved):
-        if saved:
-            _require_same_program(record, saved.record, folder)
-            record = saved.continued_by(record, accept_code_change)
-            ppo = dataclasses.replace(ppo, codes=saved_codes(saved.checkpoint))
-        algorithm = ReplayPPO(ppo, curriculum) if curriculum else ppo
-        run = Run(algorithm, params, seeds, record, saved, devices)
-        train_to_end(run, folder, services, checkpoint_seconds, progress)
-        if jax.process_index() == 0:
-            save_curves(folder, run.history, config.batch, {})
+    parts = {"module": network, "extra_loss": extra_loss, "metrics": metrics}
+    algorithm = algorithm_for(env, params, config, curriculum, **parts)
+    chosen = [name for name in REAL_FIELDS if getattr(config, name) != getattr(PPOConfig, name)]
+    swept = checked_sweep(sweep or {}, chosen)
+    labels = labels_of(seed, runs, swept)
+    learner = algorithm if isinstance(algorithm, PPO) else algorithm.ppo
+    given = parts | {"env": learner.env, "curriculum": curriculum}
+    settings = given | {"extra_loss": extra_loss is not None, "metrics": metrics is not None}
+    settings |= {"seed": seed, "runs": runs, "sweep": swept, "ppo": fixed_fields(config, swept)}
+    scoring = None
+    if heldout is not None:
+        is_pair = isinstance(heldout, tuple) and isinstance(heldout[0], Environment)
+        given["heldout"] = made = heldout if is_pair else (env, heldout)
+        scoring = Heldout(*made, checks.integer("heldout_episodes", heldout_episodes, 1, 2**24))
+    record = Record(plain(settings), describe(**given, params=params), fingerprint_of(params))
+    with opened(out, type(learner.env.unwrapped).__name__, resume) as folder:
+        finish(run := Run(Job(algorithm, params, record, labels, scoring), folder, options))
     policies = run.policies()
     return Trained(policies[0], policies, run.history, folder)
 
 
-def _require_same_program(now: Record, earlier: Record, folder: Path) -> None:
-    if "ids" in earlier.settings:
-        raise ValueError(f"{folder} was begun by topojax train; go on with topojax train --resume")
-    # An identity says all that a repr does. Without one, what both reprs name must agree.
-    settled = {
-        name: earlier.settings.get(name)
-        for name in ("env", "module", "curriculum")
-        if earlier.identity.values or _agree(now.settings[name], earlier.settings.get(name))
-    }
-    require_same(now.settings | settled, earlier.settings, folder)
+def algorithm_for(
+    env: Environment[StateT, ParamsT],
+    params: ParamsT,
+    config: PPOConfig,
+    curriculum: Replay | None = None,
+    **parts: object,
+) -> Algorithm:
+    """A checked `PPO` with the further fields `parts`, inside any curriculum."""
+    if not isinstance(curriculum, Replay | None):
+        raise ValueError(f"curriculum must be a Replay, such as Replay(), got {curriculum!r:.60}")
+    ppo = replace(PPO(env, config, visible_codes(env, params, edited=bool(curriculum))), **parts)
+    check_environment(ppo.env, params)
+    return ReplayPPO(ppo, curriculum) if curriculum else ppo
 
 
-def _agree(first: object, second: object) -> bool:
-    """Whether two reprs have the same classes, and the same values in the fields of both."""
-    classes = [re.findall(r"(?:^|env=)(\w+)", str(text)) for text in (first, second)]
-    fields = [re.findall(r"(\w+)=(\(.*?\)|[^,()]*)", str(text)) for text in (first, second)]
-    shared = {name for name, _ in fields[0]} & {name for name, _ in fields[1]}
-    values = [[field for field in each if field[0] in shared] for each in fields]
-    return classes[0] == classes[1] and values[0] == values[1]
-
-
-def train_to_end(
-    run: Run, folder: Path, services: Sequence[str], seconds: float, progress: bool
-) -> None:
-    """Process 0 alone writes, and shows progress."""
-    leads, total = jax.process_index() == 0, run.algorithm.config.iterations
-    log = run.log_to(folder, services) if leads else None
-    shown = Progress("Training" if progress and leads else None, total, run.iterations)
-    with log or contextlib.nullcontext(), shown:
-        run.advance(total, log, seconds, shown)
-
-
-def require_interval(seconds: float) -> None:
-    if not seconds >= 0:
-        raise ValueError(f"--checkpoint-seconds must be at least 0, got {seconds}")
-
-
-def fingerprint_of(params: PyTree) -> str:
+def fingerprint_of(params: object) -> str:
     """A digest of any params. A bank's goes by its worlds, whose tables may change in a release."""
     if isinstance(params, Params):
         params = params.tables and params.tables.tag, params.sampler, params.p_slip
