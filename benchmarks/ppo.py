@@ -1,7 +1,7 @@
 """PPO with its default settings, end to end against its networks alone, on one core.
 
 The networks alone do the same acting forward passes and the same updates on a stored rollout. End
-to end adds the environment, the drawing of actions, the advantages and the time-outs' values.
+to end adds the environment, the drawing of actions and the time-outs' values.
 XLand-MiniGrid's FourRooms runs in the same loop if it is installed; its network reads the tiles
 of the view and not their colours, so that its input is of about the same width.
 """
@@ -20,8 +20,9 @@ from timing import Timer, add_turns, in_turns, on_one_core, parser_for, ratio, r
 import topojax
 from topojax import ArraySpec, TimeStep
 from topojax.agents import PPO, PPOConfig, visible_codes
-from topojax.agents.ppo import TrainState
-from topojax.agents.update import Batch, update
+from topojax.agents.optimisation import Fit
+from topojax.agents.ppo import TrainState, bootstrapped
+from topojax.agents.update import Batch
 from topojax.core.types import Key, PyTree
 from topojax.io.printing import format_table
 
@@ -75,13 +76,13 @@ def timers(ppo: PPO, params: PyTree) -> dict[str, Timer]:
     @jax.jit
     def store(state: TrainState, params: PyTree) -> Batch:
         lanes, rollout = ppo.roll_out(key, state.weights, state.lanes, params)
-        return ppo.assess(state.weights, rollout, lanes)
+        return bootstrapped(ppo.network, state.weights, rollout, lanes)
 
     @jax.jit
     def networks(state: TrainState, batch: Batch) -> PyTree:
         weights, optimiser_state, memory = state.weights, state.optimiser_state, state.lanes.memory
         acted = jax.lax.map(lambda obs: ppo.network.step(weights, memory, obs), batch.obs)
-        return acted, update(key, weights, optimiser_state, memory, batch, ppo.network, ppo.config)
+        return acted, ppo._update(None)(key, Fit(weights, optimiser_state), None, memory, batch)
 
     def end_to_end() -> None:
         nonlocal state

@@ -1,6 +1,5 @@
 import math
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,9 +9,9 @@ from scipy import stats
 from topojax import ArraySpec
 from topojax.agents import PPOConfig
 from topojax.agents.advantages import estimate_advantages, timeout_values
-from topojax.agents.dense import dense
 from topojax.agents.distributions import Categorical, Gaussian, lane_keys, to_env_action
 from topojax.agents.encoding import Planes, encode
+from topojax.agents.networks import Outputs
 from topojax.agents.update import Batch, ppo_loss
 from topojax.runs.devices import join_processes, lane_mesh
 
@@ -21,17 +20,15 @@ DRAWS = 20_000
 
 def test_advantages_are_discounted_sums_of_errors_within_an_episode():
     rng = np.random.default_rng(0)
-    reward, value, final = rng.normal(size=(3, 9, 5)).astype(np.float32)
-    done, last = rng.random((9, 5)) < 0.3, rng.normal(size=5).astype(np.float32)
-    expected = np.zeros((9, 5))
+    reward, value, after = rng.normal(size=(3, 9, 5)).astype(np.float32)
+    done, expected = rng.random((9, 5)) < 0.3, np.zeros((9, 5))
     for start, lane in np.ndindex(9, 5):
         for t in range(start, 9):
-            after = final[t] if done[t, lane] else np.vstack([value, last])[t + 1]
-            error = reward[t, lane] + 0.9 * after[lane] - value[t, lane]
+            error = reward[t, lane] + 0.9 * after[t, lane] - value[t, lane]
             expected[start, lane] += (0.9 * 0.7) ** (t - start) * error
             if done[t, lane]:
                 break
-    found = jax.jit(estimate_advantages)(reward, value, done, final, last, 0.9, 0.7)
+    found = jax.jit(estimate_advantages)(reward, value, after, done, 0.9, 0.7)
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -41,22 +38,6 @@ def test_every_time_out_is_valued_however_many_a_lane_has():
     finals = np.arange(1, 73, dtype=np.float32).reshape(12, 6)
     found = jax.jit(timeout_values, static_argnums=0)(jnp.square, finals, truncated)
     np.testing.assert_array_equal(found, finals**2 * truncated)
-
-
-def test_the_dense_layer_has_the_weights_and_derivatives_of_flaxs():
-    inputs = jax.random.normal(jax.random.key(0), (2, 9, 5))
-
-    def results(layer):
-        weights = layer.init(jax.random.key(1), inputs[0])
-
-        def loss(weights, inputs):
-            return jnp.sin(layer.apply(weights, inputs)).sum()
-
-        gradient = jax.vmap(jax.grad(loss, (0, 1)), (None, 0))
-        return weights, jax.jit(lambda *at: jax.jvp(gradient, at, at))(weights, inputs)
-
-    ours, plain = results(dense(3, nn.initializers.lecun_normal(), "layer")), results(nn.Dense(3))
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), ours, plain)
 
 
 def test_categorical_draws_follow_their_probabilities():
@@ -117,9 +98,10 @@ def test_a_policy_tells_a_code_that_it_has_no_plane_for_from_floor():
     ("ratio", "advantage", "gain"), [(2, 1, 1.2), (2, -1, -2), (0.5, 1, 0.5), (0.5, -1, -0.8)]
 )
 def test_the_loss_takes_the_worse_of_the_clipped_and_plain_gains(ratio, advantage, gain):
-    one = jnp.ones(1)
-    batch = Batch(None, jnp.zeros(1, int), math.log(0.5 / ratio) * one, None, advantage * one, one)
-    loss, _ = ppo_loss(Categorical(jnp.log(jnp.full((1, 2), 0.5))), 3 * one, batch, PPOConfig())
+    one = np.ones(1, np.float32)
+    batch = Batch(None, np.zeros(1, int), math.log(0.5 / ratio) * one, *[None] * 5)
+    outputs = Outputs(Categorical(np.log(np.float32([[0.5, 0.5]]))), 3 * one)
+    loss, _ = ppo_loss(outputs, batch, advantage * one, one, PPOConfig())
     assert float(loss[0]) == pytest.approx(0.5 * 2 - gain - 0.03 * math.log(2), abs=1e-5)
 
 

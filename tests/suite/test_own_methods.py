@@ -62,15 +62,7 @@ def test_a_memory_of_one_worlds_shape_is_refused_for_other_sizes(tmp_path):
 
 @pytest.mark.parametrize("protocol", ["independent", "consecutive"])
 def test_a_learner_may_keep_a_state_for_each_lane(tmp_path, protocol):
-    class Remembers(Learner):
-        def start_curiosity(self, key):
-            return jnp.zeros(self.lanes, jnp.int32)
-
-        def act(self, memory, percept, draw):
-            memory, action = super().act(memory, percept, draw)
-            return memory._replace(curiosity=memory.curiosity.at[:].set(action)), action
-
-    learner = Remembers(lanes=4, rollout=8, minibatches=2, width=4)
+    learner = Learner(lanes=4, rollout=8, minibatches=2, width=4, network="gru")
     how = {"steps": 320, "eval_episodes": 20, "protocol": protocol}
     assert transfer(learner, out=tmp_path, **how, **SPLITS)[0]["frozen_success"] > 0.4
 

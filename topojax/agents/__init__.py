@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from topojax.agents.bonuses import ICMBonus, LearntBonus, RNDBonus, Transitions
 from topojax.agents.config import PPOConfig
 from topojax.agents.encoding import visible_codes
 from topojax.agents.guided.method import Guided
@@ -20,10 +21,14 @@ else:  # that package builds on this one
 __all__ = [
     "PPO",
     "Guided",
+    "ICMBonus",
+    "LearntBonus",
     "Minibatch",
     "PPOConfig",
     "Policy",
+    "RNDBonus",
     "Rollout",
+    "Transitions",
     "evaluate",
     "load_policy",
     "visible_codes",

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from topojax.core.types import PyTree
+from topojax.core.types import TreeT
 
 
 def timeout_values(
-    value_of: Callable[[PyTree], jax.Array], finals: PyTree, truncated: jax.Array
+    value_of: Callable[[TreeT], jax.Array], finals: TreeT, truncated: jax.Array
 ) -> jax.Array:
     """(steps, lanes): `value_of` the `finals` where `truncated`, and zero elsewhere.
 
@@ -34,20 +34,13 @@ def timeout_values(
 def estimate_advantages(
     reward: jax.Array,
     value: jax.Array,
+    next_value: jax.Array,
     done: jax.Array,
-    final_value: jax.Array,
-    last_value: jax.Array,
     discount: float,
     gae_lambda: float,
 ) -> jax.Array:
-    """(steps, lanes) advantages; add `value` for the critic's targets.
-
-    Args:
-        final_value: (steps, lanes): what follows an episode's end; see `timeout_values`.
-        last_value: (lanes,): of the observation after the last step.
-    """
-    following = jnp.where(done, final_value, jnp.concatenate([value[1:], last_value[None]]))
-    errors = reward + discount * following - value
+    """(steps, lanes) advantages. `next_value` is of what a step led to, before any auto-reset."""
+    errors = reward + discount * next_value - value
 
     def look_back(
         later: jax.Array, step: tuple[jax.Array, jax.Array]
@@ -56,4 +49,4 @@ def estimate_advantages(
         advantage = error + discount * gae_lambda * jnp.where(ended, 0, later)
         return advantage, advantage
 
-    return jax.lax.scan(look_back, jnp.zeros_like(last_value), (errors, done), reverse=True)[1]
+    return jax.lax.scan(look_back, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]

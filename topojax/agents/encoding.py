@@ -10,7 +10,7 @@ import numpy as np
 from topojax.bank.phases import FIRST_SWITCH
 from topojax.bank.tables import Tables
 from topojax.core.specs import ArraySpec, Spec, widest_spec
-from topojax.core.types import PyTree
+from topojax.core.types import Obs, PyTree
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.env.terrain import present
@@ -39,7 +39,7 @@ def fields_of(spec: Spec, name: str = "") -> Fields:
     return tuple(field for part in parts for field in part)
 
 
-def blank_observation(fields: Fields, *batch: int) -> PyTree:
+def blank_observation(fields: Fields, *batch: int) -> Obs:
     arrays: dict[str, PyTree] = {}
     for name, spec in fields:
         *folders, last = name.split("/")

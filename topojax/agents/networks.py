@@ -6,13 +6,13 @@ from typing import NamedTuple, TypeAlias
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax.typing import VariableDict
 
-from topojax.agents.dense import dense
 from topojax.agents.distributions import Categorical, Distribution, Gaussian
 from topojax.agents.encoding import Fields, Planes, blank_observation, encode, is_codes
 from topojax.core.arrays import select
 from topojax.core.specs import ArraySpec, describe
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Key, Obs, PyTree, TreeT
 
 Memory: TypeAlias = PyTree  # arrays of (lanes, ...), or None for a network that has none
 
@@ -31,7 +31,7 @@ class Outputs(NamedTuple):
 
 
 class ActorCritic(nn.Module):
-    """A policy and a value on a shared torso. Use `start`, `step` and `unroll`."""
+    """A policy and a value on a shared torso. Use `start`, `step` and `run`."""
 
     fields: Fields  # `encoding.fields_of(env.observation_spec)`
     action_spec: ArraySpec
@@ -44,7 +44,7 @@ class ActorCritic(nn.Module):
     marks_others: bool = False
 
     @nn.nowrap
-    def start(self, key: Key) -> PyTree:
+    def start(self, key: Key) -> VariableDict:
         """Fresh weights."""
         obs = blank_observation(self.fields, 1, 1)
         weights = self.init(key, self.blank_memory(1), obs, jnp.zeros((1, 1), bool))
@@ -71,35 +71,33 @@ class ActorCritic(nn.Module):
 
     @nn.nowrap
     def step(
-        self, weights: PyTree, memory: Memory, obs: PyTree
+        self, weights: VariableDict, memory: Memory, obs: Obs
     ) -> tuple[Memory, Distribution, jax.Array]:
         """The next memory, the policy and the `(lanes,)` value. `forget` when an episode ends."""
         memory, outputs = self.run(weights, memory, obs, None)
         return memory, outputs.policy, outputs.value
 
     @nn.nowrap
-    def unroll(
-        self, weights: PyTree, memory: Memory, obs: PyTree, done: jax.Array
-    ) -> tuple[Distribution, jax.Array]:
-        """The policies and values of `(steps, lanes)` observations, forgetting after `done`."""
-        return self.run(weights, memory, obs, done)[1][:2]
-
-    @nn.nowrap
     def run(
-        self, weights: PyTree, memory: Memory, obs: PyTree, done: jax.Array | None
+        self, weights: VariableDict, memory: Memory, obs: Obs, done: jax.Array | None
     ) -> tuple[Memory, Outputs]:
-        """`unroll` with all outputs; without `done`, one step."""
+        """Over `(steps, lanes)` observations, forgetting after `done`; without it, one step."""
         return self.apply(weights, memory, obs, done)  # type: ignore[return-value]
 
+    @nn.nowrap
+    def features(self, obs: Obs) -> jax.Array:
+        """`(..., n)` float32: the observations as the MLP reads them."""
+        batch, arrays = self._batch_of(obs), zip(jax.tree.leaves(obs), self.fields, strict=True)
+        parts = [encode(array, spec, Planes(self.codes)) for array, (_, spec) in arrays]
+        return jnp.concatenate([part.reshape(*batch, -1) for part in parts], axis=-1)
+
     @nn.compact
-    def __call__(
-        self, memory: Memory, obs: PyTree, done: jax.Array | None
-    ) -> tuple[Memory, Outputs]:
+    def __call__(self, memory: Memory, obs: Obs, done: jax.Array | None) -> tuple[Memory, Outputs]:
         batch, spec = self._batch_of(obs), self.action_spec
         size = spec.choices or math.prod(spec.shape)
         if self.module is None:
             memory, hidden = self._torso(memory, obs, done, batch)
-            outputs = dense(size + 1, head_init, "head")(hidden)
+            outputs = nn.Dense(size + 1, kernel_init=head_init, name="head")(hidden)
             results: PyTree = outputs[:, :-1], outputs[:, -1]
         else:
             memory, results = self._own(memory, obs, done, batch, size)
@@ -112,7 +110,7 @@ class ActorCritic(nn.Module):
         return memory, Outputs(policy, value, extra)
 
     @nn.nowrap
-    def _batch_of(self, obs: PyTree) -> tuple[int, ...]:
+    def _batch_of(self, obs: Obs) -> tuple[int, ...]:
         arrays, specs = jax.tree.leaves(obs), [spec for _, spec in self.fields]
         batch = arrays[0].shape[: max(arrays[0].ndim - len(specs[0].shape), 0)]
         if [array.shape for array in arrays] != [batch + spec.shape for spec in specs]:
@@ -125,7 +123,7 @@ class ActorCritic(nn.Module):
 
     @nn.nowrap
     def _torso(
-        self, memory: Memory, obs: PyTree, done: jax.Array | None, batch: tuple[int, ...]
+        self, memory: Memory, obs: Obs, done: jax.Array | None, batch: tuple[int, ...]
     ) -> tuple[Memory, jax.Array]:
         parts = []
         for array, (_, spec) in zip(jax.tree.leaves(obs), self.fields, strict=True):
@@ -135,23 +133,30 @@ class ActorCritic(nn.Module):
             parts.append(part.reshape(len(part), -1))
         hidden = jnp.concatenate(parts, axis=-1)
         for layer in range(self.depth - self.recurrent):
-            hidden = nn.relu(dense(self.width, RELU_INIT, f"dense{layer}")(hidden))
+            hidden = nn.relu(
+                nn.Dense(self.width, kernel_init=RELU_INIT, name=f"dense{layer}")(hidden)
+            )
         if not self.recurrent:
             return memory, hidden
         # The inputs' share of the gates is one large product, outside the loop over time.
-        gates = dense(3 * self.width, _LINEAR_INIT, "gru_input")(hidden)
+        gates = nn.Dense(3 * self.width, kernel_init=_LINEAR_INIT, name="gru_input")(hidden)
         kernel = self.param("gru_memory", _LINEAR_INIT, (self.width, 3 * self.width), "float32")
         memory, recalled = _recur(kernel, memory, gates.reshape(*batch, -1), done)
         return memory, jnp.concatenate([hidden, recalled.reshape(-1, self.width)], axis=-1)
 
     @nn.nowrap
     def _own(
-        self, memory: Memory, obs: PyTree, done: jax.Array | None, batch: tuple[int, ...], size: int
+        self,
+        memory: Memory,
+        obs: Obs,
+        done: jax.Array | None,
+        batch: tuple[int, ...],
+        size: int,
     ) -> tuple[Memory, PyTree]:
         """The results of the user's module, with one axis of samples."""
         assert self.module is not None
 
-        def merged(tree: PyTree) -> PyTree:
+        def merged(tree: TreeT) -> TreeT:
             return jax.tree.map(lambda a: a.reshape(math.prod(batch), *a.shape[len(batch) :]), tree)
 
         def advance(module: nn.Module, memory: Memory, inputs: PyTree) -> tuple[Memory, PyTree]:
@@ -177,7 +182,9 @@ class ActorCritic(nn.Module):
         return memory, tuple(results)
 
 
-def head_init(key: Key, shape: tuple[int, ...], dtype: PyTree = jnp.float32) -> jax.Array:
+def head_init(
+    key: Key, shape: tuple[int, ...], dtype: jax.typing.DTypeLike = jnp.float32
+) -> jax.Array:
     return _LINEAR_INIT(key, shape, dtype) * _POLICY_GAIN
 
 

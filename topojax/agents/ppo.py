@@ -7,21 +7,18 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
+from flax.typing import VariableDict
 
-from topojax.agents.advantages import estimate_advantages, timeout_values
+from topojax.agents.advantages import timeout_values
+from topojax.agents.bonuses import LearntBonus, require_bonus
 from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import draws_for, lane_keys, require_learnable, to_env_action
 from topojax.agents.encoding import fields_of
 from topojax.agents.networks import ActorCritic, Memory
+from topojax.agents.optimisation import Fit, clipped_adam, over_devices
 from topojax.agents.outcomes import OUTCOME, TOTALS, EpisodeOutcome, episode_totals, success_of
-from topojax.agents.update import (
-    Batch,
-    ExtraLoss,
-    Metrics,
-    annealed_optimiser,
-    over_devices,
-    update,
-)
+from topojax.agents.update import Batch, ExtraLoss, Metrics, Update
 from topojax.core.arrays import select
 from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
@@ -29,7 +26,7 @@ from topojax.core.static import Static
 from topojax.core.stream import wrap_key
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Info, Key, Obs, PyTree
 
 
 class Lanes(NamedTuple):
@@ -37,7 +34,7 @@ class Lanes(NamedTuple):
 
     number: jax.Array  # (lanes,) int32; a lane's chance follows from it, not from its device
     state: PyTree
-    obs: PyTree
+    obs: Obs
     memory: Memory
     tally: Tally
     latest: EpisodeOutcome
@@ -46,15 +43,11 @@ class Lanes(NamedTuple):
 class TrainState(NamedTuple):
     """All that a run needs to go on."""
 
-    weights: PyTree
-    optimiser_state: PyTree
+    weights: VariableDict
+    optimiser_state: optax.OptState
     key: jax.Array  # (2,) uint32: a Threefry key's words
     lanes: Lanes
-
-    @property
-    def moments(self) -> PyTree:
-        """Another name for `optimiser_state`."""
-        return self.optimiser_state
+    bonus_state: object = None
 
 
 class Rollout(NamedTuple):
@@ -65,7 +58,7 @@ class Rollout(NamedTuple):
         action: the actions, as drawn.
         log_prob: of each action.
         value: of each observation.
-        reward: of each step.
+        reward: of each step, without any learnt bonus.
         done: the step ended an episode.
         truncated: it did so because time ran out.
         final: the network's memory and the observation, before any auto-reset.
@@ -73,16 +66,16 @@ class Rollout(NamedTuple):
         info: each step's `info`. It is kept only for an `extra_loss` or `metrics`.
     """
 
-    obs: PyTree
+    obs: Obs
     action: jax.Array
     log_prob: jax.Array
     value: jax.Array
     reward: jax.Array
     done: jax.Array
     truncated: jax.Array
-    final: tuple[Memory, PyTree]
+    final: tuple[Memory, Obs]
     episode: Metrics
-    info: PyTree = None
+    info: Info | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,18 +94,21 @@ class PPO(Static):
         extra_loss: `extra_loss(minibatch)`, of a `Minibatch`. Its mean is added to PPO's loss.
         metrics: `metrics(rollout)`, of a `Rollout`, returns a dict of arrays. Their means join the
             metrics of each iteration.
+        bonus: a `LearntBonus`, such as `RNDBonus()`, to add to the rewards that are learnt from.
     """
 
-    env: Environment[PyTree, PyTree]
+    env: Environment
     config: PPOConfig = dataclasses.field(default_factory=PPOConfig)
     codes: tuple[int, ...] | None = None
     module: nn.Module | None = None
     extra_loss: ExtraLoss | None = None
     metrics: Callable[[Rollout], Metrics] | None = None
+    bonus: LearntBonus | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "env", with_autoreset(self.env, "PPO"))
         require_learnable(self.env.action_spec)
+        require_bonus(self.bonus)
         if not isinstance(self.config, PPOConfig):
             raise ValueError(
                 f"config must be a PPOConfig, got {type(self.config).__name__}; the environment's "
@@ -128,12 +124,19 @@ class PPO(Static):
     @property
     def network(self) -> ActorCritic:
         """The network, which `Policy` pairs with trained weights."""
-        fields, config, module = fields_of(self.env.observation_spec), self.config, self.module
-        recurrent = config.recurrent if module is None else hasattr(module, "blank_memory")
-        shape = config.width, config.depth, recurrent, self.codes, config.network == "conv"
-        return ActorCritic(fields, self.env.action_spec, *shape, module)
+        config, module = self.config, self.module
+        return ActorCritic(
+            fields=fields_of(self.env.observation_spec),
+            action_spec=self.env.action_spec,
+            width=config.width,
+            depth=config.depth,
+            recurrent=config.recurrent if module is None else hasattr(module, "blank_memory"),
+            codes=self.codes,
+            convolutional=config.network == "conv",
+            module=module,
+        )
 
-    def train(self, key: Key, params: PyTree) -> tuple[TrainState, Metrics]:
+    def train(self, key: Key, params: object) -> tuple[TrainState, Metrics]:
         """Do a whole run. Map it over keys for many seeds.
 
         Args:
@@ -147,7 +150,7 @@ class PPO(Static):
         state, length = self.start(key, params), self.config.iterations
         return jax.lax.scan(lambda state, _: self.iterate(state, params), state, length=length)
 
-    def start(self, key: Key, params: PyTree) -> TrainState:
+    def start(self, key: Key, params: object) -> TrainState:
         """Begin a run.
 
         Args:
@@ -158,15 +161,21 @@ class PPO(Static):
             Fresh weights, and every lane at the start of an episode.
         """
         weights_key, reset_key, run_key = jax.random.split(key, 3)
-        weights = self.network.start(weights_key)
+        weights, update = self.network.start(weights_key), self._update(axis=None)
         number = jnp.arange(self.config.lanes, dtype=jnp.int32)
         state, ts = jax.vmap(self.env.reset, (0, None))(lane_keys(reset_key, number), params)
-        optimiser_state = annealed_optimiser(self.config).init(weights)
-        key = jax.random.bits(run_key, (2,), jnp.uint32)
-        return TrainState(weights, optimiser_state, key, self.fresh_lanes(number, state, ts))
+        tally, latest = jax.vmap(lambda _: (Tally.zero(), EpisodeOutcome.blank()))(number)
+        memory = self.network.blank_memory(self.config.lanes)
+        return TrainState(
+            weights=weights,
+            optimiser_state=update.optimiser.init(weights),
+            key=jax.random.bits(run_key, (2,), jnp.uint32),
+            lanes=Lanes(number, state, ts.obs, memory, tally, latest),
+            bonus_state=update.start_bonus(jax.random.fold_in(key, 3)),
+        )
 
     def iterate(
-        self, state: TrainState, params: PyTree, axis: str | None = None
+        self, state: TrainState, params: object, axis: str | None = None, *, per_step: bool = False
     ) -> tuple[TrainState, Metrics]:
         """Do one rollout and its updates.
 
@@ -174,17 +183,40 @@ class PPO(Static):
             state: from `start`, or from the last call.
             params: the environment's.
             axis: under `shard_map`, the name of the mesh axis that the lanes are split over.
+            per_step: add the metric `step_advantages`, `(rollout, lanes)`, for a curriculum.
 
         Returns:
             The next state, and the metrics, each `()` float32: `episodes`, the count of those that
             ended; `return`, `length` and, where there is a goal, `success`, which divided by it are
-            the means over each lane's latest episode; and the mean `entropy`, `kl` and `value_loss`
-            of the updates. The first four are 0 until every lane has finished an episode.
+            the means over each lane's latest episode; the mean `entropy`, `kl` and `value_loss` of
+            the updates; and any `bonus`, as the mean of a step. The first four are 0 until every
+            lane has finished an episode.
         """
-        return self.iterate_with_batch(state, params, axis)[:2]
+        key, rollout_key, update_key = jax.random.split(wrap_key(state.key), 3)
+        lanes, rollout = self.roll_out(rollout_key, state.weights, state.lanes, params)
+        updated = self._update(axis)(
+            key=update_key,
+            fit=Fit(state.weights, state.optimiser_state),
+            bonus_state=state.bonus_state,
+            memory=state.lanes.memory,
+            batch=bootstrapped(self.network, state.weights, rollout, lanes),
+        )
+        totals = episode_totals(lanes.latest, rollout.done, axis)
+        metrics = {name: totals[name] for name in (*rollout.episode, "episodes")} | updated.metrics
+        metrics |= over_devices(self._own_metrics(rollout, metrics), axis)
+        if per_step:
+            metrics["step_advantages"] = updated.advantage
+        state = TrainState(
+            weights=updated.fit.weights,
+            optimiser_state=updated.fit.optimiser_state,
+            key=jax.random.key_data(key),
+            lanes=lanes,
+            bonus_state=updated.bonus_state,
+        )
+        return state, metrics
 
     def roll_out(
-        self, key: Key, weights: PyTree, lanes: Lanes, params: PyTree
+        self, key: Key, weights: VariableDict, lanes: Lanes, params: object
     ) -> tuple[Lanes, Rollout]:
         """Take `config.rollout` steps in every lane. No lane hears from another.
 
@@ -204,10 +236,11 @@ class PPO(Static):
             return draws, lane_keys(keys[1], lanes.number)
 
         def step(lanes: Lanes, drawn: tuple[jax.Array, Key]) -> tuple[Lanes, Rollout]:
+            draws, step_keys = drawn
             memory, policy, value = network.step(weights, lanes.memory, lanes.obs)
-            action = policy.chosen_by(drawn[0])
+            action = policy.chosen_by(draws)
             command = to_env_action(action, network.action_spec)
-            state, ts = step_lanes(drawn[1], lanes.state, command, params)
+            state, ts = step_lanes(step_keys, lanes.state, command, params)
             tally = lanes.tally.added(ts.reward)
             info = dict(ts.info)
             outcome = info.pop(OUTCOME, None) or jax.vmap(EpisodeOutcome.of)(
@@ -232,71 +265,10 @@ class PPO(Static):
         keys = jax.random.split(key, (self.config.rollout, 2))
         return jax.lax.scan(step, lanes, jax.vmap(chance)(keys))
 
-    def assess(self, weights: PyTree, rollout: Rollout, after: Lanes) -> Batch:
-        """Estimate a rollout's advantages. A time-out is worth the value of its `final_obs`.
-
-        Args:
-            weights: those that acted.
-            rollout: from `roll_out`.
-            after: the lanes that it returned.
-
-        Returns:
-            The rollout with its `advantage` and the value's `target`, each `(steps, lanes)`.
-        """
-
-        def value_of(seen: tuple[Memory, PyTree]) -> jax.Array:
-            return self.network.step(weights, *seen)[2]
-
-        advantage = estimate_advantages(
-            rollout.reward * self.config.reward_scale,
-            rollout.value,
-            rollout.done,
-            timeout_values(value_of, rollout.final, rollout.truncated),
-            value_of((after.memory, after.obs)),
-            self.config.discount,
-            self.config.gae_lambda,
-        )
-        taken = rollout.obs, rollout.action, rollout.log_prob, rollout.done
-        return Batch(*taken, advantage, advantage + rollout.value, rollout.info)
-
-    def fresh_lanes(self, number: jax.Array, state: PyTree, ts: TimeStep) -> Lanes:
-        """Make lanes of environments that have just been reset.
-
-        Args:
-            number: `(lanes,)` int32: the number of each lane within the run.
-            state: from a mapped `reset`.
-            ts: likewise.
-
-        Returns:
-            The `lanes` of a state.
-        """
-        tally, latest = jax.vmap(lambda _: (Tally.zero(), EpisodeOutcome.blank()))(number)
-        return Lanes(number, state, ts.obs, self.network.blank_memory(len(number)), tally, latest)
-
-    def iterate_with_batch(
-        self, state: TrainState, params: PyTree, axis: str | None = None
-    ) -> tuple[TrainState, Metrics, Batch]:
-        """`iterate`, for a curriculum that scores what was played.
-
-        Args:
-            state: as for `iterate`.
-            params: likewise.
-            axis: likewise.
-
-        Returns:
-            What `iterate` does, and the rollout as `assess` returns it.
-        """
-        key, rollout_key, update_key = jax.random.split(wrap_key(state.key), 3)
-        lanes, rollout = self.roll_out(rollout_key, state.weights, state.lanes, params)
-        batch = self.assess(state.weights, rollout, lanes)
-        learnt = state.weights, state.optimiser_state, state.lanes.memory
-        weights, optimiser_state, report = update(
-            update_key, *learnt, batch, self.network, self.config, axis, self.extra_loss
-        )
-        totals = episode_totals(lanes.latest, rollout.done, axis)
-        metrics = {name: totals[name] for name in (*rollout.episode, "episodes")} | report
-        state = TrainState(weights, optimiser_state, jax.random.key_data(key), lanes)
-        return state, metrics | over_devices(self._own_metrics(rollout, metrics), axis), batch
+    def _update(self, axis: str | None) -> Update:
+        rate = optax.linear_schedule(self.config.learning_rate, 0.0, self.config.updates)
+        optimiser = clipped_adam(rate, self.config.max_grad_norm)
+        return Update(self.network, self.config, optimiser, self.bonus, self.extra_loss, axis)
 
     def _own_metrics(self, rollout: Rollout, others: Metrics) -> Metrics:
         own = self.metrics(rollout) if self.metrics else {}
@@ -304,7 +276,31 @@ class PPO(Static):
             raise ValueError(f"metrics must return a dict of arrays, got {own!r:.60}")
         if taken := sorted(own.keys() & {*others, *TOTALS, "step", "seed"}):
             raise ValueError(f"there is a metric called {taken[0]!r} already; choose another name")
-        return {name: jnp.mean(figure, dtype=jnp.float32) for name, figure in own.items()}
+        return {name: jnp.mean(values, dtype=jnp.float32) for name, values in own.items()}
+
+
+def bootstrapped(
+    network: ActorCritic, weights: VariableDict, rollout: Rollout, after: Lanes
+) -> Batch:
+    """The rollout with the value that follows each step. A time-out's is that of `final_obs`."""
+
+    def value_of(seen: tuple[Memory, Obs]) -> jax.Array:
+        memory, obs = seen
+        return network.step(weights, memory, obs)[2]
+
+    going_on = jnp.concatenate([rollout.value[1:], value_of((after.memory, after.obs))[None]])
+    ended = timeout_values(value_of, rollout.final, rollout.truncated)
+    return Batch(
+        obs=rollout.obs,
+        action=rollout.action,
+        log_prob=rollout.log_prob,
+        value=rollout.value,
+        reward=rollout.reward,
+        done=rollout.done,
+        next_obs=rollout.final[1],
+        next_value=jnp.where(rollout.done, ended, going_on),
+        info=rollout.info,
+    )
 
 
 def episode_figures(tally: Tally, ts: TimeStep) -> Metrics:

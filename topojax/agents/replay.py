@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
+from flax.typing import VariableDict
 
 from topojax import checks, levels
 from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import lane_keys
 from topojax.agents.networks import ActorCritic
+from topojax.agents.optimisation import updates_made
 from topojax.agents.ppo import PPO, Lanes, TrainState
 from topojax.agents.staying import Arrival, Stay, Staying
-from topojax.agents.update import Metrics, updates_made
+from topojax.agents.update import Metrics
 from topojax.core.arrays import select
 from topojax.core.inputs import real
 from topojax.core.static import Static, replace
@@ -43,10 +46,13 @@ class Store(NamedTuple):
 
 
 class ReplayState(NamedTuple):
-    weights: PyTree
-    optimiser_state: PyTree
+    """A `TrainState`, and the store."""
+
+    weights: VariableDict
+    optimiser_state: optax.OptState
     key: jax.Array
     lanes: Lanes
+    bonus_state: object
     store: Store
 
 
@@ -143,11 +149,18 @@ class ReplayPPO:
             into == 0, next_round, lambda: (state.lanes.state.own, state.store)
         )
         lanes = state.lanes._replace(state=state.lanes.state._replace(own=stay))
-        before = TrainState(state.weights, state.optimiser_state, state.key, lanes)
-        learnt, metrics, batch = self._learner.iterate_with_batch(before, params, axis)
-        steps = stay.tally.length, learnt.lanes.state.own.tally.length
-        store = self._credited(store, batch.advantage, *steps, axis)
-        return ReplayState(*learnt, store), metrics | dict(zip(CHOSEN, store.facts, strict=True))
+        before = TrainState(
+            state.weights, state.optimiser_state, state.key, lanes, state.bonus_state
+        )
+        after, metrics = self._learner.iterate(before, params, axis, per_step=True)
+        store = self._credited(
+            store,
+            advantage=metrics.pop("step_advantages"),
+            before=stay.tally.length,
+            after=after.lanes.state.own.tally.length,
+            axis=axis,
+        )
+        return ReplayState(*after, store), metrics | dict(zip(CHOSEN, store.facts, strict=True))
 
     @property
     def _learner(self) -> PPO:

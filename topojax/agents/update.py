@@ -1,31 +1,40 @@
-"""PPO's clipped loss, and the one loop of gradient steps."""
+"""PPO's update: from a rollout to better weights. `PPO` and the benchmark's `Learner` share it."""
 
+import dataclasses
+import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import optax
-from jax.flatten_util import ravel_pytree
+from flax.typing import VariableDict
 
+from topojax.agents.advantages import estimate_advantages
+from topojax.agents.bonuses import LearntBonus, Transitions
 from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import Distribution
-from topojax.agents.networks import ActorCritic, Memory
-from topojax.core.types import Key, PyTree
+from topojax.agents.encoding import blank_observation
+from topojax.agents.networks import ActorCritic, Memory, Outputs
+from topojax.agents.optimisation import Fit, gradient_steps, mean_where, over_devices, updates_made
+from topojax.core.types import Info, Key, Obs, PyTree
 
 Metrics: TypeAlias = dict[str, jax.Array]
 
 
 class Batch(NamedTuple):
-    """A rollout, ready to learn from. Arrays are `(steps, lanes, ...)`."""
+    """A rollout as the update takes it. Arrays are `(steps, lanes, ...)`."""
 
-    obs: PyTree
+    obs: Obs
     action: jax.Array  # as drawn, before any clipping
     log_prob: jax.Array
+    value: jax.Array
+    reward: jax.Array
     done: jax.Array
-    advantage: jax.Array
-    target: jax.Array  # for the value
-    info: PyTree = None
+    next_obs: Obs  # before any auto-reset
+    next_value: jax.Array  # of `next_obs`; zero if the episode terminated
+    live: jax.Array | None = None  # the steps that were taken, unless all were
+    info: Info | None = None
 
 
 class Minibatch(NamedTuple):
@@ -47,122 +56,133 @@ class Minibatch(NamedTuple):
     policy: Distribution
     value: jax.Array
     extras: PyTree
-    obs: PyTree
+    obs: Obs
     action: jax.Array
-    info: dict[str, PyTree]
+    info: Info
     advantage: jax.Array
-    weights: PyTree
+    weights: VariableDict
     progress: jax.Array
 
 
 ExtraLoss: TypeAlias = Callable[[Minibatch], jax.Array]
 
 
-def make_optimiser(config: PPOConfig, rate: optax.ScalarOrSchedule) -> optax.GradientTransformation:
-    return optax.chain(optax.clip_by_global_norm(config.max_grad_norm), optax.adam(rate, eps=1e-5))
+class Updated(NamedTuple):
+    fit: Fit
+    bonus_state: object
+    advantage: jax.Array  # (steps, lanes), not standardised
+    metrics: Metrics
 
 
-def annealed_optimiser(config: PPOConfig) -> optax.GradientTransformation:
-    return make_optimiser(config, optax.linear_schedule(config.learning_rate, 0.0, config.updates))
+@dataclasses.dataclass(frozen=True)
+class Update:
+    """Under `shard_map`, with `check_vma=False`, `axis` names the mesh axis of the lanes."""
 
+    network: ActorCritic
+    config: PPOConfig
+    optimiser: optax.GradientTransformation
+    bonus: LearntBonus | None = None
+    extra_loss: ExtraLoss | None = None
+    axis: str | None = None
 
-def updates_made(optimiser_state: PyTree) -> jax.Array:
-    """() int32, from the state of an `annealed_optimiser`."""
-    return optimiser_state[1][0].count
+    def __call__(
+        self, key: Key | None, fit: Fit, bonus_state: object, memory: Memory, batch: Batch
+    ) -> Updated:
+        """`key` shuffles the minibatches, and `memory` is the network's before the first step."""
+        bonus_state, reward, paid = self._add_bonus(bonus_state, batch)
+        advantage = estimate_advantages(
+            reward=reward * self.config.reward_scale,
+            value=batch.value,
+            next_value=batch.next_value,
+            done=batch.done,
+            discount=self.config.discount,
+            gae_lambda=self.config.gae_lambda,
+        )
+        fit, metrics = self._epochs(key, fit, memory, batch, advantage)
+        return Updated(fit, bonus_state, advantage, over_devices(metrics | paid, self.axis))
+
+    def start_bonus(self, key: Key) -> object:
+        if self.bonus is None:
+            return None
+        spec, live = self.network.action_spec, jnp.ones((1, 1), bool)
+        obs = blank_observation(self.network.fields, 1, 1)
+        reals = jnp.zeros((1, 1, math.prod(spec.shape)), jnp.float32)
+        action = jnp.zeros((1, 1), jnp.int32) if spec.choices else reals
+        return self.bonus.init(key, Transitions(obs, action, obs, live, self.network))
+
+    def _add_bonus(self, state: object, batch: Batch) -> tuple[object, jax.Array, Metrics]:
+        if self.bonus is None:
+            return state, batch.reward, {}
+        live = jnp.ones_like(batch.done) if batch.live is None else batch.live
+        transitions = Transitions(batch.obs, batch.action, batch.next_obs, live, self.network)
+        state, surprise = self.bonus.update(state, transitions, self.axis)
+        if jnp.shape(surprise) != live.shape:
+            raise ValueError(
+                f"{type(self.bonus).__name__}.update must return a surprise for each step of each "
+                f"lane, of shape {live.shape}; got shape {jnp.shape(surprise)}"
+            )
+        bonus = self.bonus.weight * jnp.asarray(surprise, jnp.float32)
+        return state, batch.reward + bonus, {"bonus": mean_where(batch.live, bonus)}
+
+    def _epochs(
+        self, key: Key | None, fit: Fit, memory: Memory, batch: Batch, advantage: jax.Array
+    ) -> tuple[Fit, Metrics]:
+        """A minibatch is some steps of every lane or, if recurrent, every step of each n-th lane.
+
+        Those are the same samples however the lanes are spread over devices, and whole rows.
+        """
+        config, recurrent = self.config, self.network.recurrent
+        count, (steps, lanes) = config.minibatches, batch.done.shape
+        progress = updates_made(fit.optimiser_state).astype(jnp.float32) / config.updates
+        samples = batch, self._standardised(advantage, batch.live), advantage + batch.value
+
+        def loss(weights: VariableDict, pick: jax.Array) -> tuple[jax.Array, Metrics]:
+            rows = jnp.arange(0, lanes, count) + pick[0] if recurrent else pick
+            start = jax.tree.map(lambda leaf: leaf[rows], memory)  # None unless recurrent
+            part, advantage, target = jax.tree.map(
+                lambda leaf: leaf[:, rows] if recurrent else leaf[rows], samples
+            )
+            _, outputs = self.network.run(weights, start, part.obs, part.done)
+            losses = ppo_loss(outputs, part, advantage, target, config)
+            total, metrics = jax.tree.map(lambda each: mean_where(part.live, each), losses)
+            if self.extra_loss is None:
+                return total, metrics
+            minibatch = Minibatch(
+                policy=outputs.policy,
+                value=outputs.value,
+                extras=outputs.extras,
+                obs=part.obs,
+                action=part.action,
+                info=part.info,
+                advantage=advantage,
+                weights=weights,
+                progress=progress,
+            )
+            extra = jnp.mean(self.extra_loss(minibatch))
+            return total + extra, metrics | {"extra_loss": extra}
+
+        shape = config.epochs, count if recurrent else steps
+        if key is None:
+            picks = jnp.broadcast_to(jnp.arange(shape[1]), shape)
+        else:
+            picks = jnp.argsort(jax.random.bits(key, shape, jnp.uint32), axis=1)
+        picks = picks.reshape(config.epochs * count, -1)
+        fit, metrics = gradient_steps(self.optimiser, loss, fit, picks, self.axis)
+        return fit, jax.tree.map(jnp.mean, metrics)
+
+    def _standardised(self, values: jax.Array, live: jax.Array | None) -> jax.Array:
+        centred = values - over_devices(mean_where(live, values), self.axis)
+        return centred / (jnp.sqrt(over_devices(mean_where(live, centred**2), self.axis)) + 1e-8)
 
 
 def ppo_loss(
-    policy: Distribution, value: jax.Array, batch: Batch, config: PPOConfig
+    outputs: Outputs, batch: Batch, advantage: jax.Array, target: jax.Array, config: PPOConfig
 ) -> tuple[jax.Array, Metrics]:
-    """The loss of each sample of `batch` under a network's outputs, and its diagnostics."""
-    log_ratio = policy.log_prob(batch.action) - batch.log_prob
+    """The clipped loss of each sample, and its diagnostics."""
+    log_ratio = outputs.policy.log_prob(batch.action) - batch.log_prob
     ratio = jnp.exp(log_ratio)
     clipped = jnp.clip(ratio, 1 - config.clip, 1 + config.clip)
-    gain = jnp.minimum(ratio * batch.advantage, clipped * batch.advantage)
-    error, entropy = 0.5 * (value - batch.target) ** 2, policy.entropy()
+    gain = jnp.minimum(ratio * advantage, clipped * advantage)
+    error, entropy = 0.5 * (outputs.value - target) ** 2, outputs.policy.entropy()
     loss = config.value_weight * error - gain - config.entropy_weight * entropy
     return loss, {"value_loss": error, "entropy": entropy, "kl": ratio - 1 - log_ratio}
-
-
-def standardised(values: jax.Array, mean: Callable[[jax.Array], jax.Array]) -> jax.Array:
-    centred = values - mean(values)
-    return centred / (jnp.sqrt(mean(centred**2)) + 1e-8)
-
-
-def over_devices(tree: PyTree, axis: str | None) -> PyTree:
-    """The mean over the mesh axis `axis`, if there is one."""
-    return tree if axis is None else jax.lax.pmean(tree, axis)
-
-
-def descend(
-    optimiser: optax.GradientTransformation,
-    loss: Callable[[PyTree, PyTree], tuple[jax.Array, PyTree]],
-    weights: PyTree,
-    optimiser_state: PyTree,
-    parts: PyTree,
-    axis: str | None = None,
-) -> tuple[PyTree, PyTree, PyTree]:
-    """A gradient step on `loss(weights, part)` for each of `parts`, along their first axis.
-
-    Returns:
-        The new weights, the optimiser's new state, and the second results of `loss`, stacked.
-    """
-
-    def step(learnt: tuple[PyTree, PyTree], part: PyTree) -> tuple[tuple[PyTree, PyTree], PyTree]:
-        weights, optimiser_state = learnt
-        gradient, report = jax.grad(loss, has_aux=True)(weights, part)
-        if axis is not None:  # as one array, since CPU devices wait for each other at every one
-            flat, unflatten = ravel_pytree(gradient)
-            gradient = unflatten(over_devices(flat, axis))
-        change, optimiser_state = optimiser.update(gradient, optimiser_state)
-        return (optax.apply_updates(weights, change), optimiser_state), report
-
-    learnt, reports = jax.lax.scan(step, (weights, optimiser_state), parts)
-    return *learnt, reports
-
-
-def update(
-    key: Key,
-    weights: PyTree,
-    optimiser_state: PyTree,
-    memory: Memory,
-    batch: Batch,
-    network: ActorCritic,
-    config: PPOConfig,
-    axis: str | None = None,
-    extra_loss: ExtraLoss | None = None,
-) -> tuple[PyTree, PyTree, Metrics]:
-    """The weights and the optimiser's state after a rollout's epochs, and the mean diagnostics.
-
-    `memory` is the network's at the rollout's start. Under `shard_map`, with `check_vma=False`,
-    `axis` names the mesh axis of the lanes. A minibatch is some of the steps of every lane or,
-    for a recurrent network, every step of each n-th lane: the same samples however the lanes are
-    spread over devices, and whole rows to copy.
-    """
-    count, (steps, lanes) = config.minibatches, batch.done.shape
-    progress = updates_made(optimiser_state).astype(jnp.float32) / config.updates
-    advantage = standardised(batch.advantage, lambda values: over_devices(values.mean(), axis))
-    batch = batch._replace(advantage=advantage)
-
-    def loss(weights: PyTree, pick: jax.Array) -> tuple[jax.Array, Metrics]:
-        if network.recurrent:
-            chosen = jnp.arange(0, lanes, count) + pick[0]
-            start = jax.tree.map(lambda leaf: leaf[chosen], memory)
-            part = jax.tree.map(lambda leaf: leaf[:, chosen], batch)
-        else:
-            start, part = memory, jax.tree.map(lambda leaf: leaf[pick], batch)
-        outputs = network.run(weights, start, part.obs, part.done)[1]
-        total, report = jax.tree.map(jnp.mean, ppo_loss(*outputs[:2], part, config))
-        if extra_loss is None:
-            return total, report
-        seen = part.obs, part.action, part.info, part.advantage
-        extra = jnp.mean(extra_loss(Minibatch(*outputs, *seen, weights, progress)))
-        return total + extra, report | {"extra_loss": extra}
-
-    units = count if network.recurrent else steps
-    picks = jnp.argsort(jax.random.bits(key, (config.epochs, units), jnp.uint32), axis=1)
-    picks = picks.reshape(config.epochs * count, -1)
-    *learnt, reports = descend(
-        annealed_optimiser(config), loss, weights, optimiser_state, picks, axis
-    )
-    return learnt[0], learnt[1], over_devices(jax.tree.map(jnp.mean, reports), axis)

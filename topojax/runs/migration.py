@@ -58,6 +58,7 @@ def from_version_2(saved: Mapping[str, np.ndarray], like: object) -> dict[str, n
     groups: tuple[str, ...] = (_OUTCOMES,)
     for former, name in _GUIDED_MEMORY.items():
         saved = {path.replace(former, name): array for path, array in saved.items()}
+    saved = {**saved, **{re.sub(r"\bcuriosity\b", "bonus_state", n): a for n, a in saved.items()}}
     if "store/scores" in saved:
         groups += _CURRICULUM
         saved = {re.sub(f"^{_LANE_STATE}", r"\g<0>inner/", name): a for name, a in saved.items()}

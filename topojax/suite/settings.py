@@ -46,7 +46,11 @@ def method_of(
 def describe_method(method: Method) -> dict[str, object]:
     names = {type(known): name for name, known in TRANSFER_METHODS.items()}
     name = names.get(type(method), type(method).__name__)
-    return {"method": name, "fields": plain(dataclasses.asdict(method))}
+    fields = dataclasses.asdict(method)
+    for field in dataclasses.fields(method):
+        if field.metadata.get("optional") and fields.pop(field.name) != field.default:
+            fields[field.name] = getattr(method, field.name)  # a bonus goes by its repr
+    return {"method": name, "fields": plain(fields)}
 
 
 def fingerprint(split: Split) -> str:

@@ -1,11 +1,10 @@
 """Exploration methods, and the interface that they share."""
 
-from topojax.agents.explorers.curiosity import ICM, RND
 from topojax.agents.explorers.frontier import Frontier
 from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.go_explore import GoExplore
 from topojax.agents.explorers.hybrid import ICMGoExplore
-from topojax.agents.explorers.learner import Learner
+from topojax.agents.explorers.learner import ICM, RND, Learner
 from topojax.agents.explorers.method import Method, Percept, Trajectory
 from topojax.agents.explorers.topo_explore import TopoExplore
 from topojax.agents.explorers.wall_follower import WallFollower

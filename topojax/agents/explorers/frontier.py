@@ -30,7 +30,7 @@ class FrontierMemory(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Frontier(Method):
+class Frontier(Method[FrontierMemory]):
     """Reads the view, unlike the published archive methods, and stops at the first goal."""
 
     rollout: int = 32

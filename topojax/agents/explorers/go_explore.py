@@ -25,7 +25,7 @@ class Archive(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class GoExplore(Method):
+class GoExplore(Method[Archive]):
     """Random actions from a cell of the archive, drawn in proportion to its `score`.
 
     A cell has three counts: how often it was chosen, the episodes that stood on it, and how often

@@ -5,17 +5,17 @@ from typing import ClassVar, NamedTuple
 
 import jax
 
-from topojax.agents.explorers.curiosity import ICM
 from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.go_explore import Archive, GoExplore
-from topojax.agents.explorers.learner import Learnt
+from topojax.agents.explorers.learner import ICM, LearnerState
 from topojax.agents.explorers.method import Percept, Trajectory
-from topojax.core.types import PyTree
+from topojax.agents.update import Metrics
+from topojax.core.types import Key, PyTree
 
 
-class Pair(NamedTuple):
+class HybridMemory(NamedTuple):
     archive: Archive
-    learnt: Learnt
+    learnt: LearnerState
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,16 +31,22 @@ class ICMGoExplore(ICM):
         """The method that keeps the archive and chooses the starts."""
         return GoExplore(lanes=self.lanes, rollout=self.rollout)
 
-    def init(self, key: jax.Array, gluing: Gluing) -> PyTree:
-        return Pair(self.chooser.init(key, gluing), super().init(key, gluing))
+    # Its memory is a `HybridMemory`, where that of its base is a `LearnerState`.
+    def init(self, key: Key, gluing: Gluing) -> PyTree:
+        return HybridMemory(self.chooser.init(key, gluing), super().init(key, gluing))
 
-    def choose(self, memory: Pair, key: jax.Array, starting: jax.Array) -> tuple[Pair, jax.Array]:
+    def choose(self, memory: PyTree, key: Key, starting: jax.Array) -> tuple[PyTree, jax.Array]:
         archive, starts = self.chooser.choose(memory.archive, key, starting)
         return memory._replace(archive=archive), starts
 
     def act(self, memory: PyTree, percept: Percept, draw: jax.Array) -> tuple[PyTree, jax.Array]:
-        return memory, super().act(memory.learnt, percept, draw)[1]
+        learnt, action = super().act(memory.learnt, percept, draw)
+        return memory._replace(learnt=learnt), action
 
-    def learn(self, memory: PyTree, key: jax.Array, trajectory: Trajectory) -> PyTree:
+    def update(self, memory: PyTree, trajectory: Trajectory) -> tuple[PyTree, Metrics]:
+        learnt, metrics = super().update(memory.learnt, trajectory)
+        return memory._replace(learnt=learnt), metrics
+
+    def learn(self, memory: PyTree, key: Key, trajectory: Trajectory) -> PyTree:
         archive = self.chooser.learn(memory.archive, key, trajectory)
-        return Pair(archive, super().learn(memory.learnt, key, trajectory))
+        return super().learn(memory._replace(archive=archive), key, trajectory)

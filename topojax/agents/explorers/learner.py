@@ -2,23 +2,26 @@
 
 import dataclasses
 import functools
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax.typing import VariableDict
 
-from topojax.agents.advantages import estimate_advantages
+from topojax import checks
+from topojax.agents.bonuses import ICMBonus, LearntBonus, RNDBonus, require_bonus
 from topojax.agents.config import PPOConfig
-from topojax.agents.distributions import Categorical
 from topojax.agents.encoding import fields_of
 from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, Method, Percept, Trajectory
-from topojax.agents.networks import ActorCritic
-from topojax.agents.update import Batch, descend, make_optimiser, ppo_loss, standardised
+from topojax.agents.networks import ActorCritic, Memory
+from topojax.agents.optimisation import Fit, clipped_adam
+from topojax.agents.update import Batch, Metrics, Update
 from topojax.core.specs import ArraySpec
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Key
 from topojax.worlds.codes import Seen
 
 FEATURES = (2 * VIEW_RADIUS + 1) ** 2 + 2
@@ -33,17 +36,15 @@ _SHADES = {
     Seen.WORMHOLE: -1.0,
     Seen.GOAL: -2.0,
 }
+_OPTIONAL = {"optional": True}  # `run.json` records such a field only if it is not the default
 
 
-class Learnt(NamedTuple):
-    weights: PyTree
-    optimiser_state: PyTree
-    curiosity: PyTree = None
-
-    @property
-    def moments(self) -> PyTree:
-        """Another name for `optimiser_state`."""
-        return self.optimiser_state
+class LearnerState(NamedTuple):
+    weights: VariableDict
+    optimiser_state: optax.OptState
+    bonus_state: object
+    memory: Memory  # the GRU's
+    round_memory: Memory  # what that was as the round began
 
 
 def features(percept: Percept) -> jax.Array:
@@ -57,19 +58,22 @@ def features(percept: Percept) -> jax.Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class Learner(Method):
-    """PPO, with one pass over each round. Override `start_curiosity` and `bonus` to add a bonus.
+class Learner(Method[LearnerState]):
+    """PPO, with one pass over each round, at a constant learning rate.
 
-    Its fields are those of `PPOConfig` of the same names. The learning rate stays constant.
+    It observes 51 numbers: one for each cell of the view, and the position.
 
     Attributes:
-        minibatches: in the pass over a round. It must divide `rollout`.
+        minibatches: in the pass over a round. It must divide `rollout`. A GRU cuts the lanes
+            instead, into the largest divisor of this that divides `lanes`.
         width: the units of a hidden layer.
         depth: the hidden layers.
         learning_rate: Adam's.
         entropy_weight: of the bonus for an undecided policy.
         discount: of future rewards.
         gae_lambda: of generalised advantage estimation.
+        network: "mlp", or "gru", whose memory lasts for an episode.
+        bonus: a `LearntBonus` to add to the rewards.
     """
 
     lanes: int = 50
@@ -81,117 +85,153 @@ class Learner(Method):
     entropy_weight: float = 0.01
     discount: float = 0.99
     gae_lambda: float = 0.95
+    network: str = dataclasses.field(default="mlp", kw_only=True, metadata=_OPTIONAL)
+    bonus: LearntBonus | None = dataclasses.field(default=None, kw_only=True, metadata=_OPTIONAL)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self.config
+        checks.choice("network", self.network, ("mlp", "gru"))
+        checks.integer("minibatches", self.minibatches, 1)
+        require_bonus(self.bonus)
+        _ = self._update
 
     @property
     def config(self) -> PPOConfig:
         """The hyperparameters."""
-        shared = {field.name for field in dataclasses.fields(PPOConfig)} & set(vars(self))
-        return PPOConfig(**{name: getattr(self, name) for name in shared})
-
-    @property
-    def network(self) -> ActorCritic:
-        """The network, which reads one number for each cell of the view, and the position."""
-        reals = ArraySpec((FEATURES,), np.float32, -np.inf, np.inf)
-        actions = ArraySpec((), np.int32, 0, ACTIONS - 1)
-        return ActorCritic(fields_of(reals), actions, self.width, self.depth)
-
-    @property
-    def optimiser(self) -> optax.GradientTransformation:
-        """Adam, behind a limit on the gradient's norm."""
-        return optax.flatten(make_optimiser(self.config, self.learning_rate))
-
-    def start_curiosity(self, key: Key) -> PyTree:
-        """Begin whatever `bonus` keeps.
-
-        Args:
-            key: a PRNG key.
-
-        Returns:
-            Any pytree of arrays; None by default.
-        """
-        return None
-
-    def bonus(
-        self, curiosity: PyTree, inputs: jax.Array, trajectory: Trajectory
-    ) -> tuple[PyTree, jax.Array | float]:
-        """Work out a round's intrinsic reward. By default there is none.
-
-        Args:
-            curiosity: from `start_curiosity`, or from the last call.
-            inputs: `(rollout + 1, lanes, 51)` float32: what the network read of each percept.
-            trajectory: the round.
-
-        Returns:
-            What `curiosity` has become, and the `(rollout, lanes)` reward to add.
-        """
-        return curiosity, 0.0
-
-    def init(self, key: Key, gluing: Gluing) -> PyTree:
-        return self.start(key)
+        names = {field.name for field in dataclasses.fields(PPOConfig)} & set(vars(self))
+        shared = {name: getattr(self, name) for name in names}
+        if self.network == "gru":  # a test may play any number of lanes
+            shared["minibatches"] = math.gcd(self.minibatches, self.lanes)
+        return PPOConfig(**shared)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def start(self, key: Key) -> Learnt:
-        """Make a memory that suits a world of any size.
-
-        Args:
-            key: a PRNG key.
-
-        Returns:
-            Fresh weights, with their optimiser's state and the curiosity.
-        """
-        policy_key, curiosity_key = jax.random.split(key)
-        weights = self.network.start(policy_key)
-        return Learnt(weights, self.optimiser.init(weights), self.start_curiosity(curiosity_key))
-
-    def act(self, memory: PyTree, percept: Percept, draw: jax.Array) -> tuple[PyTree, jax.Array]:
-        return memory, self._outputs(memory.weights, features(percept))[0].chosen_by(draw)
-
-    def learn(self, memory: PyTree, key: Key, trajectory: Trajectory) -> PyTree:
-        inputs = features(trajectory.percepts)
-        curiosity, bonus = self.bonus(memory.curiosity, inputs, trajectory)
-        batch = self.assess(memory.weights, inputs, trajectory, trajectory.reward + bonus)
-
-        def loss(weights: PyTree, part: Batch) -> tuple[jax.Array, None]:
-            losses, _ = ppo_loss(*self._outputs(weights, part.obs), part, self.config)
-            return mean_where(~part.done, losses), None
-
-        parts = jax.tree.map(lambda a: a.reshape(self.minibatches, -1, *a.shape[2:]), batch)
-        learnt = descend(self.optimiser, loss, memory.weights, memory.optimiser_state, parts)
-        return Learnt(*learnt[:2], curiosity)
-
-    def assess(
-        self, weights: PyTree, inputs: jax.Array, trajectory: Trajectory, reward: jax.Array
-    ) -> Batch:
-        """Estimate a round's advantages. A time-out is worth the value of its last view.
-
-        Args:
-            weights: those that acted.
-            inputs: as for `bonus`.
-            trajectory: the round.
-            reward: `(rollout, lanes)`, with any bonus.
-
-        Returns:
-            The round with its standardised advantages. `done` marks the steps that were not taken.
-        """
-        live, action = trajectory.live, trajectory.action
-        policy, value = self._outputs(weights, inputs)
-        last = ~jnp.concatenate([live[1:], jnp.zeros_like(live[:1])])
-        follows = jnp.where(trajectory.terminated, 0, value[1:])
-        advantage = estimate_advantages(
-            reward, value[:-1], last, follows, value[-1], self.discount, self.gae_lambda
+    def init(self, key: Key, gluing: Gluing) -> LearnerState:
+        update, (policy_key, bonus_key) = self._update, jax.random.split(key)
+        weights = update.network.start(policy_key)
+        return LearnerState(
+            weights=weights,
+            optimiser_state=update.optimiser.init(weights),
+            bonus_state=update.start_bonus(bonus_key),
+            memory=update.network.blank_memory(self.lanes),
+            round_memory=update.network.blank_memory(self.lanes),
         )
-        standard = standardised(advantage, functools.partial(mean_where, live))
-        log_prob = Categorical(policy.log_probs[:-1]).log_prob(action)
-        return Batch(inputs[:-1], action, log_prob, ~live, standard, advantage + value[:-1])
 
-    def _outputs(self, weights: PyTree, inputs: jax.Array) -> tuple[Categorical, jax.Array]:
-        _, policy, value = self.network.step(weights, None, inputs)
-        return Categorical(policy[0]), value
+    def act(
+        self, memory: LearnerState, percept: Percept, draw: jax.Array
+    ) -> tuple[LearnerState, jax.Array]:
+        network = self._update.network
+        recalled = network.forget(memory.memory, percept.steps == 0)
+        recalled, policy, _ = network.step(memory.weights, recalled, features(percept))
+        return memory._replace(memory=recalled), policy.chosen_by(draw)
+
+    def learn(self, memory: LearnerState, key: Key, trajectory: Trajectory) -> LearnerState:
+        return self.update(memory, trajectory)[0]
+
+    def update(self, memory: LearnerState, trajectory: Trajectory) -> tuple[LearnerState, Metrics]:
+        """Do what `learn` does, and say how it went.
+
+        Args:
+            memory: the method's, after the round.
+            trajectory: the round.
+
+        Returns:
+            The memory, and the mean `entropy`, `kl`, `value_loss` and any `bonus`.
+        """
+        update = self._update
+        first = update.network.forget(memory.round_memory, trajectory.percepts.steps[0] == 0)
+        updated = update(
+            key=None,
+            fit=Fit(memory.weights, memory.optimiser_state),
+            bonus_state=memory.bonus_state,
+            memory=first,
+            batch=replayed(update.network, memory.weights, first, trajectory),
+        )
+        memory = memory._replace(
+            weights=updated.fit.weights,
+            optimiser_state=updated.fit.optimiser_state,
+            bonus_state=updated.bonus_state,
+            round_memory=memory.memory,
+        )
+        return memory, updated.metrics
+
+    @property
+    def _update(self) -> Update:
+        config, reals = self.config, ArraySpec((FEATURES,), np.float32, -np.inf, np.inf)
+        actions = ArraySpec((), np.int32, 0, ACTIONS - 1)
+        network = ActorCritic(fields_of(reals), actions, self.width, self.depth, config.recurrent)
+        optimiser = optax.flatten(clipped_adam(self.learning_rate, config.max_grad_norm))
+        return Update(network, config, optimiser, self._bonus)
+
+    @property
+    def _bonus(self) -> LearntBonus | None:
+        return self.bonus
 
 
-def mean_where(mask: jax.Array, values: jax.Array) -> jax.Array:
-    return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(dtype=jnp.float32), 1)
+def replayed(
+    network: ActorCritic, weights: VariableDict, memory: Memory, trajectory: Trajectory
+) -> Batch:
+    """A round with the outputs that acted in it. A time-out is worth the value of its last view."""
+    inputs, live = features(trajectory.percepts), trajectory.live
+    _, outputs = network.run(weights, memory, inputs, jnp.zeros(inputs.shape[:2], bool))
+    policy = jax.tree.map(lambda leaf: leaf[:-1], outputs.policy)
+    return Batch(
+        obs=inputs[:-1],
+        action=trajectory.action,
+        log_prob=policy.log_prob(trajectory.action),
+        value=outputs.value[:-1],
+        reward=trajectory.reward,
+        done=~jnp.concatenate([live[1:], jnp.zeros_like(live[:1])]),
+        next_obs=inputs[1:],
+        next_value=jnp.where(trajectory.terminated, 0, outputs.value[1:]),
+        live=live,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Curious(Learner):
+    learning_rate: float = 3e-4
+    bonus_weight: float = 0.0
+    embedding: int = 16
+
+    def _sized(self, kind: type[RNDBonus | ICMBonus]) -> LearntBonus:
+        if self.bonus is not None:
+            raise ValueError(f"{type(self).__name__} has a bonus already; give yours to Learner")
+        return kind(
+            weight=self.bonus_weight,
+            learning_rate=self.learning_rate,
+            minibatches=self.minibatches,
+            width=self.width,
+            embedding=self.embedding,
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class RND(_Curious):
+    """A `Learner` with an `RNDBonus` of its own width, learning rate and minibatches.
+
+    Attributes:
+        bonus_weight: the bonus's `weight`.
+        embedding: its `embedding`.
+    """
+
+    bonus_weight: float = RNDBonus.weight
+
+    @property
+    def _bonus(self) -> LearntBonus:
+        return self._sized(RNDBonus)
+
+
+@dataclasses.dataclass(frozen=True)
+class ICM(_Curious):
+    """A `Learner` with an `ICMBonus` of its own width, learning rate and minibatches.
+
+    Attributes:
+        bonus_weight: the bonus's `weight`.
+        embedding: its `embedding`.
+    """
+
+    bonus_weight: float = ICMBonus.weight
+
+    @property
+    def _bonus(self) -> LearntBonus:
+        return self._sized(ICMBonus)

@@ -1,7 +1,7 @@
 """What an exploration method is given, and what it must do."""
 
 import dataclasses
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from topojax import checks
 from topojax.agents.explorers.gluing import Gluing
 from topojax.core.static import Static
-from topojax.core.types import Flag, Key, PyTree
+from topojax.core.types import Flag, Key
 from topojax.env.observations import textures, view
 from topojax.env.params import Params
 from topojax.env.rules import Rules, terrain_of
@@ -17,6 +17,8 @@ from topojax.env.state import State
 
 ACTIONS = 3  # turn left, turn right, forward
 VIEW_RADIUS = 3
+
+MemoryT = TypeVar("MemoryT")
 
 
 class Percept(NamedTuple):
@@ -72,7 +74,7 @@ def perceive(state: State, params: Params, rules: Rules) -> TexturedPercept:
 
 
 @dataclasses.dataclass(frozen=True)
-class Method(Static):
+class Method(Static, Generic[MemoryT]):
     """Uniformly random actions from the start. Subclass it, and override what differs.
 
     A method is a frozen value of pure functions, for one world. All that it keeps is its `memory`,
@@ -98,7 +100,7 @@ class Method(Static):
         for name in ("lanes", "rollout"):
             checks.integer(name, getattr(self, name), 1, 2**14)
 
-    def init(self, key: Key, gluing: Gluing) -> PyTree:
+    def init(self, key: Key, gluing: Gluing) -> MemoryT:
         """Begin in a world.
 
         Args:
@@ -108,9 +110,9 @@ class Method(Static):
         Returns:
             The memory before the first step.
         """
-        return None
+        return cast(MemoryT, None)
 
-    def choose(self, memory: PyTree, key: Key, starting: jax.Array) -> tuple[PyTree, jax.Array]:
+    def choose(self, memory: MemoryT, key: Key, starting: jax.Array) -> tuple[MemoryT, jax.Array]:
         """Say where episodes begin. Only an `archive` method is asked. The heading is drawn.
 
         Args:
@@ -124,7 +126,7 @@ class Method(Static):
         """
         return memory, jnp.full((self.lanes, 2), -1, jnp.int32)
 
-    def act(self, memory: PyTree, percept: Percept, draw: jax.Array) -> tuple[PyTree, jax.Array]:
+    def act(self, memory: MemoryT, percept: Percept, draw: jax.Array) -> tuple[MemoryT, jax.Array]:
         """Choose the next actions.
 
         Until the round ends, a lane whose episode is over repeats its percept, `steps` included,
@@ -140,7 +142,7 @@ class Method(Static):
         """
         return memory, (draw * ACTIONS).astype(jnp.int32)
 
-    def learn(self, memory: PyTree, key: Key, trajectory: Trajectory) -> PyTree:
+    def learn(self, memory: MemoryT, key: Key, trajectory: Trajectory) -> MemoryT:
         """Take in a round. An evaluation of independent episodes calls neither this nor `choose`.
 
         Args:
@@ -153,7 +155,7 @@ class Method(Static):
         """
         return memory
 
-    def finished(self, memory: PyTree) -> Flag:
+    def finished(self, memory: MemoryT) -> Flag:
         """Say whether to give up the rest of the budget.
 
         Args:

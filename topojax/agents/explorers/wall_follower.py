@@ -14,7 +14,7 @@ from topojax.worlds.codes import Seen
 
 
 @dataclasses.dataclass(frozen=True)
-class WallFollower(Method):
+class WallFollower(Method[jax.Array]):
     """Walks straight until it meets a wall, and then keeps that wall on its right.
 
     It heads for a goal in view, and takes no notice of the world's edge. Its memory is its last

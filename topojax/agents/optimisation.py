@@ -1,0 +1,62 @@
+"""Adam, and the one loop of gradient steps, on one device or several."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax.typing import VariableDict
+from jax.flatten_util import ravel_pytree
+
+from topojax.core.types import TreeT
+
+PartT = TypeVar("PartT")
+
+
+class Fit(NamedTuple):
+    """A network part of the way through its training."""
+
+    weights: VariableDict
+    optimiser_state: optax.OptState
+
+
+def clipped_adam(rate: optax.ScalarOrSchedule, max_norm: float) -> optax.GradientTransformation:
+    return optax.chain(optax.clip_by_global_norm(max_norm), optax.adam(rate, eps=1e-5))
+
+
+def updates_made(optimiser_state: optax.OptState) -> jax.Array:
+    """() int32, from the state of a `clipped_adam`."""
+    return optimiser_state[1][0].count
+
+
+def over_devices(tree: TreeT, axis: str | None) -> TreeT:
+    """The mean over the mesh axis `axis`, if there is one."""
+    return tree if axis is None else jax.lax.pmean(tree, axis)
+
+
+def mean_where(mask: jax.Array | None, values: jax.Array) -> jax.Array:
+    """The mean of the `values` that `mask` picks, or of them all."""
+    if mask is None:
+        return values.mean()
+    return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(dtype=jnp.float32), 1)
+
+
+def gradient_steps(
+    optimiser: optax.GradientTransformation,
+    loss: Callable[[VariableDict, PartT], tuple[jax.Array, TreeT]],
+    fit: Fit,
+    parts: PartT,
+    axis: str | None,
+) -> tuple[Fit, TreeT]:
+    """A step on `loss(weights, part)` for each of `parts`, and its second results, stacked."""
+
+    def step(fit: Fit, part: PartT) -> tuple[Fit, TreeT]:
+        gradient, report = jax.grad(loss, has_aux=True)(fit.weights, part)
+        if axis is not None:  # as one array, since CPU devices wait for each other at every one
+            flat, unflatten = ravel_pytree(gradient)
+            gradient = unflatten(over_devices(flat, axis))
+        change, optimiser_state = optimiser.update(gradient, fit.optimiser_state)
+        return Fit(optax.apply_updates(fit.weights, change), optimiser_state), report
+
+    return jax.lax.scan(step, fit, parts)
