@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core.queue import Queue
-from topojax.core.types import PyTree, TreeT
+from topojax.core.types import TreeT
+from topojax.core.varying import vary_as
 
 _MOST_UNROLLED = 32
 
@@ -35,7 +36,7 @@ def until_unchanged(improve: Callable[[TreeT], TreeT], value: TreeT) -> TreeT:
         changes = jax.tree.map(lambda old, new: (old != new).any(), carry[0], better)
         return better, jax.tree.reduce(jnp.logical_or, changes)
 
-    start = varying_like((value, jnp.bool_(True)), value)
+    start = vary_as((value, jnp.bool_(True)), value)
     return jax.lax.while_loop(lambda carry: carry[1], once_more, start)[0]
 
 
@@ -44,12 +45,13 @@ def repeat_while(
     advance: Callable[[TreeT], TreeT],
     value: TreeT,
     rounds: int = 32,
+    unroll: bool = False,
 ) -> TreeT:
     """A `while_loop` whose `advance` may be repeated too often: an accelerator does `rounds`
     of them for each time that it asks."""
 
     def many_rounds(value: TreeT) -> TreeT:
-        return jax.lax.fori_loop(0, rounds, lambda _, value: advance(value), value)
+        return jax.lax.fori_loop(0, rounds, lambda _, value: advance(value), value, unroll=unroll)
 
     return jax.lax.platform_dependent(
         value,
@@ -58,7 +60,7 @@ def repeat_while(
     )
 
 
-def over_all_lanes(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+def over_all_lanes(function: Callable[..., TreeT]) -> Callable[..., TreeT]:
     """A function of one lane, from one whose arguments and results have a first axis of lanes.
 
     Under any number of `vmap`s, `function` is called once, with all the lanes. It must not close
@@ -67,7 +69,7 @@ def over_all_lanes(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     batch = jax.custom_batching.custom_vmap(function)
 
     @batch.def_vmap
-    def more_lanes(size: int, batched: list[PyTree], *arguments: PyTree) -> tuple[PyTree, PyTree]:
+    def more_lanes(size: int, batched: list[object], *arguments: object) -> tuple[TreeT, object]:
         def merge(leaf: jax.Array, mapped: bool) -> jax.Array:
             leaf = leaf if mapped else jnp.broadcast_to(leaf, (size, *leaf.shape))
             return leaf.reshape(size * leaf.shape[1], *leaf.shape[2:])
@@ -78,7 +80,7 @@ def over_all_lanes(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         results = batch(*jax.tree.map(merge, list(arguments), batched))
         return jax.tree.map(split, results), jax.tree.map(lambda _: True, results)
 
-    def one_lane(*arguments: PyTree) -> PyTree:
+    def one_lane(*arguments: object) -> TreeT:
         results = batch(*jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], arguments))
         return jax.tree.map(lambda leaf: leaf[0], results)
 
@@ -105,7 +107,7 @@ def serve_flagged(
         targets = jnp.where(places < queue.length, lanes, len(flags))
         return serve(value, lanes, targets), served + group
 
-    start = varying_like((value, jnp.int32(0)), flags)
+    start = vary_as((value, jnp.int32(0)), flags)
     return jax.lax.while_loop(lambda carry: carry[1] < queue.length, one_group, start)[0]
 
 
@@ -118,18 +120,7 @@ def serve_without_waiting(
     """`serve_flagged` on a CPU. An accelerator serves all the lanes as one group."""
     lanes = jnp.arange(len(flags), dtype=jnp.int32)
     return jax.lax.platform_dependent(
-        varying_like(value, flags),
+        vary_as(value, flags),
         cpu=lambda value: serve_flagged(serve, value, flags, group),
         default=lambda value: serve(value, lanes, jnp.where(flags, lanes, len(flags))),
     )
-
-
-def varying_like(tree: TreeT, others: PyTree) -> TreeT:
-    """`tree`, typed to vary by device as `others` do, which `shard_map` asks of a loop's state.
-
-    XLA drops a choice between two equal values, so this costs nothing.
-    """
-    flag = jax.tree.reduce(
-        jnp.logical_or, jax.tree.map(lambda x: x.ravel()[0].astype(bool), others)
-    )
-    return jax.tree.map(lambda leaf: jnp.where(flag, leaf, leaf), tree)

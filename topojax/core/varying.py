@@ -9,12 +9,12 @@ from typing import ParamSpec
 
 import jax
 
-from topojax.core.types import PyTree, TreeT
+from topojax.core.types import TreeT
 
 Arguments = ParamSpec("Arguments")
 
 
-def vary_as(tree: TreeT, others: PyTree) -> TreeT:
+def vary_as(tree: TreeT, others: object) -> TreeT:
     """`tree`, typed to vary over every axis that `others` do. It compiles to nothing."""
     axes = frozenset[str]().union(*map(_axes, jax.tree.leaves(others)))
     if not axes:

@@ -15,7 +15,7 @@ from topojax.env.state import State
 from topojax.env.terrain import present
 from topojax.levels.level import Level
 from topojax.levels.samplers import Sampler, clipped, generate
-from topojax.levels.survey import Survey, survey
+from topojax.levels.tables import LevelTables, tabulate
 
 _WORLD_DRAW = 0  # a salt of the lane's stream
 _GROUPS = 128  # lanes that need a level are served in groups of this fraction of the batch
@@ -54,7 +54,7 @@ def enter_level(state: State, level: Level | None, params: Params, rules: Rules)
         if level is None
         else level
     )
-    return state._replace(level=level, survey=_survey(level, rules))
+    return state._replace(level=level, level_tables=_tables_of(level, rules))
 
 
 @jax.named_scope("rule.next_world")
@@ -64,34 +64,36 @@ def enter_next(state: State, params: Params, rules: Rules, when: Flag) -> tuple[
         world, valid = draw_world(state, params)
         return enter_world(state, world, params, when), valid
     renew = over_all_lanes(functools.partial(_renew_levels, rules))
-    level, surveyed = renew(
-        (state.level, state.survey),
+    level, tables = renew(
+        (state.level, state.level_tables),
         when,
         state.stream,
         state.stride,
         clipped(present(params.sampler)),
     )
     world = state.world + jnp.asarray(when).astype(jnp.int32)
-    return state._replace(world=world, level=level, survey=surveyed), True
+    return state._replace(world=world, level=level, level_tables=tables), True
 
 
 def _renew_levels(
     rules: Rules,
-    held: tuple[Level, Survey],
+    held: tuple[Level, LevelTables],
     needed: jax.Array,
     position: jax.Array,
     stride: jax.Array,
     sampler: Sampler,
-) -> tuple[Level, Survey]:
+) -> tuple[Level, LevelTables]:
     """New levels for the lanes that need one. The others cost nothing."""
 
-    def new_level(position: jax.Array, stride: jax.Array, sampler: Sampler) -> tuple[Level, Survey]:
+    def new_level(
+        position: jax.Array, stride: jax.Array, sampler: Sampler
+    ) -> tuple[Level, LevelTables]:
         level = generate(sampler, stream.as_key(position, stride))
-        return level, _survey(level, rules)
+        return level, _tables_of(level, rules)
 
     def serve(
-        held: tuple[Level, Survey], lanes: jax.Array, targets: jax.Array
-    ) -> tuple[Level, Survey]:
+        held: tuple[Level, LevelTables], lanes: jax.Array, targets: jax.Array
+    ) -> tuple[Level, LevelTables]:
         own = jax.tree.map(lambda leaf: leaf[lanes], (position, stride, sampler))
         return jax.tree.map(
             lambda old, new: old.at[targets].set(new, mode="drop"), held, jax.vmap(new_level)(*own)
@@ -102,8 +104,8 @@ def _renew_levels(
     )
 
 
-def _survey(level: Level, rules: Rules) -> Survey:
-    return survey(
+def _tables_of(level: Level, rules: Rules) -> LevelTables:
+    return tabulate(
         level,
         goal=rules.goal,
         headings=headings(rules),

@@ -26,7 +26,7 @@ from topojax.env.rules import Rules, headings, require_served, terrain_of
 from topojax.env.state import State
 from topojax.env.transition import draw_noise, transition
 from topojax.levels.level import Level, empty_room, read_level
-from topojax.levels.survey import longest_horizon
+from topojax.levels.tables import longest_horizon
 from topojax.paint.text import write
 
 

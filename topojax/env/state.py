@@ -10,7 +10,7 @@ from topojax.bank.packing import pack_place, unpack_place
 from topojax.core.types import Array, Int, PyTree
 from topojax.env.visits import Visits
 from topojax.levels.level import Level
-from topojax.levels.survey import Survey
+from topojax.levels.tables import LevelTables
 
 FRAME_BITS = 3  # heading, then mirrored
 MIRRORED = 4
@@ -45,7 +45,7 @@ class State(NamedTuple):
     lure: jax.Array | None = None  # () int32: the deceptive reward's last distance; -1 if none
     visits: Visits | None = None
     level: Level | None = None
-    survey: Survey | None = None  # of `level`
+    level_tables: LevelTables | None = None
     start_horizon: jax.Array | None = None  # () int32, where starts vary; 0 for the world's own
     goal_visited: jax.Array | None = None  # () bool, where the goal does not end the episode
 

@@ -209,9 +209,9 @@ class LevelTerrain(Terrain):
     """The level that a lane carries."""
 
     def __init__(self, state: State, params: Params, goal: bool) -> None:
-        self.level, self.survey, self._shows_goal = (
+        self.level, self.tables, self._shows_goal = (
             present(state.level),
-            present(state.survey),
+            present(state.level_tables),
             goal,
         )
         self.geometry, self.extent = self.level.geometry, params.extent
@@ -227,15 +227,15 @@ class LevelTerrain(Terrain):
 
     @property
     def own_horizon(self) -> jax.Array:
-        return self.survey.horizon
+        return self.tables.horizon
 
     def horizon_from(self, x: jax.Array, y: jax.Array) -> jax.Array | None:
-        table = self.survey.start_horizons
+        table = self.tables.start_horizons
         return None if table is None else look_up(table, self.geometry.cell(x, y))
 
     @property
     def free_cells(self) -> jax.Array:
-        return self.survey.free_cells
+        return self.tables.free_cells
 
     def kind(self, x: jax.Array, y: jax.Array) -> jax.Array:
         return self._types(self.geometry.cell(x, y)).astype(jnp.int32)
@@ -249,14 +249,14 @@ class LevelTerrain(Terrain):
         return self._codes(self.geometry.plane(self.extent))
 
     def lure(self, x: jax.Array, y: jax.Array) -> jax.Array:
-        return look_up(present(self.survey.lure), self.geometry.cell(x, y))
+        return look_up(present(self.tables.lure), self.geometry.cell(x, y))
 
     def route(self, pose: jax.Array, headings: int) -> jax.Array:
-        return look_up(present(self.survey.routes), pose)
+        return look_up(present(self.tables.routes), pose)
 
     def any_start(self, draw: jax.Array) -> Place:
-        number = stream.below(draw, present(self.survey.start_count))
-        return unpack_place(look_up(present(self.survey.starts), number))
+        number = stream.below(draw, present(self.tables.start_count))
+        return unpack_place(look_up(present(self.tables.starts), number))
 
     def _types(self, cells: jax.Array) -> jax.Array:
         types = look_up(self.level.cells.ravel(), cells)

@@ -3,7 +3,7 @@
 from topojax.levels.conversion import from_world, to_world
 from topojax.levels.level import Level
 from topojax.levels.mutation import mutate
+from topojax.levels.proof import Proof, certify
 from topojax.levels.samplers import Sampler, sampler
-from topojax.levels.survey import Proof, certify
 
 __all__ = ["Level", "Proof", "Sampler", "certify", "from_world", "mutate", "sampler", "to_world"]

@@ -19,14 +19,14 @@ from topojax.levels.maze import Maze, lattice
 from topojax.worlds.codes import Cell
 from topojax.worlds.surface import parse_size
 
+Count = int | Sequence[int] | Array  # one number, or the lowest and the highest
 MAX_SIDE = 256
 _STATIC = {"static": True}
-_COUNTS: dict[
-    str, dict[str, int | None]
-] = {  # each sampler's counts, and their defaults; None follows the size
+# Each sampler's counts, and their defaults. That of obstacles follows the size.
+_COUNTS = {
     "chambers": {"n_chambers": 1, "n_decoys": 1},
     "maze": {"n_loops": 0},
-    "scatter": {"n_obstacles": None},
+    "scatter": {"n_obstacles": 0},
 }
 _SIDES = {"chambers": "chamber_side", "scatter": "obstacle_side"}
 NAMES = tuple(_COUNTS)
@@ -58,7 +58,7 @@ class Sampler:
         flags = ((low >= 0) & (low <= high) & (high <= most) for low, high, most in spans)
         return functools.reduce(operator.and_, flags)
 
-    def __call__(self, key: Key, **counts: PyTree) -> Level:
+    def __call__(self, key: Key, **counts: Count) -> Level:
         """Generate one level.
 
         Args:
@@ -74,7 +74,7 @@ class Sampler:
         level = generate(clipped(sampler), key)
         return level._replace(surface=jnp.where(sampler.valid, level.surface, -1))
 
-    def replace(self, **counts: PyTree) -> "Sampler":
+    def replace(self, **counts: Count) -> "Sampler":
         """This sampler with other counts. It works inside `jax.jit`.
 
         Args:
@@ -116,7 +116,7 @@ def sampler(
     *,
     size: int | tuple[int, int] = 25,
     base: str | Sequence[str] = "square",
-    **fields: PyTree,
+    **fields: Count,
 ) -> Sampler:
     """Make a sampler of levels, for `topojax.make` or to call with a key.
 
@@ -147,7 +147,7 @@ def sampler(
     )
     surfaces = tuple(SURFACES.index(checks.choice("base", each, SURFACES)) for each in bases)
 
-    side: PyTree = fields.get(_SIDES.get(name, ""))
+    side = fields.get(_SIDES.get(name, ""))
     if name == "scatter":
         side = checks.integer("obstacle_side", 2 if side is None else side, 1, min(extent) - 2)
         defaults = {"n_obstacles": max(1, capacity(extent, side) // 2)}
@@ -157,7 +157,7 @@ def sampler(
     return Sampler({}, extent, surfaces, design, tuple(maxima.items())).replace(**counts)
 
 
-def _maximum(name: str, count: PyTree, limit: str, fields: Mapping[str, object]) -> int:
+def _maximum(name: str, count: Count, limit: str, fields: Mapping[str, object]) -> int:
     if fields.get(limit) is not None:
         return checks.integer(limit, fields[limit], 0, MAX_SIDE**2)
     if is_traced(count):
@@ -165,7 +165,7 @@ def _maximum(name: str, count: PyTree, limit: str, fields: Mapping[str, object])
     return int(_span(name, count, MAX_SIDE**2)[1])
 
 
-def _design(name: str, size: tuple[int, int], side: PyTree, most: int) -> Chambers | Maze | Scatter:
+def _design(name: str, size: tuple[int, int], side: object, most: int) -> Chambers | Maze | Scatter:
     where = f"{size[0]}×{size[1]}"
     if name == "maze":
         columns, rows = lattice(size)

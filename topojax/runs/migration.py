@@ -25,7 +25,11 @@ _MOVED = {
 }
 # New in format 3.
 _STATE_FIELDS = ("/start_horizon", "/start_horizons", "/goal_visited")
-_GUIDED_MEMORY = {"/own/story/": "/own/summary/", "/own/summary/hunch": "/own/summary/goal_prior"}
+_RENAMED = {
+    "/survey/": "/level_tables/",
+    "/own/story/": "/own/summary/",
+    "/own/summary/hunch": "/own/summary/goal_prior",
+}
 _OUTCOMES, _LANE_STATE = "lanes/latest/", "lanes/state/"
 _CURRICULUM = ("lanes/state/own/", "store/following", "store/gains", "store/earned", "store/ended")
 
@@ -56,7 +60,7 @@ def from_version_2(saved: Mapping[str, np.ndarray], like: object) -> dict[str, n
     A curriculum then has no levels waiting. It chooses them before any is needed.
     """
     groups: tuple[str, ...] = (_OUTCOMES,)
-    for former, name in _GUIDED_MEMORY.items():
+    for former, name in _RENAMED.items():
         saved = {path.replace(former, name): array for path, array in saved.items()}
     saved = {**saved, **{re.sub(r"\bcuriosity\b", "bonus_state", n): a for n, a in saved.items()}}
     if "store/scores" in saved:

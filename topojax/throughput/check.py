@@ -4,7 +4,7 @@ import functools
 import json
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import jax
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from topojax.agents import PPO, visible_codes
 from topojax.agents.distributions import draw_uniformly
 from topojax.core.environment import Environment
-from topojax.core.types import PyTree
+from topojax.core.timestep import TimeStep
+from topojax.core.types import ParamsT, StateT
 from topojax.io.files import write_text
 from topojax.io.printing import format_table
 from topojax.io.progress import track
@@ -30,6 +31,12 @@ _LANES, _STEPS = 32, 256
 _PLAINLY = {"xla_backend_optimization_level": 0}
 
 
+class _Row(TypedDict):
+    mode: str
+    differences: list[str]
+    steps_per_second: float | None
+
+
 class Verdict(NamedTuple):
     text: str
     passed: bool
@@ -38,7 +45,7 @@ class Verdict(NamedTuple):
 def check(folder: Path, lanes: int | None, seconds: float) -> Verdict:
     """Write `check.md` and `check.json`."""
     lanes, hardware = lanes or (4096 if on_cpu() else 65536), sweep.machine()
-    rows: list[dict[str, PyTree]] = []
+    rows: list[_Row] = []
     for name in track(MODES, len(MODES), "Checking"):
         env, params = MODES[name]()
         timed = list(sweep.sweep(name, stepper_for(env, params), [lanes], seconds))
@@ -52,7 +59,7 @@ def check(folder: Path, lanes: int | None, seconds: float) -> Verdict:
     write_text(folder / "check.json", json.dumps(report | {"modes": rows}, indent=2) + "\n")
     lines = (
         [
-            str(row["mode"]),
+            row["mode"],
             f"DIFFERENT: {', '.join(row['differences'])}" if row["differences"] else "the same",
             "out of memory"
             if row["steps_per_second"] is None
@@ -70,7 +77,7 @@ def check(folder: Path, lanes: int | None, seconds: float) -> Verdict:
     return Verdict(text, passed)
 
 
-def differences(env: Environment[PyTree, PyTree], params: PyTree) -> list[str]:
+def differences(env: Environment[StateT, ParamsT], params: ParamsT) -> list[str]:
     """The parts of the time steps in which the default device and the CPU disagree."""
     try:
         cpu = jax.local_devices(backend="cpu")[0]
@@ -90,8 +97,8 @@ def _same(found: np.ndarray, right: np.ndarray) -> bool:
     return np.array_equal(found, right)
 
 
-def random_steps(env: Environment[PyTree, PyTree], params: PyTree) -> PyTree:
-    def step(state: PyTree, key: jax.Array) -> tuple[PyTree, PyTree]:
+def random_steps(env: Environment[StateT, ParamsT], params: ParamsT) -> TimeStep:
+    def step(state: StateT, key: jax.Array) -> tuple[StateT, TimeStep]:
         keys, actions = jax.random.split(key, _LANES), draw_uniformly(key, _LANES, env.action_spec)
         return jax.vmap(env.step, (0, 0, 0, None))(keys, state, actions, params)
 

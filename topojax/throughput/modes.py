@@ -8,6 +8,7 @@ from topojax import levels
 from topojax.bank import Bank, load_bank
 from topojax.core.environment import Environment
 from topojax.core.types import PyTree
+from topojax.env.params import Params
 from topojax.registry import make
 from topojax.wrappers import CountBonus, FrameStack, LoopBonus
 
@@ -22,7 +23,7 @@ SAMPLES: dict[str, tuple[str, dict[str, object]]] = {
     "hazards": ("TopoJAX/DontFall-v0", {}),
     "clowns": ("TopoJAX/ClownChase-v0", {}),
 }
-Made = tuple[Environment[PyTree, PyTree], PyTree]
+Made = tuple[Environment, Params]
 
 
 @functools.cache
@@ -36,7 +37,7 @@ def sample_world(*names: str) -> Bank:
 
 
 def _mode(
-    *names: str, wrap: Callable[[PyTree], PyTree] = lambda env: env, **options: PyTree
+    *names: str, wrap: Callable[[Environment], Environment] = lambda env: env, **options: PyTree
 ) -> Callable[[], Made]:
     def made() -> Made:
         source = sample_world(*names) if names else levels.sampler("chambers", base="all")

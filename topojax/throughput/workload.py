@@ -14,19 +14,20 @@ from topojax.core import stream
 from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec
-from topojax.core.types import PyTree
+from topojax.core.types import ParamsT, PyTree, StateT
 from topojax.io.memory import require_memory
 
 _ROLLOUT_BYTES = 2**26
 _STEPS_PER_CALL = 2**17
+_Carry = tuple[jax.Array, object, object]  # each lane's random stream, its state, and the rollout
 
 
 class Stepper(NamedTuple):
     """One lane of anything that can be timed."""
 
-    reset: Callable[..., PyTree]  # (key, params) -> state
-    step: Callable[..., PyTree]  # (key, state, action, params) -> state, what to write out
-    params: PyTree
+    reset: Callable[..., object]  # (key, params) -> state
+    step: Callable[..., tuple[object, object]]  # (key, state, action, params) -> state, output
+    params: object
     actions: ArraySpec
     steps_per_call: int = _STEPS_PER_CALL  # over all lanes: enough to hide the cost of a call
 
@@ -36,25 +37,25 @@ class Stepper(NamedTuple):
         return max(2, least, min(self.steps_per_call // lanes, 4096))
 
 
-def stepper_for(env: Environment[PyTree, PyTree], params: PyTree) -> Stepper:
+def stepper_for(env: Environment[StateT, ParamsT], params: ParamsT) -> Stepper:
     """Writes out the observation, the reward, `done`, and whatever is tracked."""
     env = with_autoreset(env, "the benchmark")
 
     def step(
-        key: jax.Array, state: PyTree, action: jax.Array, params: PyTree
-    ) -> tuple[PyTree, PyTree]:
+        key: jax.Array, state: StateT, action: jax.Array, params: ParamsT
+    ) -> tuple[StateT, object]:
         state, ts = env.step(key, state, action, params)
         tracked = [ts.info[name] for name in ("coverage", "visited_betti") if name in ts.info]
         return state, (ts.obs, ts.reward, ts.done, tracked)
 
-    def reset(key: jax.Array, params: PyTree) -> PyTree:
+    def reset(key: jax.Array, params: ParamsT) -> StateT:
         return env.reset(key, params)[0]
 
     steps = getattr(env, "steps_per_call", _STEPS_PER_CALL)  # a slow one asks for fewer
     return Stepper(reset, step, params, env.action_spec, steps)
 
 
-def tree_bytes(tree: PyTree) -> int:
+def tree_bytes(tree: object) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
@@ -103,12 +104,12 @@ class Workload:
                 return calls * self.length * self.lanes / spent
 
 
-def _roll_out(stepper: Stepper, length: int, carry: PyTree, params: PyTree) -> PyTree:
-    def lane(source: jax.Array, state: PyTree) -> tuple[PyTree, PyTree]:
+def _roll_out(stepper: Stepper, length: int, carry: _Carry, params: object) -> _Carry:
+    def lane(source: jax.Array, state: object) -> tuple[object, object]:
         key = stream.as_key(stream.bits(source, 1), stream.bits(source, 2))
         return stepper.step(key, state, _random_action(source, stepper.actions), params)
 
-    def body(step: jax.Array, carry: PyTree) -> PyTree:
+    def body(step: jax.Array, carry: _Carry) -> _Carry:
         sources, states, rollout = carry
         slots = len(jax.tree.leaves(rollout)[0])
         slot = step if slots == length else jax.lax.rem(step, slots)

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 
 from topojax.core.arrays import after, once, select
 from topojax.core.inputs import real
-from topojax.core.loops import over_all_lanes, serve_without_waiting, varying_like
+from topojax.core.loops import over_all_lanes, serve_without_waiting
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag, PyTree
+from topojax.core.varying import vary_as
 from topojax.env.environment import Env
 from topojax.env.observations import view
 from topojax.env.params import Params
@@ -135,7 +136,7 @@ def _solid(codes: jax.Array) -> jax.Array:
 
 
 def _note(
-    radius: int, forget: bool, obstacles: jax.Array, when: jax.Array, views: jax.Array, pose: PyTree
+    radius: int, forget: bool, obstacles: jax.Array, when: jax.Array, views: jax.Array, pose: object
 ) -> tuple[jax.Array, jax.Array]:
     def serve(
         noted: tuple[jax.Array, jax.Array], lanes: jax.Array, targets: jax.Array
@@ -155,5 +156,5 @@ def _note(
         )
 
     group = max(len(when) // _GROUPS, 8)
-    noted = varying_like((obstacles, jnp.zeros_like(when)), views)
+    noted = vary_as((obstacles, jnp.zeros_like(when)), views)
     return serve_without_waiting(serve, noted, when, group)

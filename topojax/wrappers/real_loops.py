@@ -12,13 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.arrays import look_up
-from topojax.core.loops import repeat_while, serve_flagged, varying_like
+from topojax.core.loops import repeat_while, serve_flagged
+from topojax.core.varying import vary_as
 from topojax.env.cellset import CellSet
 from topojax.grid.geometry import RING, Geometry
 from topojax.grid.homology import Rings, arcs, least_connected
 from topojax.worlds.surface import WALL
 
 _FLOODED, _COUNTED = 128, 4096  # lanes are served in groups of these fractions of the batch
+ROUNDS = 16
 _ALL = np.uint32(2**32 - 1)
 
 Board = jax.Array  # (words, H) uint32: bit b of word k is the cell with x = 32 k + b
@@ -116,8 +118,8 @@ def _flooded(seeds: Board, allowed: Board) -> Board:
         new |= allowed[None] & ~(allowed[None] + new)  # a carry runs to the end of a stretch
         return new, (new != old).any()
 
-    start = varying_like((seeds & allowed[None], jnp.bool_(True)), seeds)
-    return repeat_while(lambda flood: flood[1], spread, start)[0]
+    start = vary_as((seeds & allowed[None], jnp.bool_(True)), seeds)
+    return repeat_while(lambda flood: flood[1], spread, start, ROUNDS, unroll=True)[0]
 
 
 def _box(

@@ -1,4 +1,4 @@
-"""What can be known of a level: its proof, and the tables that an environment plays it with."""
+"""The tables that an environment plays a level with."""
 
 import functools
 from typing import NamedTuple
@@ -9,36 +9,14 @@ import numpy as np
 
 from topojax.bank.packing import pack_place
 from topojax.bank.routes import ACTION_BITS
-from topojax.core.types import Flag
 from topojax.core.varying import vary_as
-from topojax.grid.homology import betti_numbers
-from topojax.levels.level import Level, read_level
+from topojax.levels.level import Level
 from topojax.levels.search import distance_between, distances_to
 from topojax.worlds.codes import STRIDES, UP, Cell
 from topojax.worlds.routes import FOURWAY_HEADINGS, horizon_of
 
 
-class Proof(NamedTuple):
-    """The exact topology and route of a level.
-
-    Attributes:
-        betti_z2_free: `(3,)` int32: the Z/2 Betti numbers of the free cells.
-        solvable: `()` bool: whether the goal can be reached from the start.
-        optimal_actions: `()` int32: the fewest egocentric actions that reach it, from facing up;
-            -1 if none do.
-    """
-
-    betti_z2_free: jax.Array
-    solvable: jax.Array
-    optimal_actions: jax.Array
-
-    @property
-    def invalid_input(self) -> jax.Array:
-        """`()` bool: a traced level was not valid. It is then unsolvable, with -1 for numbers."""
-        return self.betti_z2_free[..., 0] < 0
-
-
-class Survey(NamedTuple):
+class LevelTables(NamedTuple):
     """A level's counterpart of `bank.tables.Tables`."""
 
     horizon: jax.Array
@@ -50,29 +28,7 @@ class Survey(NamedTuple):
     start_horizons: jax.Array | None = None
 
 
-def certify(level: Level) -> Proof:
-    """Compute a level's Betti numbers and its shortest route, in pure JAX.
-
-    Args:
-        level: any one level with `(H, W)` cells, solvable or not. Use `jax.vmap` for a batch.
-
-    Returns:
-        A `Proof` of `betti_z2_free`, `(3,)` int32; `solvable`, `()` bool; and `optimal_actions`,
-        `()` int32. They are what GUDHI and the host's planner give for `to_world(level)`. A
-        concrete level that is not valid raises, and a traced one sets its `invalid_input`.
-    """
-    return _certify(*read_level(level))
-
-
-@jax.jit
-def _certify(level: Level, valid: Flag) -> Proof:
-    level = vary_as(level, level)
-    actions = distance_between(level.free, level.geometry, level.start, level.goal)
-    betti = jnp.where(valid, betti_numbers(level.free, level.geometry), -1)
-    return Proof(betti, valid & (actions >= 0), jnp.where(valid, actions, -1))
-
-
-def survey(
+def tabulate(
     level: Level,
     *,
     goal: bool,
@@ -81,13 +37,13 @@ def survey(
     starts: bool,
     horizons: bool,
     lure: bool,
-) -> Survey:
-    """The survey of a level. The last four flags ask for optional tables."""
+) -> LevelTables:
+    """The last four flags ask for optional tables."""
     level = vary_as(level, level)
     free, geometry = level.free, level.geometry
     actions = distance_between(free, geometry, level.start, level.goal) if goal else jnp.int32(0)
     horizon = horizon_of(max(free.shape), jnp.maximum(actions, 0), jnp.maximum)
-    found = Survey(horizon, free.sum(dtype=jnp.int32))
+    found = LevelTables(horizon, free.sum(dtype=jnp.int32))
     distances = functools.cache(functools.partial(distances_to, free, geometry, level.goal))
     if routes:
         found = found._replace(routes=_route_table(distances(headings), level))
