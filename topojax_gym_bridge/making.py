@@ -26,7 +26,7 @@ from topojax_gym_bridge.topogym.envs import TopoGrid2DEnv, gridworld
 from topojax_gym_bridge.topogym.procedural import ProceduralVectorEnv
 from topojax_gym_bridge.topogym.settings import Settings, read_settings
 from topojax_gym_bridge.topogym.vector import GridVectorEnv
-from topojax_gym_bridge.vector import Lanes
+from topojax_gym_bridge.vector import VectorOptions
 
 _NO_PARAMS = object()
 
@@ -84,7 +84,8 @@ def make_vec(
     Returns:
         A `gymnasium.vector.VectorEnv`.
     """
-    source, lanes = _source(id, params), Lanes.checked(num_envs, autoreset_mode, max_episode_steps)
+    source = _source(id, params)
+    lanes = VectorOptions.checked(num_envs, autoreset_mode, max_episode_steps)
     if _is_pure(source):
         if seeds is not None:
             raise ValueError(f"{id!s:.60} has no layout seeds; give its lanes seeds in reset")

@@ -5,21 +5,21 @@ import inspect
 import jax
 import numpy as np
 
-from topojax.core.types import PyTree
+from topojax.core.types import TreeT
 from topojax.core.validation import as_environment, check_environment, without_autoreset
 from topojax_gym_bridge import pure_calls as calls
 from topojax_gym_bridge.arguments import checked_actions
 from topojax_gym_bridge.device import Device, find_device, portable, require_unforked
 from topojax_gym_bridge.pure_calls import Carry
-from topojax_gym_bridge.single import BridgeEnv, Frame, Info, Step
-from topojax_gym_bridge.spaces import in_space
-from topojax_gym_bridge.vector import Batch, BridgeVectorEnv, Lanes, Seeds
+from topojax_gym_bridge.single import Bridged, BridgeEnv, Frame, Info, Step
+from topojax_gym_bridge.spaces import Obs, in_space
+from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions
 
 
 class Placed:
     """An environment without auto-reset, and its params on the device."""
 
-    def __init__(self, env: object, params: PyTree, device: Device) -> None:
+    def __init__(self, env: object, params: object, device: Device) -> None:
         self.env, self.device = without_autoreset(as_environment(env)), find_device(device)
         self.params = jax.device_put(params, self.device)
         state = check_environment(self.env, self.params)[0]
@@ -33,21 +33,40 @@ class Placed:
     def __deepcopy__(self, memo: dict[int, object]) -> "Placed":
         return self
 
-    def put(self, tree: PyTree) -> PyTree:
+    def put(self, tree: TreeT) -> TreeT:
         require_unforked()
         return jax.device_put(tree, self.device)
 
-    def frame(self, state: PyTree, mode: str | None) -> Frame:
+    def frame(self, state: object, mode: str | None) -> Frame:
         draw = getattr(self.env, "render_text" if mode == "ansi" else "render_rgb")
         with jax.default_device(self.device):
             frame = draw(state, self.params)
         return frame if mode == "ansi" else np.array(frame)
 
 
-class PureEnv(BridgeEnv):
-    """One lane. A seeded reset starts a new life; any other goes on as an auto-reset would."""
+class PureLanes(Bridged):
+    """What one lane of any environment and many lanes have in common."""
 
+    _placed: Placed
     _carry: Carry
+
+    def _identity(self) -> object:
+        return self._placed.env
+
+    def _save(self) -> Carry:
+        return jax.device_get(self._carry)
+
+    def _restore(self, carry: Carry) -> None:
+        self._carry = self._placed.put(carry)
+
+    def _route(self, name: str) -> np.ndarray:
+        if not hasattr(self._placed.env, name):
+            raise ValueError(f"only a gridworld, made with privileged=True, has {name}")
+        return np.asarray(calls.ask(self._placed.env, name, self._carry, self._placed.params))
+
+
+class PureEnv(PureLanes, BridgeEnv):
+    """One lane. A seeded reset starts a new life; any other goes on as an auto-reset would."""
 
     def __init__(self, placed: Placed, render_mode: object, title: str) -> None:
         super().__init__(placed.specs, placed.render_modes, render_mode, title)
@@ -55,7 +74,7 @@ class PureEnv(BridgeEnv):
         self._reset_options = tuple(p.name for p in keywords if p.kind is p.KEYWORD_ONLY)
         self._placed = placed
 
-    def _begin(self, seeded: bool, options: Info) -> tuple[PyTree, Info]:
+    def _begin(self, seeded: bool, options: Info) -> tuple[Obs, Info]:
         env, params = self._placed.env, self._placed.params
         given = {name: value for name, value in options.items() if value is not None}
         if self._begun and not (seeded or options):
@@ -71,23 +90,14 @@ class PureEnv(BridgeEnv):
         obs, *_, info = self._results()
         return obs, info
 
-    def _step(self, action: PyTree) -> Step:
+    def _step(self, action: object) -> Step:
         env, params = self._placed.env, self._placed.params
-        action = checked_actions(action, self._placed.specs[1], None)
-        self._carry = calls.step_one(env, self._carry, action, params)
+        checked = checked_actions(action, self._placed.specs[1], None)
+        self._carry = calls.step_one(env, self._carry, checked, params)
         return self._results()
 
     def _frame(self) -> Frame:
         return self._placed.frame(self._carry.state, self.render_mode)
-
-    def _identity(self) -> object:
-        return self._placed.env
-
-    def _save(self) -> Carry:
-        return jax.device_get(self._carry)
-
-    def _restore(self, carry: Carry) -> None:
-        self._carry = self._placed.put(carry)
 
     def _results(self) -> Step:
         ts = self._carry.ts
@@ -96,17 +106,15 @@ class PureEnv(BridgeEnv):
         return in_space(ts.obs, self.observation_space), float(np.asarray(ts.reward)), *flags, info
 
 
-class PureVectorEnv(BridgeVectorEnv):
+class PureVectorEnv(PureLanes, BridgeVectorEnv):
     """Lane i plays what a single environment would, on one compiled step."""
 
-    _carry: Carry
-
-    def __init__(self, placed: Placed, render_mode: object, lanes: Lanes) -> None:
+    def __init__(self, placed: Placed, render_mode: object, lanes: VectorOptions) -> None:
         lanes.require_room(4 * placed.state_bytes)
         super().__init__(lanes, placed.specs, placed.render_modes, render_mode)
         self._placed = placed
 
-    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[PyTree, Info]:
+    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         env, params = self._placed.env, self._placed.params
         require_unforked()
         born = mask & np.array([seed is not None or self._ended is None for seed in seeds])
@@ -121,7 +129,9 @@ class PureVectorEnv(BridgeVectorEnv):
         batch = self._results()
         return batch.obs, batch.info
 
-    def _advance(self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray) -> Batch:
+    def _advance(
+        self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray
+    ) -> LaneResults:
         env, params, before = self._placed.env, self._placed.params, self._carry
         if stepping.any():  # then no lane waits
             self._carry = calls.step_all(env, before, actions, params)
@@ -134,18 +144,9 @@ class PureVectorEnv(BridgeVectorEnv):
         state = jax.tree.map(lambda leaf: leaf[lane], jax.device_get(self._carry.state))
         return self._placed.frame(state, self.render_mode)
 
-    def _identity(self) -> object:
-        return self._placed.env
-
-    def _save(self) -> Carry:
-        return jax.device_get(self._carry)
-
-    def _restore(self, carry: Carry) -> None:
-        self._carry = self._placed.put(carry)
-
-    def _results(self) -> Batch:
+    def _results(self) -> LaneResults:
         ts = self._carry.ts
-        return Batch(
+        return LaneResults(
             in_space(ts.obs, self.single_observation_space),
             np.asarray(ts.reward).astype(np.float64),
             *jax.tree.map(np.array, (ts.terminated, ts.truncated, ts.info)),

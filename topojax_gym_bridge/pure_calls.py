@@ -1,7 +1,8 @@
 """The compiled calls of any environment. A lane carries its own key from call to call."""
 
 import functools
-from typing import NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,41 +12,38 @@ from topojax.core.arrays import select
 from topojax.core.environment import Environment
 from topojax.core.stream import wrap_key
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, PyTree
-
-AnyEnv: TypeAlias = Environment[PyTree, PyTree]
+from topojax.core.types import Array, Key
 
 
 class Carry(NamedTuple):
     key: jax.Array  # (2,) uint32
-    state: PyTree
+    state: object
     ts: TimeStep  # the last, without `final_obs`
 
 
-def reset(env: AnyEnv, key: PyTree, params: PyTree, options: PyTree) -> Carry:
+def reset(env: Environment, key: Array, params: object, options: Mapping[str, object]) -> Carry:
     key, now = _split(key)
     return _carry(key, *env.reset_with(now, params, **options))
 
 
-def _next_episode(env: AnyEnv, carry: Carry, params: PyTree) -> Carry:
+def _next_episode(env: Environment, carry: Carry, params: object) -> Carry:
     key, now = _split(carry.key)
     return _carry(key, *env.next_episode(now, carry.state, params, True))
 
 
-def _step(env: AnyEnv, carry: Carry, action: PyTree, params: PyTree) -> Carry:
+def _step(env: Environment, carry: Carry, action: Array, params: object) -> Carry:
     key, now = _split(carry.key)
     state, ts = env.step(now, carry.state, action, params)
     # An environment may begin its next episode whatever it is asked.
     return _carry(key, state, ts._replace(obs=select(ts.done, ts.final_obs, ts.obs)))
 
 
-def _carry(key: jax.Array, state: PyTree, ts: TimeStep) -> Carry:
-    info = {name: value for name, value in ts.info.items() if name != "invalid_input"}
+def _carry(key: jax.Array, state: object, ts: TimeStep) -> Carry:
     ended, late = jnp.asarray(ts.terminated, bool), jnp.asarray(ts.truncated, bool)
-    return Carry(key, state, TimeStep(ts.obs, jnp.float32(ts.reward), ended, late, None, info))
+    return Carry(key, state, TimeStep(ts.obs, jnp.float32(ts.reward), ended, late, None, ts.info))
 
 
-def _split(key: PyTree) -> tuple[jax.Array, Key]:
+def _split(key: Array) -> tuple[jax.Array, Key]:
     later, now = jax.random.split(wrap_key(jnp.asarray(key)))
     return jax.random.key_data(later), now
 
@@ -60,20 +58,27 @@ reset_one, next_episode_one, step_one = (
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def reset_all(env: AnyEnv, keys: PyTree, params: PyTree) -> Carry:
+def reset_all(env: Environment, keys: Array, params: object) -> Carry:
     return jax.vmap(lambda key: reset(env, key, params, {}))(keys)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def next_episode_some(env: AnyEnv, carry: Carry, chosen: PyTree, params: PyTree) -> Carry:
+def next_episode_some(env: Environment, carry: Carry, chosen: Array, params: object) -> Carry:
     return jax.vmap(lambda on, old: _either(on, _next_episode(env, old, params), old))(
         chosen, carry
     )
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def step_all(env: AnyEnv, carry: Carry, actions: PyTree, params: PyTree) -> Carry:
+def step_all(env: Environment, carry: Carry, actions: Array, params: object) -> Carry:
     return jax.vmap(lambda old, action: _step(env, old, action, params))(carry, actions)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def ask(env: Environment, method: str, carry: Carry, params: object) -> jax.Array:
+    """`env.method(state, params)`, of one lane or of each of many."""
+    answer = getattr(env, method)
+    return (answer if carry.key.ndim == 1 else jax.vmap(answer, (0, None)))(carry.state, params)
 
 
 def _either(chosen: jax.Array, new: Carry, old: Carry) -> Carry:

@@ -13,12 +13,12 @@ from topojax.core.specs import ArraySpec, Spec
 from topojax.core.types import PyTree
 from topojax_gym_bridge.arguments import checked_options, checked_render_mode, checked_seed
 from topojax_gym_bridge.display import FRAMES_A_SECOND, Window
-from topojax_gym_bridge.spaces import space_of
+from topojax_gym_bridge.spaces import Obs, space_of
 from topojax_gym_bridge.specs import KeepsSpec
 
 Info: TypeAlias = dict[str, PyTree]
 Frame: TypeAlias = np.ndarray | str
-Step: TypeAlias = tuple[PyTree, float, bool, bool, Info]
+Step: TypeAlias = tuple[Obs, float, bool, bool, Info]
 NOT_BEGUN = "no episode has begun; call reset() first"
 
 
@@ -27,22 +27,40 @@ class Snapshot:
     """All that decides the future of an environment. It can be restored any number of times."""
 
     identity: object  # equal for environments that were made the same way
-    carry: PyTree  # the subclass's
+    carry: object  # the subclass's
     host: PyTree  # one lane's generator and its seed; or the lanes' endings, steps and seeds
 
 
-def checked_snapshot(state: object, identity: object) -> Snapshot:
-    if not isinstance(state, Snapshot):
-        raise ValueError(f"set_state takes what get_state returned, got {state!r:.80}")
-    if state.identity != identity:
-        raise ValueError(
-            "this state is of another environment, with other worlds, options or lanes; restore it "
-            "in one made with the same arguments"
-        )
-    return state
+class Bridged(KeepsSpec, abc.ABC):
+    """What a subclass gives a single environment and a vector of them alike."""
+
+    @abc.abstractmethod
+    def _identity(self) -> object:
+        """Equal for environments that were made the same way."""
+
+    @abc.abstractmethod
+    def _save(self) -> object: ...
+
+    @abc.abstractmethod
+    def _restore(self, carry: PyTree) -> None:
+        """Go on from what `_save` returned."""
+
+    @abc.abstractmethod
+    def _route(self, name: str) -> int | np.ndarray:
+        """The present "optimal_action" or "distance_to_goal"."""
+
+    def _load(self, state: object, identity: object) -> None:
+        if not isinstance(state, Snapshot):
+            raise ValueError(f"set_state takes what get_state returned, got {state!r:.80}")
+        if state.identity != identity:
+            raise ValueError(
+                "this state is of another environment, with other worlds, options or lanes; "
+                "restore it in one made with the same arguments"
+            )
+        self._restore(state.carry)
 
 
-class BridgeEnv(KeepsSpec, gymnasium.Env, abc.ABC):
+class BridgeEnv(Bridged, gymnasium.Env):
     """One lane. A subclass begins episodes, steps and draws."""
 
     _reset_options: tuple[str, ...] = ()
@@ -61,7 +79,7 @@ class BridgeEnv(KeepsSpec, gymnasium.Env, abc.ABC):
 
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, object] | None = None
-    ) -> tuple[PyTree, Info]:
+    ) -> tuple[Obs, Info]:
         """Begin an episode. A refused call changes nothing.
 
         Args:
@@ -74,24 +92,21 @@ class BridgeEnv(KeepsSpec, gymnasium.Env, abc.ABC):
         """
         seed, given = checked_seed(seed), checked_options(options, self._reset_options)
         generator, former_seed = self._np_random, self._np_random_seed
-        position = (
-            generator
-            and getattr(generator, "bit_generator", None)
-            and generator.bit_generator.state
-        )
+        source = getattr(generator, "bit_generator", None)
+        position = source and source.state
         super().reset(seed=seed)
         try:
             opened = self._begin(seed is not None, given)
         except BaseException:
             self._np_random, self._np_random_seed = generator, former_seed
-            if generator and position:
-                generator.bit_generator.state = position
+            if source:
+                source.state = position
             raise
         self._begun = True
         self._show()
         return opened
 
-    def step(self, action: PyTree) -> Step:
+    def step(self, action: object) -> Step:
         """Take one action. The environment never resets itself.
 
         Args:
@@ -125,6 +140,24 @@ class BridgeEnv(KeepsSpec, gymnasium.Env, abc.ABC):
         """Close the window, if there is one."""
         self._window.close()
 
+    def optimal_action(self) -> int:
+        """Ask which way the goal lies. It needs `privileged=True`.
+
+        Returns:
+            The first action of a shortest route from here, as `topojax.Env.optimal_action` has it.
+        """
+        self._require_begun()
+        return int(self._route("optimal_action"))
+
+    def distance_to_goal(self) -> int:
+        """Ask how far the goal is. It needs `privileged=True`.
+
+        Returns:
+            The fewest actions from here, as `topojax.Env.distance_to_goal` counts them, or -1.
+        """
+        self._require_begun()
+        return int(self._route("distance_to_goal"))
+
     def get_state(self) -> Snapshot:
         """Save the episode, whatever outlasts it, and the random generator.
 
@@ -144,28 +177,19 @@ class BridgeEnv(KeepsSpec, gymnasium.Env, abc.ABC):
         Returns:
             Nothing.
         """
-        self._restore(checked_snapshot(state, self._identity()).carry)
+        self._load(state, self._identity())
         self._np_random, self._np_random_seed = copy.deepcopy(state.host)
         self._begun = True
 
     @abc.abstractmethod
-    def _begin(self, seeded: bool, options: Info) -> tuple[PyTree, Info]:
+    def _begin(self, seeded: bool, options: Info) -> tuple[Obs, Info]:
         """Begin an episode, or raise and change nothing but the generator."""
 
     @abc.abstractmethod
-    def _step(self, action: PyTree) -> Step: ...
+    def _step(self, action: object) -> Step: ...
 
     @abc.abstractmethod
     def _frame(self) -> Frame: ...
-
-    @abc.abstractmethod
-    def _identity(self) -> object: ...
-
-    @abc.abstractmethod
-    def _save(self) -> PyTree: ...
-
-    @abc.abstractmethod
-    def _restore(self, carry: PyTree) -> None: ...
 
     def _require_begun(self) -> None:
         if not self._begun:

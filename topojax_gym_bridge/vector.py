@@ -15,7 +15,6 @@ from gymnasium.vector.utils import batch_space
 
 from topojax import checks
 from topojax.core.specs import ArraySpec, Spec
-from topojax.core.types import PyTree
 from topojax.io.memory import require_memory
 from topojax.render.animation import on_pages
 from topojax_gym_bridge.arguments import (
@@ -25,26 +24,25 @@ from topojax_gym_bridge.arguments import (
     checked_seed,
 )
 from topojax_gym_bridge.display import FRAMES_A_SECOND
-from topojax_gym_bridge.single import NOT_BEGUN, Frame, Info, Snapshot, checked_snapshot
-from topojax_gym_bridge.spaces import space_of
-from topojax_gym_bridge.specs import KeepsSpec
+from topojax_gym_bridge.single import NOT_BEGUN, Bridged, Frame, Info, Snapshot
+from topojax_gym_bridge.spaces import Obs, space_of
 
 Seeds = Sequence[int | None]
 _WHOLE_BATCH = ("reset", "step", "close", "get_state", "set_state")
 _SPACES = ("observation_space", "action_space")
 
 
-class Batch(NamedTuple):
+class LaneResults(NamedTuple):
     """The results of all lanes, in arrays that the caller may keep and change."""
 
-    obs: PyTree
+    obs: Obs
     reward: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
     info: Info  # without masks
 
 
-class Lanes(NamedTuple):
+class VectorOptions(NamedTuple):
     """What `make_vec` is asked for, whatever the environment."""
 
     num_envs: int
@@ -52,7 +50,7 @@ class Lanes(NamedTuple):
     max_episode_steps: int | None
 
     @classmethod
-    def checked(cls, num_envs: object, mode: object, limit: object) -> "Lanes":
+    def checked(cls, num_envs: object, mode: object, limit: object) -> "VectorOptions":
         modes = [each.value for each in AutoresetMode]
         lanes = cls(
             checks.integer("num_envs", num_envs, 1),
@@ -66,14 +64,14 @@ class Lanes(NamedTuple):
         require_memory(f"num_envs={self.num_envs:,}", self.num_envs * bytes_each, "use fewer")
 
 
-class BridgeVectorEnv(KeepsSpec, VectorEnv, abc.ABC):
+class BridgeVectorEnv(Bridged, VectorEnv):
     """A subclass steps some lanes and begins episodes in others; this class says which."""
 
     reset_options: tuple[str, ...] = ()
 
     def __init__(
         self,
-        lanes: Lanes,
+        lanes: VectorOptions,
         specs: tuple[Spec, ArraySpec],
         render_modes: list[str],
         render_mode: object,
@@ -96,7 +94,7 @@ class BridgeVectorEnv(KeepsSpec, VectorEnv, abc.ABC):
 
     def reset(
         self, *, seed: int | Seeds | None = None, options: Mapping[str, object] | None = None
-    ) -> tuple[PyTree, Info]:
+    ) -> tuple[Obs, Info]:
         """Begin new episodes.
 
         Args:
@@ -120,7 +118,7 @@ class BridgeVectorEnv(KeepsSpec, VectorEnv, abc.ABC):
         self._elapsed[mask] = 0
         return obs, masked(info, mask)
 
-    def step(self, actions: PyTree) -> tuple[PyTree, np.ndarray, np.ndarray, np.ndarray, Info]:
+    def step(self, actions: object) -> tuple[Obs, np.ndarray, np.ndarray, np.ndarray, Info]:
         """Take one action in each lane. A refused call changes nothing.
 
         Args:
@@ -167,6 +165,24 @@ class BridgeVectorEnv(KeepsSpec, VectorEnv, abc.ABC):
         if self.render_mode == "ansi":
             return tuple(frames)
         return tuple(on_pages([np.asarray(frame) for frame in frames], self._largest_frame()))
+
+    def optimal_action(self) -> np.ndarray:
+        """Ask which way the goal lies. It needs `privileged=True`.
+
+        Returns:
+            `(num_envs,)` int64: the first action of a shortest route from where each lane stands.
+        """
+        self._started()
+        return np.array(self._route("optimal_action"), np.int64)
+
+    def distance_to_goal(self) -> np.ndarray:
+        """Ask how far the goal is. It needs `privileged=True`.
+
+        Returns:
+            `(num_envs,)` int64: the fewest actions from where each lane stands, or -1.
+        """
+        self._started()
+        return np.array(self._route("distance_to_goal"), np.int64)
 
     def call(self, name: str, *args: object, **kwargs: object) -> tuple[object, ...]:
         """Ask every lane what a single environment in its state would answer.
@@ -237,30 +253,22 @@ class BridgeVectorEnv(KeepsSpec, VectorEnv, abc.ABC):
         Returns:
             Nothing.
         """
-        self._restore(checked_snapshot(state, (self.num_envs, self._identity())).carry)
+        self._load(state, (self.num_envs, self._identity()))
         ended, elapsed, self._lane_seeds = state.host
         self._ended, self._elapsed = ended.copy(), elapsed.copy()
 
     @abc.abstractmethod
-    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[PyTree, Info]:
+    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         """Begin episodes in the masked lanes, or raise and change nothing."""
 
     @abc.abstractmethod
-    def _advance(self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray) -> Batch:
+    def _advance(
+        self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray
+    ) -> LaneResults:
         """Lanes in neither mask wait. Only those that step have rewards and flags."""
 
     @abc.abstractmethod
     def _frame(self, lane: int) -> Frame: ...
-
-    @abc.abstractmethod
-    def _identity(self) -> object:
-        """Equal for environments that were made the same way."""
-
-    @abc.abstractmethod
-    def _save(self) -> PyTree: ...
-
-    @abc.abstractmethod
-    def _restore(self, carry: PyTree) -> None: ...
 
     def _largest_frame(self) -> tuple[int, ...]:
         """The shape of the largest picture that any episode can have, if that is known."""
@@ -273,6 +281,8 @@ class BridgeVectorEnv(KeepsSpec, VectorEnv, abc.ABC):
     def _ask(self, lane: int, name: str) -> object:
         if name == "render":
             return lambda: self._frame(lane) if self.render_mode else None
+        if name in ("optimal_action", "distance_to_goal"):
+            return lambda: int(getattr(self, name)()[lane])
         if name in _SPACES:
             return getattr(self, f"single_{name}")
         if name == "np_random_seed":

@@ -6,6 +6,7 @@ import pickle
 import re
 
 import gymnasium
+import jax
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
@@ -14,10 +15,7 @@ from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 import topojax
 import topojax_gym_bridge as bridge
 from tests.bridge.twins import assert_same, make_oracle
-from topojax_gym_bridge.topogym import vector_calls
 from topojax_gym_bridge.topogym.noise import NumpyNoise
-from topojax_gym_bridge.topogym.records import Maps
-from topojax_gym_bridge.topogym.tables import Tables
 
 MAZE = "TopoJAX/Maze-50-v0"
 SMALL = {"size": 15, "braid": 0.5, "max_steps": 25}
@@ -257,13 +255,8 @@ def test_bad_arguments_are_refused(kwargs, message):
 
 
 @pytest.mark.portable
-@pytest.mark.parametrize("name", ["Decoys4-50", "SpaceWarp"])
-def test_a_step_makes_no_copy_of_the_lanes_records(name):
-    envs = bridge.make_vec(f"TopoJAX/{name}-v0", 64)
-    kernel, arrays = envs._kernel, envs._progress.arrays
-    bundle, tables = Tables.of((kernel.params, Maps.of(kernel.bank.worlds)), "cpu")
-    both = vector_calls._compiled_for_cpu(kernel.env, bundle, False)[1]
-    step = both.lower(tables, *arrays, envs._progress.orders).compile()
-    assert step.memory_analysis().temp_size_in_bytes < arrays.records.seen.forest.nbytes
-    copies = re.findall(r"= u32\[(\d+)\]\S* copy\(", step.as_text())
-    assert str(arrays.records.seen.bits.size) not in copies
+def test_a_step_is_one_call_without_loops_that_is_not_given_the_lanes_records(envs):
+    program = envs._call.func
+    assert not {"while(", "custom-call("} & set(re.findall(r"[\w-]+\(", program.as_text()))
+    tables = sum(table.nbytes for table in jax.tree.leaves(envs._kernel.params))
+    assert program.memory_analysis().argument_size_in_bytes - tables < envs.num_envs * 15 * 15

@@ -13,7 +13,7 @@ from scipy import ndimage
 from topojax.bank import Bank
 from topojax.core.inputs import read_index
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Array, Int, Key
 from topojax.core.wrapper import Wrapper
 from topojax.env.environment import Env
 from topojax.env.mechanics.doors import Doors
@@ -22,7 +22,7 @@ from topojax.env.rules import Rules, lane_for, require_served, terrain_of
 from topojax.env.state import State
 from topojax.env.transition import draw_noise, transition
 from topojax.stats.rows import MILESTONES, EpisodeInfo, episode_row, optimal_steps
-from topojax.stats.sightings import SeenCells, free_in_sight
+from topojax.stats.sightings import SeenCells, ViewCells, in_sight
 from topojax.worlds.world import World
 
 Row = dict[str, object]
@@ -32,12 +32,12 @@ class Trace(NamedTuple):
     """One step, as `LaneRecorder.rows` reads it."""
 
     before: State  # without visits
-    cells: PyTree  # (3,) int32: stood on before, moved to, and stood on after any wormhole
-    doors: PyTree  # () int32: opened so far
-    reward: PyTree
-    at_goal: PyTree
-    done: PyTree
-    taken: PyTree  # () bool: false at a reset, and in a lane that has ended
+    cells: Array  # (3,) int32: stood on before, moved to, and stood on after any wormhole
+    doors: Array  # () int32: opened so far
+    reward: Array
+    at_goal: Array
+    done: Array
+    taken: Array  # () bool: false at a reset, and in a lane that has ended
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,17 +57,15 @@ class LaneRecorder(Wrapper):
                 "LaneRecorder inside any other wrappers"
             )
 
-    def reset(self, key: Key, params: Params, **options: PyTree) -> tuple[State, TimeStep]:
-        state, ts = self.env.reset(key, params, **options)
+    def reset(self, key: Key, params: Params, **options: object) -> tuple[State, TimeStep]:
+        state, ts = self.env.reset_with(key, params, **options)
         no, zero = jnp.bool_(False), jnp.int32(0)
         trace = Trace(
             state._replace(visits=None), jnp.zeros(3, jnp.int32), zero, ts.reward, no, no, no
         )
         return state, ts._replace(info=ts.info | {"trace": trace})
 
-    def step(
-        self, key: Key, state: State, action: PyTree, params: Params
-    ) -> tuple[State, TimeStep]:
+    def step(self, key: Key, state: State, action: Int, params: Params) -> tuple[State, TimeStep]:
         env, before = self.env, state._replace(visits=None)
         state, ts = env.step(key, state, action, params)
         # An auto-reset hides where the step ended, so the move is made again beside it.
@@ -121,14 +119,19 @@ class LaneRecorder(Wrapper):
         trace = jax.device_get(trace)
         if trace.done.ndim == 1:
             trace = _part(trace, np.s_[:, None])
+        views = ViewCells(bank, self.env)
         return [
             {"lane": lane, **row}
             for lane in range(trace.done.shape[1])
-            for row in self._lane_rows(_part(trace, np.s_[:, lane]), params, bank)
+            for row in self._lane_rows(_part(trace, np.s_[:, lane]), params, bank, views)
         ]
 
-    def _lane_rows(self, trace: Trace, params: Params, bank: Bank) -> Iterator[Row]:
-        sights = np.asarray(_free_in_sight(trace.before, params, self.env))
+    def _lane_rows(
+        self, trace: Trace, params: Params, bank: Bank, views: ViewCells
+    ) -> Iterator[Row]:
+        before = trace.before
+        poses = np.array([before.world, *before.xy, before.frame])
+        sights = views.of(np.asarray(_in_sight(before, params, self.env)), poses)
         steps = np.flatnonzero(trace.taken)
         episodes = np.split(steps, 1 + np.flatnonzero(trace.before.steps[steps[1:]] == 0))
         lifetime: set[int] = set()
@@ -163,7 +166,7 @@ def _part(trace: Trace, index: object) -> Trace:
     return jax.tree.map(lambda leaf: leaf[index], trace)
 
 
-_free_in_sight = jax.jit(jax.vmap(free_in_sight, (0, None, None)), static_argnums=2)
+_in_sight = jax.jit(jax.vmap(in_sight, (0, None, None)), static_argnums=2)
 
 
 def _row(
@@ -204,8 +207,8 @@ def _row(
 def _merges(world: World, sightings: np.ndarray) -> int:
     cells = sightings[np.sort(np.unique(sightings, return_index=True)[1])]
     seen = SeenCells()
-    seen.note(cells.tolist(), world.surface.neighbours)
-    return seen.merges
+    seen.add(cells.tolist(), world.surface.neighbours)
+    return seen.components.merges
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,189 +1,169 @@
 """The cells that an agent has seen to be free: how many, in how many parts, and how often two met.
 
-The counts depend on the order of the cells, so the work is one cell after another. For many lanes
-it is compiled as plain loops, at a few dozen nanoseconds a cell.
+The device says which entries of a view are in sight. The host finds their cells and keeps count,
+which it need do only where an agent stands on a new cell or the world has changed.
 """
 
+import copy
 import dataclasses
-import functools
 import itertools
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from topojax.bank import Bank
 from topojax.bank.views import FRAMES, frame_offsets
-from topojax.core.arrays import look_up, once
-from topojax.core.scalar import for_each, get, only_if, put
-from topojax.core.types import Array
 from topojax.env.observations import view, whole_world
 from topojax.env.params import Params
-from topojax.env.rules import Rules, terrain_of
+from topojax.env.rules import Rules
 from topojax.env.state import State
-from topojax.grid.forest import find_roots, unite
-from topojax.tda import cubical
 from topojax.worlds.codes import Seen
 
-
-class Sightings(NamedTuple):
-    observed: jax.Array
-    components: jax.Array
-    merges: jax.Array
+_FIRST = -1  # the root of an episode's first component
 
 
-class SeenLanes(NamedTuple):
-    """The seen cells of many lanes, end to end.
+def in_sight(state: State, params: Params, rules: Rules, only_free: bool = True) -> jax.Array:
+    """Whether each entry of the view shows a cell; with `only_free`, one that looks free."""
+    codes = (whole_world if rules.obs_mode == "global" else view)(state, params, rules)
+    lit = codes != Seen.UNSEEN
+    return lit & (codes != Seen.WALL) & (codes != Seen.HOLE) if only_free else lit
 
-    In a lane's union-find `forest`, every cell begins under one more node. So while the seen cells
-    are in one part, only the `bits` are touched, and those are few enough to stay in the cache.
+
+class ViewCells:
+    """The cells under the views of a bank's worlds."""
+
+    def __init__(self, bank: Bank, rules: Rules) -> None:
+        self._local = rules.obs_mode != "global"
+        radius, surfaces = rules.view_radius * self._local, [w.surface for w in bank.worlds]
+        self._width, height = (side + 2 * radius for side in bank.extent)
+        numbers = {surface: number for number, surface in enumerate(dict.fromkeys(surfaces))}
+        self._planes = np.full((len(numbers), height, self._width), -1)
+        for plane, surface in zip(self._planes, numbers, strict=True):
+            unfolded = surface.unfolded(radius)
+            plane[: len(unfolded), : unfolded.shape[1]] = unfolded
+        self._starts = np.array([numbers[surface] for surface in surfaces]) * height * self._width
+        if self._local:
+            self._offsets = (frame_offsets(radius)[:, ::-1] + radius) @ np.array([1, self._width])
+        else:
+            self._offsets = np.arange(height * self._width).reshape(1, height, -1).repeat(FRAMES, 0)
+        self.entries = self._offsets[0].size
+
+    def of(self, sights: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        """`(N, entries)`: the cells of N results of `in_sight`, with -1 for those that are not.
+
+        `poses` is `(4, N)`: the world, x, y and frame. The order, on which merges depend, is
+        TopoGym's: the row farthest behind first, and each row from the left.
+        """
+        world, x, y, frame = poses
+        corners = self._starts.take(world)
+        if self._local:
+            corners, sights = corners + y * self._width + x, sights[:, ::-1]
+        cells = self._planes.take(self._offsets.take(frame, 0) + corners[:, None, None])
+        return np.where(sights, cells, -1).reshape(len(sights), -1)
+
+
+@dataclasses.dataclass
+class Components:
+    """A union-find forest of seen cells. A cell that it lacks is in the first component.
+
+    So cells need not be added while all are in one component, which is nearly always.
     """
 
-    bits: Array  # uint32: whether each cell is seen
-    forest: Array
+    count: int = 0
+    merges: int = 0
+    parents: dict[int, int] = dataclasses.field(default_factory=dict)
 
-    @classmethod
-    def empty(cls, cells: int, lanes: int) -> "SeenLanes":
-        """Lanes that are still to be `cleared`."""
-        forest = np.zeros(lanes * (cells + 1), np.int16 if cells < 2**15 else np.int32)
-        return cls(np.zeros(lanes * _words(cells), np.uint32), forest)
+    def add(self, cell: int, sides: Iterable[int]) -> None:
+        """Add a cell that touches the earlier cells `sides`."""
+        roots = set(map(self._root, sides))
+        root = min(roots, default=cell if self.count else _FIRST)
+        self.parents.update(dict.fromkeys((cell, *roots), root))
+        self.count += 1 - len(roots)
+        self.merges += max(len(roots) - 1, 0)
 
-    def cleared(self, lane: jax.Array, cells: int) -> "SeenLanes":
-        blank = jnp.where(jnp.arange(cells + 1) < cells, cells, -1)
-        return SeenLanes(
-            put(self.bits, lane * _words(cells), jnp.zeros(_words(cells))),
-            put(self.forest, lane * (cells + 1), blank),
-        )
-
-    def cells(self, lane: int, lanes: int) -> list[int]:
-        """Those that one of `lanes` has seen, on the host."""
-        words = np.asarray(self.bits).reshape(lanes, -1)[lane]
-        return np.flatnonzero(words[:, None] >> np.arange(32, dtype=np.uint32) & 1).tolist()
-
-
-Seeing = tuple[SeenLanes, Sightings]
-
-
-class Sight(NamedTuple):
-    """An observation in TopoGym's order: the row farthest behind first, each row from the left."""
-
-    cells: jax.Array  # under each entry; -1 outside the world
-    codes: jax.Array
-
-    @classmethod
-    def of(cls, state: State, params: Params, rules: Rules) -> "Sight":
-        geometry = terrain_of(state, params, rules).geometry
-        if rules.obs_mode == "global":
-            return cls(
-                geometry.plane(params.extent).ravel(), whole_world(state, params, rules).ravel()
-            )
-        offsets = frame_offsets(rules.view_radius)[:, ::-1].reshape(FRAMES, -1, 2)
-        cells = geometry.around(*state.xy, state.frame, offsets)  # flat, so that it is vectorised
-        return cls(once(cells), view(state, params, rules)[::-1].ravel())
-
-    @property
-    def lit(self) -> jax.Array:
-        return (self.cells >= 0) & (self.codes != Seen.UNSEEN)
-
-    @property
-    def free(self) -> jax.Array:
-        """Whether an entry shows a cell that looks free."""
-        return self.lit & (self.codes != Seen.WALL) & (self.codes != Seen.HOLE)
-
-
-def free_in_sight(state: State, params: Params, rules: Rules) -> jax.Array:
-    """The cells of the agent's `Sight`, with -1 for those that it does not see to be free."""
-    sight = Sight.of(state, params, rules)
-    return jnp.where(sight.free, sight.cells, -1)
-
-
-def note_cells(
-    seeing: Seeing,
-    lane: jax.Array,
-    cells: int,
-    sight: Sight,
-    neighbours: Callable[[jax.Array], jax.Array],
-) -> Seeing:
-    """Add the free cells in `sight` to those of `lane`, which has room for `cells`.
-
-    `neighbours` gives a cell's row of those of the world's `Surface`.
-    """
-    first = lane * _words(cells)
-
-    def known(bits: Array, nodes: jax.Array) -> jax.Array:
-        words = look_up(bits, first + (jnp.maximum(nodes, 0) >> 5))
-        return (nodes >= 0) & (words >> (nodes & 31).astype(jnp.uint32) & 1 == 1)
-
-    def add(place: jax.Array, carry: Seeing) -> Seeing:
-        ((bits, forest), counts), cell = carry, get(sight.cells, place)
-        sides, word = neighbours(cell), first + (cell >> 5)
-        found = known(bits, jnp.append(sides, cell))
-        new, touches = ~found[-1], found[:-1].any()  # a small world may show a cell twice
-        beside = jnp.where(found[:-1], sides, -1)
-        forest, met = only_if(
-            new & (counts.components > touches),
-            lambda carry: _link(carry[0], lane * (cells + 1), cell, beside),
-            (forest, jnp.int32(0)),
-        )
-        components = counts.components + (new & ~touches).astype(jnp.int32) - met
-        bit = new.astype(jnp.uint32) << (cell & 31).astype(jnp.uint32)
-        seen = SeenLanes(put(bits, word, get(bits, word) | bit), forest)
-        return seen, Sightings(counts.observed + new, components, counts.merges + met)
-
-    return for_each(sight.free & ~known(seeing[0].bits, sight.cells), add, seeing)
-
-
-def _words(cells: int) -> int:
-    return -(-cells // 32)
-
-
-def _link(
-    forest: Array, first: jax.Array, cell: jax.Array, sides: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """The forest with `cell` joined to its `sides`, or -1s; and how many of their parts met."""
-
-    def entries(forest: Array, nodes: jax.Array) -> jax.Array:
-        return look_up(forest, first + jnp.maximum(nodes, 0)).astype(jnp.int32)
-
-    above = entries(forest, sides)
-    above = jnp.where((sides < 0) | (above < 0), sides, above)
-    parent = above.max()  # with no side it is -1, the entry of a new root
-    above = jnp.where(above < 0, parent, above)
-
-    def join(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        roots, ranks = find_roots(functools.partial(entries, carry[0]), above, len(carry[0]))
-        united, fewer = unite(roots, ranks)
-
-        def write(k: jax.Array, forest: jax.Array) -> jax.Array:
-            return put(forest, first + get(roots, k), get(united, k))
-
-        return jax.lax.fori_loop(0, len(sides), write, carry[0]), fewer
-
-    return only_if((above != parent).any(), join, (put(forest, first + cell, parent), jnp.int32(0)))
+    def _root(self, cell: int) -> int:
+        while (parent := self.parents.get(cell, _FIRST)) != cell:
+            cell = parent
+        return cell
 
 
 @dataclasses.dataclass
 class SeenCells:
-    """`note_cells` for one agent on the host, where a compiled call would cost too much."""
+    """The seen cells of one lane."""
 
     cells: set[int] = dataclasses.field(default_factory=set)
-    merged: dict[int, int] = dataclasses.field(default_factory=dict)  # their union-find forest
-    components: int = 0
-    merges: int = 0
+    components: Components = dataclasses.field(default_factory=Components)
 
     def __copy__(self) -> "SeenCells":
-        return SeenCells(self.cells.copy(), self.merged.copy(), self.components, self.merges)
+        return SeenCells(self.cells.copy(), copy.deepcopy(self.components))
 
-    def note(self, cells: Iterable[int], neighbours: np.ndarray) -> None:
+    def add(self, cells: Iterable[int], neighbours: np.ndarray) -> None:
         """Add `cells`, in their order. `neighbours` are those of the world's `Surface`."""
-        known, merged = self.cells, self.merged
+        known, components = self.cells, self.components
         for cell in itertools.filterfalse(known.__contains__, cells):
             sides = known.intersection(neighbours[cell].tolist())
             known.add(cell)
-            if sides and self.components == 1:
-                merged[cell] = sides.pop()
-                continue
-            met = sum(cubical.unite(merged, cell, side) is not None for side in sides)
-            self.components += 1 - met
-            self.merges += met - 1 if met else 0
+            if not sides or components.count > 1:
+                components.add(cell, sides)
+
+
+class SeenLanes:
+    """`SeenCells` for many lanes at once, each with room for `cells` and a view of `entries`.
+
+    Attributes:
+        counts: `(3, lanes)`: the cells, their components, and the merges.
+    """
+
+    def __init__(self, lanes: int, cells: int, entries: int) -> None:
+        # A cell's rank is 0 until it is seen, and higher than that of any cell seen after it. The
+        # last of a row stands for the cell -1: it is never new, and never earlier than another.
+        self._ranks = np.zeros((lanes, cells + 1), np.min_scalar_type(entries + 1))
+        self._ranks[:, -1] = 1
+        self._starts = np.arange(lanes)[:, None] * (cells + 1)
+        self._parents: dict[int, dict[int, int]] = {}  # of `Components`, by lane
+        self.counts = np.zeros((3, lanes), np.int64)
+
+    def cells(self, lane: int) -> set[int]:
+        return set(np.flatnonzero(self._ranks[lane, :-1]).tolist())
+
+    def clear(self, lanes: np.ndarray) -> None:
+        self._ranks[lanes, :-1] = self.counts[:, lanes] = 0
+        for lane in self._parents.keys() & lanes.tolist():
+            del self._parents[lane]
+
+    def add(
+        self, lanes: np.ndarray, sights: np.ndarray, neighbours: np.ndarray, offsets: np.ndarray
+    ) -> None:
+        """Add to each of `lanes` its row of `sights`, as `ViewCells.of` gives them.
+
+        The `neighbours` of a lane's cells begin at the row that `offsets` has for it.
+        """
+        ranks, everyone, entries = self._ranks.ravel(), len(self._ranks), sights.shape[1]
+        places = sights + self._starts.take(lanes, 0)
+        new = (ranks.take(places).ravel() == 0).nonzero()[0]
+        places, rank = places.take(new), (entries - new % entries).astype(ranks.dtype)
+        np.maximum.at(ranks, places, rank)
+        if np.count_nonzero(repeated := ranks.take(places) != rank):  # a view may wrap right round
+            places, rank = places[~repeated], rank[~repeated]
+        lane, cell = np.divmod(places, self._ranks.shape[1])
+        sides = neighbours.take(offsets.take(lane) + cell, 0)
+        earlier = ranks.take(sides + self._starts.take(lane, 0)) > rank[:, None]
+        ranks[places] = entries + 1
+
+        alone = earlier.view(np.uint32)[:, 0] == 0
+        parts = self.counts[1] + np.bincount(lane[alone], minlength=everyone)
+        if np.count_nonzero(split := parts.take(lane) > 1):
+            touched = np.where(earlier[split], sides[split], -1).tolist()
+            self._join(zip(lane[split].tolist(), cell[split].tolist(), touched, strict=True), parts)
+        self.counts[0] += np.bincount(lane, minlength=everyone)
+        self.counts[1] = parts
+
+    def _join(self, cells: Iterable[tuple[int, int, Sequence[int]]], parts: np.ndarray) -> None:
+        """Count the `parts` of lanes that may have several, from each new `(lane, cell, sides)`."""
+        for lane, group in itertools.groupby(cells, lambda each: each[0]):
+            count, merges = self.counts[1:, lane].tolist()
+            components = Components(count, merges, self._parents.setdefault(lane, {}))
+            for _, cell, sides in group:
+                components.add(cell, (side for side in sides if side >= 0))
+            parts[lane], self.counts[2, lane] = components.count, components.merges

@@ -1,8 +1,14 @@
-"""The gridworld's own `transition`, `begin` and `observe`, on draws that the host has made."""
+"""The one compiled call of a gridworld: its own rules, on draws that the host has made.
+
+A call costs by the number of its arrays, so the integers of all lanes are packed into one, with a
+column for each. In go a state, a `Command` and the move that each clown picks. Out come the next
+state, a `Report` and the number of moves that each clown has.
+"""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import jax
@@ -12,13 +18,14 @@ import numpy as np
 from topojax.bank import Bank
 from topojax.core.arrays import select
 from topojax.core.stream import wrap_key
-from topojax.core.types import PyTree
+from topojax.core.types import Array, Flag
 from topojax.env.entering import enter_world
 from topojax.env.environment import Env
 from topojax.env.episodes import Opening, begin, blank_state
 from topojax.env.factory import compile_env
 from topojax.env.mechanics.clowns import Clowns
 from topojax.env.mechanics.seasons import Seasons
+from topojax.env.observations import observe
 from topojax.env.options import Options
 from topojax.env.params import Params
 from topojax.env.rewards import Earnings
@@ -26,21 +33,21 @@ from topojax.env.rules import built_ins, find_mechanic, lane_for, starts_at_home
 from topojax.env.state import State
 from topojax.env.transition import draw_noise, transition
 from topojax.stats.lanes import doors_opened
-from topojax.worlds.codes import Cell
+from topojax.stats.sightings import ViewCells, in_sight
+from topojax.worlds.codes import WAVE_STEPS, Cell
 from topojax_gym_bridge.device import Device, find_device, portable, require_unforked
-from topojax_gym_bridge.topogym.packing import packed_size, unpack
-from topojax_gym_bridge.topogym.tables import Tables
+from topojax_gym_bridge.spaces import Obs
 
 Number = TypeVar("Number")
-WAIT, STEP, BEGIN, BEGIN_LIFE = range(4)  # commands; a new life forgets the clowns' payments
+WAIT, STEP, BEGIN, BEGIN_LIFE = range(4)  # a new life also forgets the clowns' payments
 
 
-class Orders(NamedTuple, Generic[Number]):
-    """What a lane is to do. Packed, it is followed by a move for each clown."""
+class Command(NamedTuple, Generic[Number]):
+    """What a lane is to do. The fields from `world` on are those of a new episode."""
 
-    command: Number
+    kind: Number
     action: Number
-    slip: Number
+    slip: Number  # the action that replaces the agent's, or -1
     world: Number
     heading: Number
     winter: Number
@@ -51,17 +58,24 @@ class Orders(NamedTuple, Generic[Number]):
 
 
 class Report(NamedTuple, Generic[Number]):
-    """Where a lane stands and what it earned. Packed, it is followed by the clowns' choices."""
+    """Where a lane stands and what it earned."""
 
+    world: Number
     x: Number
     y: Number
+    frame: Number
     steps: Number
     doors: Number  # opened in this episode
-    at_goal: Number
-    terminated: Number
+    free_cells: Number
+    horizon: Number
     entered: Number  # the cell moved to, before any wormhole
     cell: Number  # the cell stood on
-    refused: Number  # `start_fn` has named no free cell
+    at_goal: Number
+    terminated: Number
+    look: Number  # even a cell that was stood on before may have something new in sight
+    invalid: Number  # `start_fn` has named no free cell, or a mechanic has given a bad value
+    optimal_action: Number
+    distance_to_goal: Number
     whole: Number  # and the other parts of `Earnings`
     timed: Number
     hundredths: Number
@@ -69,28 +83,26 @@ class Report(NamedTuple, Generic[Number]):
     other: Number
 
 
-ORDERS, REPORT = len(Orders._fields), len(Report._fields)
-EARNED = slice(Report._fields.index("whole"), REPORT)  # the `Earnings` of a `Report`
+COMMAND, REPORT = len(Command._fields), len(Report._fields)
+POSE, EARNED = slice(4), slice(Report._fields.index("whole"), REPORT)  # parts of a `Report`
+Call = Callable[[np.ndarray], tuple[jax.Array, jax.Array, Obs]]  # also `in_sight`, and `obs`
 
 
 class Kernel:
-    """A bank's tables, which go to the device at the first call. It never changes."""
+    """A bank's rules and tables, which go to the device at their first use. It never changes."""
 
     def __init__(self, bank: Bank, options: Options, device: Device) -> None:
         self.bank, self.options, self.device = bank, options, device
         env, self._params = compile_env(bank, options)
-        own = len(built_ins(env)) < len(env.mechanics)
         # A user's code may read the visits or the chance. Otherwise the bridge keeps both.
-        self.custom = own or not starts_at_home(env) or bool(env.reward_fn or env.observation_fn)
+        functions = env.reward_fn or env.observation_fn
+        self.custom = bool(options.mechanics or functions) or not starts_at_home(env)
         self.env = env if self.custom else dataclasses.replace(env, track="none")
         self.counts_new_cells = env.reward_mode == "coverage" and not self.custom
-        self.like, paid, self.clowns = _outline(self.env, self._params)
-        self.pays, self.state_size = (
-            tuple(part is not None for part in paid),
-            packed_size(self.like),
-        )
+        self._like, choices = _first_state.eval_shape(self.env, self._params)
+        self.state_size, self.clowns = _size(self._like), len(choices)
+        self.views = ViewCells(bank, env)
         self._horizons = np.asarray(self._params.tables.horizon)  # type: ignore[union-attr]
-        self._placed = False
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Kernel, (self.bank, self.options, portable(self.device))
@@ -98,25 +110,9 @@ class Kernel:
     def __deepcopy__(self, memo: dict[int, object]) -> "Kernel":
         return self
 
-    @property
-    def on_cpu(self) -> bool:
-        return portable(self.device) == "cpu"
-
-    @property
-    def params(self) -> Params:
-        """The params on the device. It raises if this process cannot have one."""
-        require_unforked()
-        if not self._placed:
-            self._params, self._placed = (
-                jax.device_put(self._params, find_device(self.device)),
-                True,
-            )
-        return self._params
-
     @functools.cached_property
-    def tables(self) -> Tables:
-        """`params`, in the form in which a call takes them faster."""
-        return Tables.of(self.params, self.device)
+    def params(self) -> Params:
+        return jax.device_put(self._params, find_device(self.device))
 
     @functools.cached_property
     def identity(self) -> object:
@@ -128,88 +124,135 @@ class Kernel:
         from_start = None if state is None else state.start_horizon
         return int(self.options.max_steps or from_start or self._horizons[world])
 
-    def state(self, words: np.ndarray | list[int]) -> State:
-        """One lane's packed state, as NumPy arrays."""
-        return unpack(np.asarray(words, np.int32), self.like)
+    def state(self, words: np.ndarray | Sequence[int]) -> State:
+        """One lane's packed state, as NumPy arrays. It raises where JAX could not use them."""
+        require_unforked()
+        return _unpack(np.asarray(words, np.int32), self._like)
+
+    def compile(self, lanes: int, clock: int | None = None) -> Call:
+        """The call for that many lanes. Their states count no more steps than `clock`."""
+        tables, structure = jax.tree.flatten(self.params)
+        words = np.zeros((self.state_size + COMMAND + self.clowns, lanes), np.int32)
+        lowered = _advance_lanes.lower(self.env, structure, clock, tables, words)
+        return functools.partial(lowered.compile(), tables)
 
 
-def earnings(parts: tuple[int, ...] | np.ndarray, pays: Sequence[bool]) -> Earnings[PyTree]:
-    """For `as_float64`: the `EARNED` fields of a `Report`, without those that are not paid."""
-    whole, timed, hundredths, thousandths, other = [
-        parts[k] if paid else None for k, paid in enumerate(pays)
-    ]
-    if other is not None:
-        other = np.asarray(other, np.int32).view(np.float32).astype(float)[()]
-    return Earnings(whole, timed, hundredths, thousandths, other)
+def earnings(parts: Sequence[Number], paid: Sequence[object]) -> Earnings[Number]:
+    """For `as_float64`: the `EARNED` fields of a `Report`, without those that are not `paid`."""
+    earned = Earnings(*(part if pays else None for part, pays in zip(parts, paid, strict=True)))
+    if earned.other is None:
+        return earned
+    return earned._replace(other=np.asarray(earned.other, np.int32).view("f4").astype(float)[()])
 
 
-def obey(
-    given: jax.Array, state: State, params: Params, env: Env, only_steps: bool = False
-) -> tuple[State, list[jax.Array]]:
-    """One lane's state after the packed orders `given`, and the parts of its packed `Report`."""
-    orders = Orders(*given[:ORDERS])
-    orders = orders._replace(command=jnp.int32(STEP)) if only_steps else orders
-    steps, begins = orders.command == STEP, orders.command >= BEGIN
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _advance_lanes(
+    env: Env,
+    structure: jax.tree_util.PyTreeDef,  # type: ignore[name-defined]
+    clock: int | None,
+    tables: list[jax.Array],
+    words: jax.Array,
+) -> tuple[jax.Array, jax.Array, Obs]:
+    params = jax.tree.unflatten(structure, tables)
+    like = _first_state.eval_shape(env, params)[0]
+
+    def one_lane(words: jax.Array) -> tuple[object, jax.Array, Obs]:
+        given = list(words[_size(like) :])
+        command, picks = Command(*given[:COMMAND]), given[COMMAND:]
+        state, report = _advance(_unpack(words, like), command, picks, params, env)
+        kept = state if clock is None else state._replace(steps=jnp.minimum(state.steps, clock))
+        integers = kept, report, _clown_choices(state, params, env)
+        return integers, in_sight(state, params, env), observe(state, params, env)
+
+    integers, sights, obs = jax.vmap(one_lane, 1)(words)
+    return jnp.concatenate(list(map(_as_rows, jax.tree.leaves(integers)))), sights, obs
+
+
+def _advance(
+    state: State, command: Command[jax.Array], picks: list[jax.Array], params: Params, env: Env
+) -> tuple[State, Report[jax.typing.ArrayLike]]:
+    steps, begins = command.kind == STEP, command.kind >= BEGIN
     noise = draw_noise(wrap_key(jnp.zeros(2, jnp.uint32)), state, params, env)
-    noise = noise._replace(slip=orders.slip if env.slip else None, picks=list(given[ORDERS:]))
-    moved, outcome = transition(state, orders.action, noise, params, env)
-    state, allowed = _open(select(steps, moved, state), orders, params, env)
+    noise = noise._replace(slip=command.slip, picks=picks)
+    moved, outcome = transition(state, command.action, noise, params, env)
+    state, allowed = _begin(select(steps, moved, state), command, params, env)
 
-    terrain, clowns = terrain_of(state, params, env), find_mechanic(env, Clowns)
+    terrain, doors = terrain_of(state, params, env), doors_opened(state, params, env)
     cell = terrain.geometry.cell(*state.xy)
-    report = Report(
-        *state.xy,
-        state.steps,
-        doors_opened(state, params, env),
-        jnp.where(steps, outcome.at_goal, terrain.kind(*state.xy) == Cell.GOAL),
-        steps & outcome.terminated,
-        jnp.where(steps, terrain.geometry.cell(*outcome.entered), cell),
-        cell,
-        begins & jnp.logical_not(allowed),
-        *(jnp.int32(0) if part is None else jnp.where(steps, part, 0) for part in outcome.earned),
+    entered = jnp.where(steps, terrain.geometry.cell(*outcome.entered), cell)
+    changed = (doors > 0) | (entered != cell) | (len(built_ins(env)) < len(env.mechanics))
+    if find_mechanic(env, Seasons):
+        changed |= state.steps >= WAVE_STEPS[0]
+    earned = (0 if part is None else jnp.where(steps, part, 0) for part in outcome.earned)
+    return state, Report(
+        world=state.world,
+        x=state.xy[0],
+        y=state.xy[1],
+        frame=state.frame,
+        steps=state.steps,
+        doors=doors,
+        free_cells=terrain.free_cells,
+        horizon=terrain.horizon,
+        entered=entered,
+        cell=cell,
+        at_goal=jnp.where(steps, outcome.at_goal, terrain.kind(*state.xy) == Cell.GOAL),
+        terminated=steps & outcome.terminated,
+        look=steps & changed,
+        invalid=steps & jnp.logical_not(outcome.valid) | begins & jnp.logical_not(allowed),
+        optimal_action=env.optimal_action(state, params) if env.privileged else 0,
+        distance_to_goal=env.distance_to_goal(state, params) if env.privileged else 0,
+        **dict(zip(Earnings._fields, earned, strict=True)),
     )
-    return state, [
-        *report,
-        *(clowns.choices(lane_for(clowns, state, params, env)) if clowns else ()),
-    ]
 
 
-def _open(
-    state: State, orders: Orders[jax.Array], params: Params, env: Env
-) -> tuple[State, PyTree]:
-    begins = orders.command >= BEGIN
-    stream, stride = (word.astype(jnp.uint32) for word in (orders.stream, orders.stride))
+def _begin(
+    state: State, command: Command[jax.Array], params: Params, env: Env
+) -> tuple[State, Flag]:
+    """The state after a command to begin, if it is one; and whether its start was allowed."""
+    begins, seasons = command.kind >= BEGIN, find_mechanic(env, Seasons)
+    stream, stride = (word.astype(jnp.uint32) for word in (command.stream, command.stride))
     state = select(begins, state._replace(stream=stream, stride=stride), state)
-    state = enter_world(state, orders.world, params, begins)
-    seasons = find_mechanic(env, Seasons)
-    opening = Opening(orders.heading, None, {seasons.name: orders.winter != 0} if seasons else {})
+    state = enter_world(state, command.world, params, begins)
+    opening = Opening(command.heading, None, {seasons.name: command.winter != 0} if seasons else {})
     usual, allowed = begin(state, opening, params, env, forget=True)
-    opening = opening._replace(start=select(orders.x < 0, usual.xy, (orders.x, orders.y)))
+    opening = opening._replace(start=select(command.x < 0, usual.xy, (command.x, command.y)))
     if state.mechanics:  # they may outlast an episode
         lasting = begin(state, opening, params, env, forget=False, when=begins)[0]
-        state = select(orders.command == BEGIN_LIFE, state, lasting)
-        begins = orders.command == BEGIN_LIFE
-    return begin(state, opening, params, env, forget=True, when=begins)[0], allowed | (
-        orders.x >= 0
-    )
+        begins = command.kind == BEGIN_LIFE
+        state = select(begins, state, lasting)
+    state = begin(state, opening, params, env, forget=True, when=begins)[0]
+    return state, allowed | (command.x >= 0)
+
+
+def _clown_choices(state: State, params: Params, env: Env) -> list[jax.Array]:
+    clowns = find_mechanic(env, Clowns)
+    return clowns.choices(lane_for(clowns, state, params, env)) if clowns else []
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _first_step(env: Env, params: Params) -> PyTree:
-    zero = jnp.uint32(0)
-    state = enter_world(blank_state(zero, zero), jnp.int32(0), params)
+def _first_state(env: Env, params: Params) -> tuple[State, list[jax.Array]]:
+    state = enter_world(blank_state(jnp.uint32(0), jnp.uint32(0)), jnp.int32(0), params)
     state = begin(state, Opening(), params, env, forget=True)[0]
-    noise = draw_noise(wrap_key(jnp.zeros(2, jnp.uint32)), state, params, env)
-    clowns = find_mechanic(env, Clowns)
-    choices = clowns.choices(lane_for(clowns, state, params, env)) if clowns else []
-    return state, transition(state, jnp.int32(0), noise, params, env)[1].earned, choices
+    return state, _clown_choices(state, params, env)
 
 
-def _outline(env: Env, params: Params) -> tuple[State, Earnings[PyTree], int]:
-    """The shapes of a state and of a step's earnings, and the number of clowns."""
-    state, earned, choices = _first_step.eval_shape(env, params)
-    return state, earned, len(choices)
+def _as_rows(leaf: jax.Array) -> jax.Array:
+    """`(words, lanes)` int32, from `(lanes, ...)`. A float keeps its bits."""
+    if jnp.issubdtype(leaf.dtype, jnp.floating):
+        leaf = leaf.astype(jnp.float32).view(jnp.int32)
+    return leaf.reshape(len(leaf), -1).T.astype(jnp.int32)
 
 
-def outline_of(env: Env, params: Params) -> State:
-    return _outline(env, params)[0]
+def _unpack(words: Array, like: State) -> State:
+    """The state that a column of `words` begins with; on the device or on the host."""
+    shapes, structure = jax.tree.flatten(like)
+    leaves, first = [], 0
+    for shape in shapes:
+        part = words[first : (first := first + math.prod(shape.shape))]
+        part = part.view(np.float32) if jnp.issubdtype(shape.dtype, jnp.floating) else part
+        leaves.append(part.reshape(shape.shape).astype(shape.dtype))
+    return jax.tree.unflatten(structure, leaves)
+
+
+def _size(like: State) -> int:
+    return sum(math.prod(shape.shape) for shape in jax.tree.leaves(like))

@@ -4,81 +4,68 @@ A lane's draws are those of `np.random.default_rng(seed)`, so it replays a singl
 episodes. A Python call for each lane would cost more than the rest of the step.
 """
 
-import copy
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from topojax.core.types import PyTree
 from topojax.worlds.codes import RIGHT
+
+Number = TypeVar("Number", int, np.ndarray)
 
 _BLOCK = 1008  # halves of raw words; a power of two would crowd the lanes into few cache sets
 _LOW = 64  # halves left, at which a lane's block is filled up
 
 
-class Draws(Protocol):
+class Draws(Protocol[Number]):
     """The generators of some lanes. Values are Python's numbers for one lane, and else arrays."""
 
-    def random(self, where: PyTree) -> PyTree:
-        """`Generator.random()` in the lanes `where` says, and 0 in the others."""
+    def below(self, chance: float, where: Number | bool) -> Number:
+        """`Generator.random() < chance` in the lanes `where` says. In the others it is true."""
 
-    def integers(self, count: PyTree) -> PyTree:
+    def integers(self, count: Number | int) -> Number:
         """`Generator.integers(count)`. A count below 2 draws nothing, and gives 0."""
 
 
 def draw_opening(
-    draws: Draws, seasonal: PyTree, season: str | None, turns: bool
-) -> tuple[PyTree, PyTree]:
+    draws: Draws[Number], seasonal: Number, season: str | None, turns: bool
+) -> tuple[Number, Number]:
     """Whether an episode is in winter; and its heading, which is to the right and then turned."""
-    winter = draws.random(seasonal) >= 0.5 if season is None else seasonal & (season == "winter")
+    winter = 1 - draws.below(0.5, seasonal) if season is None else seasonal & (season == "winter")
     return winter, (RIGHT - draws.integers(4 * turns)) % 4
 
 
-def draw_slip(draws: Draws, p_slip: float, actions: int) -> PyTree:
+def draw_slip(draws: Draws[Number], p_slip: float, actions: int) -> Number:
     """The action that replaces the agent's, or -1. The clowns draw their moves after it."""
-    slips = draws.random(True) < p_slip
+    slips = draws.below(p_slip, True)
     return draws.integers(actions * slips) - (1 - slips)
 
 
-def draw_stream(draws: Draws) -> tuple[PyTree, PyTree]:
+def draw_stream(draws: Draws[Number]) -> tuple[Number, Number]:
     """A stream for the options that TopoGym lacks, which is drawn only if they are in use."""
     return draws.integers(2**31 - 1), draws.integers(2**31 - 1) | 1
-
-
-def draw_integers(generator: np.random.Generator, counts: Sequence[int]) -> list[int]:
-    """`generator.integers(count)` for each count, by Lemire's method, in a fraction of the time."""
-    source, drawn = generator.bit_generator.ctypes, []
-    for count in counts:
-        product = 0
-        while count > 1:
-            product = source.next_uint32(source.state) * count
-            if product & 0xFFFFFFFF >= 2**32 % count:
-                break
-        drawn.append(product >> 32)
-    return drawn
 
 
 class OneLane(NamedTuple):
     generator: np.random.Generator
 
-    def random(self, where: bool) -> float:
-        return self.generator.random() if where else 0.0
+    def below(self, chance: float, where: int) -> int:
+        return not where or self.generator.random() < chance
 
     def integers(self, count: int) -> int:
-        return draw_integers(self.generator, (count,))[0]
+        return int(self.generator.integers(count)) if count > 1 else 0
 
 
 class SomeLanes(NamedTuple):
     noise: "NumpyNoise"
     lanes: np.ndarray
 
-    def random(self, where: PyTree) -> np.ndarray:
+    def below(self, chance: float, where: np.ndarray | bool) -> np.ndarray:
         drawn, where = np.zeros(len(self.lanes)), np.broadcast_to(where, self.lanes.shape)
         drawn[where] = self.noise.random(self.lanes[where])
-        return drawn
+        return drawn < chance
 
-    def integers(self, count: PyTree) -> np.ndarray:
+    def integers(self, count: np.ndarray | int) -> np.ndarray:
         counts = np.full((1, len(self.lanes)), count, np.int64)
         return self.noise.integers(self.lanes, counts)[0]
 
@@ -95,11 +82,6 @@ class NumpyNoise:
         self._ends = _BLOCK * np.arange(1, count + 1)
         self._places = self._ends.copy()  # of each lane's next half
         self._least = np.int64(0)  # no lane has fewer halves left
-
-    def copy(self) -> "NumpyNoise":
-        twin = copy.copy(self)
-        vars(twin).update({name: value.copy() for name, value in vars(self).items()})
-        return twin
 
     def seed(self, lanes: np.ndarray, seeds: Sequence[int | None]) -> None:
         """A seed of None leaves a lane's generator as it is, or starts one from entropy."""

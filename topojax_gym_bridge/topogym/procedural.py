@@ -6,12 +6,12 @@ import jax
 import numpy as np
 
 from topojax.bank import Bank
-from topojax.core.types import PyTree
 from topojax_gym_bridge.single import Frame, Info, Snapshot
+from topojax_gym_bridge.spaces import Obs
 from topojax_gym_bridge.topogym.envs import gridworld
 from topojax_gym_bridge.topogym.settings import Settings
 from topojax_gym_bridge.topogym.single import GridEnv
-from topojax_gym_bridge.vector import Batch, BridgeVectorEnv, Lanes, Seeds, as_columns
+from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions, as_columns
 
 
 class ProceduralVectorEnv(BridgeVectorEnv):
@@ -19,13 +19,13 @@ class ProceduralVectorEnv(BridgeVectorEnv):
 
     reset_options = ("teleport",)
 
-    def __init__(self, settings: Settings, lanes: Lanes) -> None:
+    def __init__(self, settings: Settings, lanes: VectorOptions) -> None:
         first = gridworld(settings)
         lanes.require_room(2**22)
         specs = first._kernel.env.observation_spec, first._kernel.env.action_spec
         super().__init__(lanes, specs, ["rgb_array", "ansi"], settings.render_mode)
         self._envs = [copy.deepcopy(first) for _ in range(self.num_envs)]
-        self._last: list[tuple[PyTree, Info]] = [(None, {})] * self.num_envs
+        self._last: list[tuple[Obs, Info]] = [({}, {})] * self.num_envs
 
     @property
     def bank(self) -> Bank:
@@ -37,22 +37,22 @@ class ProceduralVectorEnv(BridgeVectorEnv):
         """`(num_envs,)`: the index in `bank` of each lane's present world."""
         return np.arange(self.num_envs)
 
-    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[PyTree, Info]:
+    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         envs, last = copy.deepcopy(self._envs) if options else self._envs, list(self._last)
-        targets: PyTree = options.get("teleport")
+        targets = options.get("teleport")
         for lane in np.flatnonzero(mask).tolist():
-            target = targets[lane] if np.ndim(targets) == 2 else targets
+            target = options["teleport"][lane] if np.ndim(targets) == 2 else targets
             last[lane] = envs[lane].reset(seed=seeds[lane], options={"teleport": target})
         self._envs, self._last = envs, last
         obs, info = self._gathered()
         certificates = [env._played.topology() for env in envs]
         return obs, info | {"topology": as_columns(certificates, self.worlds)}
 
-    def _advance(self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray) -> Batch:
-        reward, (terminated, truncated) = (
-            np.zeros(self.num_envs),
-            np.zeros((2, self.num_envs), bool),
-        )
+    def _advance(
+        self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray
+    ) -> LaneResults:
+        reward = np.zeros(self.num_envs)
+        terminated, truncated = np.zeros((2, self.num_envs), bool)
         for lane, env in enumerate(self._envs):
             if beginning[lane]:
                 self._last[lane] = env.reset()
@@ -60,9 +60,9 @@ class ProceduralVectorEnv(BridgeVectorEnv):
                 obs, reward[lane], terminated[lane], truncated[lane], info = env.step(actions[lane])
                 self._last[lane] = obs, info
         obs, info = self._gathered()
-        return Batch(obs, reward, terminated, truncated, info)
+        return LaneResults(obs, reward, terminated, truncated, info)
 
-    def _gathered(self) -> tuple[PyTree, Info]:
+    def _gathered(self) -> tuple[Obs, Info]:
         observations, infos = zip(*self._last, strict=True)
         names = [name for name in infos[0] if name != "topology"]
         obs = jax.tree.map(lambda *parts: np.stack(parts), *observations)
@@ -76,13 +76,16 @@ class ProceduralVectorEnv(BridgeVectorEnv):
             self._envs[lane].reveal_hidden = bool(shown[lane])
         return self._envs[lane]
 
+    def _route(self, name: str) -> np.ndarray:
+        return np.array([env._route(name) for env in self._envs])
+
     def _identity(self) -> object:
         return self._envs[0]._identity()
 
-    def _save(self) -> tuple[list[Snapshot], PyTree]:
+    def _save(self) -> tuple[list[Snapshot], list[tuple[Obs, Info]]]:
         return [env.get_state() for env in self._envs], list(self._last)
 
-    def _restore(self, carry: tuple[list[Snapshot], PyTree]) -> None:
+    def _restore(self, carry: tuple[list[Snapshot], list[tuple[Obs, Info]]]) -> None:
         for env, snapshot in zip(self._envs, carry[0], strict=True):
             env.set_state(snapshot)
         self._last = list(carry[1])

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from topojax.env.actions import EgocentricAction, FourwayAction
 from topojax.env.mechanics.seasons import Seasons
 from topojax.env.state import State
 from topojax.render.topology import overlay_h1
-from topojax.stats.sightings import Sight
+from topojax.stats.sightings import in_sight
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP
 from topojax.worlds.homology import betti_numbers, rips_betti
 from topojax.worlds.registry import Entry
@@ -26,13 +27,13 @@ from topojax.worlds.world import Position, World
 from topojax_gym_bridge.single import NOT_BEGUN, Frame
 from topojax_gym_bridge.topogym.config import TopoGenConfig2D
 from topojax_gym_bridge.topogym.curvature import overlay_heat
-from topojax_gym_bridge.topogym.episode import Episode
 from topojax_gym_bridge.topogym.features import cells_of
 from topojax_gym_bridge.topogym.internals import without_internals
 from topojax_gym_bridge.topogym.kernel import Kernel
 from topojax_gym_bridge.topogym.layout import Layout, values_of
 from topojax_gym_bridge.topogym.metadata import HomologyStats, TopologyMetadata
 from topojax_gym_bridge.topogym.readonly import Constant, ReadOnlyDict, fixed
+from topojax_gym_bridge.topogym.records import Episode
 from topojax_gym_bridge.topogym.registry import TOP_TOPOLOGIES
 from topojax_gym_bridge.topogym.settings import (
     Settings,
@@ -45,7 +46,7 @@ from topojax_gym_bridge.topogym.switches import read_overlays
 if TYPE_CHECKING:
     import networkx
 
-_in_sight = jax.jit(Sight.of, static_argnums=2)
+_in_sight = jax.jit(functools.partial(in_sight, only_free=False), static_argnums=2)
 _CERTIFIED = {"certified": "betti_z2", "certified_sealed": "betti_z2_sealed"}
 
 
@@ -62,7 +63,7 @@ class Queries(abc.ABC):
     def __init__(self, settings: Settings, layout_seed: int | None) -> None:
         self._settings, self._layout_seed, self._overlays = settings, layout_seed, read_overlays()
         self._p_slip, self._complex = settings.options.p_slip, str(self.topology["complex"])
-        self.reveal_hidden = settings.reveal_hidden
+        self._reveal_hidden = settings.reveal_hidden
 
     @property
     @abc.abstractmethod
@@ -75,6 +76,9 @@ class Queries(abc.ABC):
     @abc.abstractmethod
     def _lane_state(self) -> State | None:
         """None before the first episode."""
+
+    def _changed(self, **arguments: object) -> None:  # noqa: B027
+        """Hear which arguments of `make` would give the settings that have just been assigned."""
 
     @fixed
     def actions(self) -> str:
@@ -140,6 +144,7 @@ class Queries(abc.ABC):
     @p_slip.setter
     def p_slip(self, chance: float) -> None:
         self._p_slip = checks.probability("p_slip", chance)
+        self._changed(p_slip=self._p_slip)
 
     @property
     def complex_backend(self) -> str:
@@ -158,6 +163,7 @@ class Queries(abc.ABC):
     @reveal_hidden.setter
     def reveal_hidden(self, on: bool) -> None:
         self._reveal_hidden = bool(on)
+        self._changed(reveal_hidden=bool(on))
 
     @property
     def teleport(self) -> bool:
@@ -167,6 +173,7 @@ class Queries(abc.ABC):
     @teleport.setter
     def teleport(self, on: bool) -> None:
         self._settings = dataclasses.replace(self._settings, teleport=checks.flag("teleport", on))
+        self._changed(teleport=self.teleport)
 
     @property
     def demonstration(self) -> frozenset[Position]:
@@ -179,6 +186,7 @@ class Queries(abc.ABC):
         if not settings.procedural:
             settings.require_demonstration_in(self.world)
         self._settings = settings
+        self._changed(demonstration=sorted(self.demonstration))
 
     @fixed
     def horizon(self) -> int:
@@ -259,10 +267,10 @@ class Queries(abc.ABC):
         Returns:
             The `(x, y)` of the cells in sight, obstacles included.
         """
-        sight = jax.device_get(
-            _in_sight(self._begun_state(), self._kernel.params, self._kernel.env)
-        )
-        return set(self._positions(sight.cells[sight.lit].tolist()))
+        state, kernel = self._begun_state(), self._kernel
+        sight = np.asarray(_in_sight(state, kernel.params, kernel.env))
+        cells = kernel.views.of(sight[None], np.vstack([state.world, *state.xy, state.frame]))
+        return set(self._positions(cells[cells >= 0].tolist()))
 
     def optimal_actions(self) -> int | None:
         """Read the certified length of the route from the start to the goal.

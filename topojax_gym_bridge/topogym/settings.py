@@ -19,15 +19,7 @@ from topojax_gym_bridge.device import Device, checked_device
 from topojax_gym_bridge.topogym.config import fields_of
 
 PROCEDURAL_SEEDS = 2**31 - 1  # a procedural episode draws its layout seed below this
-_LANES_ONLY = (
-    "autoreset",
-    "next_world",
-    "track",
-    "track_betti",
-    "world_weights",
-    "final_state",
-    "privileged",
-)
+_LANES_ONLY = ("autoreset", "next_world", "track", "track_betti", "world_weights", "final_state")
 # The values with which TopoGym itself leaves its image-and-language layer off.
 _LAYER_OFF = {
     "theme": "classic",
@@ -68,6 +60,10 @@ class Settings:
     def require_demonstration_in(self, world: World) -> None:
         for cell in sorted(self.demonstration):
             require_free("the demonstration's cell", cell, world)
+
+    def require_privileged(self) -> None:
+        if not self.options.privileged:
+            raise ValueError("this environment knows no routes; make it with privileged=True")
 
     def require_teleports(self) -> None:
         if not self.teleport:

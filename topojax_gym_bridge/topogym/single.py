@@ -1,8 +1,10 @@
 """One lane of a gridworld as a `gymnasium.Env` that replays TopoGym's episodes."""
 
 import copy
+import functools
 import logging
 import pickle
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -10,51 +12,98 @@ import numpy as np
 from topojax import checks
 from topojax.bank import Bank
 from topojax.bank.build import assemble
-from topojax.core.types import PyTree
-from topojax.env.rewards import as_float64
+from topojax.env.rewards import Earnings, as_float64
 from topojax.env.state import State
 from topojax.env.transition import out_of_time
+from topojax.worlds.codes import WAVE_STEPS
 from topojax.worlds.recipe import resolve
-from topojax.worlds.world import Position, World
+from topojax.worlds.world import Position
 from topojax_gym_bridge.device import require_unforked
 from topojax_gym_bridge.display import FRAMES_A_SECOND
 from topojax_gym_bridge.single import BridgeEnv, Frame, Info, Step
+from topojax_gym_bridge.spaces import Obs
 from topojax_gym_bridge.topogym import settings as given
-from topojax_gym_bridge.topogym.episode import Episode
-from topojax_gym_bridge.topogym.foresight import Foresight, Moment
-from topojax_gym_bridge.topogym.info import info_of, refused_start
 from topojax_gym_bridge.topogym.internals import INTERNALS, refuse_internal
-from topojax_gym_bridge.topogym.kernel import BEGIN, BEGIN_LIFE, Kernel, Orders
-from topojax_gym_bridge.topogym.layout import Layout, topology_info
-from topojax_gym_bridge.topogym.noise import (
-    OneLane,
-    draw_integers,
-    draw_opening,
-    draw_slip,
-    draw_stream,
+from topojax_gym_bridge.topogym.kernel import (
+    BEGIN,
+    BEGIN_LIFE,
+    COMMAND,
+    EARNED,
+    POSE,
+    REPORT,
+    STEP,
+    Call,
+    Command,
+    Kernel,
+    Report,
+    earnings,
 )
+from topojax_gym_bridge.topogym.layout import Layout, topology_info
+from topojax_gym_bridge.topogym.noise import OneLane, draw_opening, draw_slip, draw_stream
 from topojax_gym_bridge.topogym.queries import Queries
 from topojax_gym_bridge.topogym.readonly import Constant
+from topojax_gym_bridge.topogym.records import BAD_START, Episode, info_of
 from topojax_gym_bridge.topogym.switches import log_if_asked, logger
 
+CACHED_STEPS = 2**15  # results that a world remembers; 0 for none
+_NO_OPENING = (0,) * (COMMAND - 3)
 
-class PlayedWorld:
+
+class LaneResult(NamedTuple):
+    """What the compiled call returns for one lane. It may be shared, and is never changed."""
+
+    state: tuple[int, ...]
+    report: Report[int]
+    choices: list[int]
+    earned: Earnings[float]
+    sight: list[int]
+    obs: Obs
+
+
+class CompiledWorld:
     """One world, compiled for a single environment. Copies and snapshots share it."""
 
-    def __init__(self, world: World, settings: given.Settings) -> None:
-        self.layout = Layout(world)
-        self.kernel = Kernel(Bank([world]), settings.options, settings.device)
-        self.foresight = Foresight(self.kernel)
-        self.free_cells = int(world.free.sum())
-        self.neighbours = world.surface.neighbours
+    def __init__(self, kernel: Kernel) -> None:
+        (world,) = kernel.bank.worlds
+        self.kernel, self.layout, self.neighbours = kernel, Layout(world), world.surface.neighbours
         self._topology = pickle.dumps(topology_info(world))  # loading is the fastest deep copy
+        # A call costs more than all the rest of a step, and agents keep returning to a state if its
+        # clock stops when that changes nothing more. Large observations are not worth keeping.
+        repeats = not (kernel.custom or kernel.clowns) and kernel.env.obs_mode in (
+            "local",
+            "vector",
+        )
+        self._clock = WAVE_STEPS[-1] * world.seasonal if repeats else None
+        self.advance = functools.lru_cache(CACHED_STEPS if repeats else 0)(self._advance)
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "PlayedWorld":
+    def __reduce__(self) -> tuple[type, tuple[Kernel]]:
+        return CompiledWorld, (self.kernel,)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "CompiledWorld":
         return self
 
     def topology(self) -> Info:
         """A copy of the certificate."""
         return pickle.loads(self._topology)
+
+    def _advance(self, state: tuple[int, ...], command: tuple[int, ...]) -> LaneResult:
+        words, sights, obs = self._call(np.array(state + command, np.int32)[:, None])
+        column, size = np.asarray(words), len(state)
+        found = column.ravel().tolist()
+        sight = self.kernel.views.of(np.asarray(sights), column[size:][POSE])
+        report = Report._make(found[size : size + REPORT])
+        return LaneResult(
+            state=tuple(found[:size]),
+            report=report,
+            choices=found[size + REPORT :],
+            earned=earnings(report[EARNED], paid=report[EARNED]),
+            sight=sight[sight >= 0].tolist(),
+            obs=jax.tree.map(lambda part: np.array(part)[0, ...], obs),
+        )
+
+    @functools.cached_property
+    def _call(self) -> Call:
+        return self.kernel.compile(1, self._clock)
 
 
 class GridEnv(Queries, BridgeEnv):
@@ -70,7 +119,8 @@ class GridEnv(Queries, BridgeEnv):
         self._recipe = resolve(settings.source, **settings.fields)
         if settings.procedural and self._recipe.world is not None:
             raise ValueError("procedural=True needs an id or a spec; a World or a map never varies")
-        self._played = PlayedWorld(assemble([(self._recipe, settings.seed)]).worlds[0], settings)
+        bank = assemble([(self._recipe, settings.seed)])
+        self._played = CompiledWorld(Kernel(bank, settings.options, settings.device))
         if not settings.procedural:
             settings.require_demonstration_in(self.world)
         env, title = self._kernel.env, self._recipe.id or "TopoJAX"
@@ -78,7 +128,7 @@ class GridEnv(Queries, BridgeEnv):
         BridgeEnv.__init__(self, specs, ["rgb_array", "ansi"], settings.render_mode, title)
         Queries.__init__(self, settings, None if settings.procedural else settings.seed)
         self._episode, self._choices = Episode(), env.num_actions
-        self._moment: Moment | None = None
+        self._last: LaneResult | None = None
         log_if_asked()
 
     def __init_subclass__(cls) -> None:
@@ -112,93 +162,76 @@ class GridEnv(Queries, BridgeEnv):
         return self._played.kernel
 
     def _lane_state(self) -> State | None:
-        return None if self._moment is None else self._kernel.state(self._moment.state)
+        return None if self._last is None else self._kernel.state(self._last.state)
 
-    def _begin(self, seeded: bool, options: Info) -> tuple[PyTree, Info]:
+    def _route(self, name: str) -> int:
+        self._settings.require_privileged()
+        assert self._last is not None
+        return getattr(self._last.report, name)
+
+    def _changed(self, **arguments: object) -> None:
+        self._arguments = {**self._arguments, **arguments}
+        self.spec = self.spec
+
+    def _begin(self, seeded: bool, options: Info) -> tuple[Obs, Info]:
         settings, target = self._settings, self._teleport_target(options.get("teleport"))
-        played, last, draws = self._played, self._episode, OneLane(self.np_random)
+        played, lifetime, draws = self._played, self._episode.lifetime, OneLane(self.np_random)
         if settings.procedural:
             world = self._recipe.build(draws.integers(given.PROCEDURAL_SEEDS))
             if target is not None:
                 given.require_free("the teleport's target", target, world)
-            played, last = PlayedWorld(world, settings), Episode()
+            played = CompiledWorld(Kernel(Bank([world]), settings.options, settings.device))
         world, kernel = played.layout.world, played.kernel
         require_unforked()
         turns = self.actions == "egocentric"
         winter, heading = draw_opening(draws, world.seasonal, settings.options.season, turns)
         stream = draw_stream(draws) if kernel.custom else (0, 0)
-        if self._moment is None or settings.procedural:
-            command, state = BEGIN_LIFE, [0] * kernel.state_size
+        if self._last is None or settings.procedural:
+            kind, state, lifetime = BEGIN_LIFE, (0,) * kernel.state_size, {}
         else:
-            command, state = BEGIN, self._moment.state
-        orders = Orders(command, 0, -1, 0, heading, winter, *(target or (-1, -1)), *stream)
-        moment = played.foresight.obey(state, orders)
-        if moment.report.refused:
-            raise refused_start()
+            kind, state = BEGIN, self._last.state
+        command = Command(kind, 0, -1, 0, heading, winter, *(target or (-1, -1)), *stream)
+        first = played.advance(state, command + (0,) * kernel.clowns)
+        if first.report.invalid:
+            raise ValueError(BAD_START)
 
-        self._played, self._moment = played, moment
-        horizon = kernel.horizon(0, self._lane_state() if kernel.custom else None)
-        self._episode = Episode(last.lifetime, target is not None, horizon)
-        self._episode.visit(moment.report.cell)
-        self._episode.seen.note(moment.sight, played.neighbours)
-        info = self._info(moment) | {"topology": played.topology()}
-        logger.debug("reset: %r at %s, horizon %d", world, info["position"], horizon)
-        return _owned(moment.obs), info
+        self._played, self._last = played, first
+        self._episode = Episode(lifetime, teleported=target is not None)
+        self._episode.visit(first.report.cell)
+        self._episode.seen.add(first.sight, played.neighbours)
+        info = self._info(first.report) | {"topology": played.topology()}
+        logger.debug("reset: %r at %s, horizon %d", world, info["position"], first.report.horizon)
+        return _owned(first.obs), info
 
-    def _step(self, action: PyTree) -> Step:
-        if type(action) not in (int, np.int64) or not 0 <= action < self._choices:
+    def _step(self, action: object) -> Step:
+        if type(action) not in (int, np.int64) or not 0 <= action < self._choices:  # type: ignore[operator]
             action = checks.integer("action", action, 0, self._choices - 1)
-        played, episode = self._played, self._episode
-        moment = self._moment = self._advance(action)
-        report, earned, cell = moment.report, moment.earned, moment.report.cell
+        played, episode, last, p_slip = self._played, self._episode, self._last, self._p_slip
+        assert last is not None
+        slip = draw_slip(OneLane(self.np_random), p_slip, self._choices) if p_slip else -1
+        picks = map(OneLane(self.np_random).integers, last.choices) if last.choices else ()
+        self._last = played.advance(last.state, (STEP, action, slip, *_NO_OPENING, *picks))
+        _, report, _, earned, sight, obs = self._last
+
         steps = episode.steps = episode.steps + 1
-        new, jumped = episode.visit(cell), report.entered != cell
+        new = episode.visit(cell := report.cell)
         if not new and played.kernel.counts_new_cells:
             earned = earned._replace(whole=0)
-        if jumped:
+        if report.entered != cell:
             episode.visit(report.entered)
         if chamber := played.layout.world.chambers.item(cell):
             episode.chambers.setdefault(chamber - 1, steps)
-        reward = float(as_float64(earned, steps, episode.horizon))
+        reward = float(as_float64(earned, steps, report.horizon))
         episode.episode_return += reward
-        info = self._info(moment)
-        if new or jumped or not played.foresight.still:
-            episode.seen.note(moment.sight, played.neighbours)
+        info = self._info(report)
+        if new or report.look:
+            episode.seen.add(sight, played.neighbours)
         terminated = bool(report.terminated)
-        truncated = bool(out_of_time(terminated, steps, episode.horizon))
+        truncated = bool(out_of_time(terminated, steps, report.horizon))
         if logger.isEnabledFor(logging.DEBUG):
             message = "step %d: action=%d reward=%g terminated=%s truncated=%s info=%s"
-            logger.debug(message, episode.steps, action, reward, terminated, truncated, dict(info))
-        return _owned(moment.obs), reward, terminated, truncated, info
-
-    def _advance(self, action: int) -> Moment:
-        moment, foresight = self._moment, self._played.foresight
-        assert moment is not None
-        slip, picks = self._draw_step(moment.choices)
-        if not foresight.foresees:
-            taken = action if slip < 0 or self._kernel.env.slip else slip
-            return foresight.step(moment.state, taken, slip, picks)
-        taken = action if slip < 0 else slip
-        if picks:
-            return foresight.follow_clowns(moment, taken, picks, self._peek)
-        return foresight.follow(moment, taken)
-
-    def _draw_step(self, counts: list[int]) -> tuple[int, list[int]]:
-        """The slip, or -1; and for each clown a number below its count."""
-        p_slip = self._p_slip
-        slip = draw_slip(OneLane(self.np_random), p_slip, self._choices) if p_slip else -1
-        return slip, draw_integers(self.np_random, counts) if counts else counts
-
-    def _peek(self, steps: int, counts: list[int]) -> list[int]:
-        """What the clowns would draw in the next `steps`. The generator stays where it is."""
-        source = self.np_random.bit_generator
-        position = source.state
-        if self.p_slip:
-            drawn = [pick for _ in range(steps) for pick in self._draw_step(counts)[1]]
-        else:
-            drawn = draw_integers(self.np_random, counts * steps)
-        source.state = position
-        return drawn
+            logger.debug(message, steps, action, reward, terminated, truncated, dict(info))
+        return _owned(obs), reward, terminated, truncated, info
 
     def _frame(self) -> Frame:
         return self._draw(self.render_mode)
@@ -208,13 +241,13 @@ class GridEnv(Queries, BridgeEnv):
             return self._kernel.identity
         return self._settings.options, self._recipe.id, self._recipe.config
 
-    def _save(self) -> PyTree:
-        return self._played, self._moment, copy.copy(self._episode)
+    def _save(self) -> tuple[CompiledWorld, LaneResult | None, Episode]:
+        return self._played, self._last, copy.copy(self._episode)
 
-    def _restore(self, carry: PyTree) -> None:
-        played, moment, episode = carry
+    def _restore(self, carry: tuple[CompiledWorld, LaneResult | None, Episode]) -> None:
+        played, self._last, episode = carry
         self._played = played if self._settings.procedural else self._played
-        self._moment, self._episode = moment, copy.copy(episode)
+        self._episode = copy.copy(episode)
 
     def _teleport_target(self, target: object) -> Position | None:
         if target is None:
@@ -227,20 +260,18 @@ class GridEnv(Queries, BridgeEnv):
                 raise given.unvisited_target(cell)
         return cell
 
-    def _info(self, moment: Moment) -> Info:
-        report, episode, seen = moment.report, self._episode, self._episode.seen
+    def _info(self, report: Report[int]) -> Info:
+        episode, seen = self._episode, self._episode.seen
         stood = len(episode.visits), len(episode.lifetime), len(episode.chambers)
-        return info_of(
-            (report.x, report.y),
-            bool(report.at_goal),
-            episode.steps,
-            report.doors,
-            (*stood, len(seen.cells), seen.components, seen.merges),
-            self._played.free_cells,
-            episode.teleported,
-            episode.episode_return,
+        counts = *stood, len(seen.cells), seen.components.count, seen.components.merges
+        position = report.x, report.y
+        info = info_of(
+            report, position, counts, episode.steps, episode.teleported, episode.episode_return
         )
+        if self._settings.options.mechanics:
+            info["invalid_input"] = bool(report.invalid)
+        return info
 
 
-def _owned(obs: PyTree) -> PyTree:
+def _owned(obs: Obs) -> Obs:
     return jax.tree.map(np.array, obs) if isinstance(obs, dict) else obs.copy()

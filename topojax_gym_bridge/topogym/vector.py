@@ -3,61 +3,37 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable
 
 import jax
 import numpy as np
 
 from topojax.bank import Bank
-from topojax.core.types import PyTree
 from topojax.env.rewards import as_float64
 from topojax.env.state import State
 from topojax.env.transition import out_of_time
 from topojax.paint.picture import default_tile
 from topojax_gym_bridge.device import require_unforked
 from topojax_gym_bridge.single import Frame, Info
+from topojax_gym_bridge.spaces import Obs
+from topojax_gym_bridge.topogym import kernel, noise
 from topojax_gym_bridge.topogym import settings as given
-from topojax_gym_bridge.topogym.info import info_of, refused_start
-from topojax_gym_bridge.topogym.kernel import (
-    BEGIN,
-    BEGIN_LIFE,
-    EARNED,
-    ORDERS,
-    REPORT,
-    Kernel,
-    Orders,
-    Report,
-    earnings,
-)
+from topojax_gym_bridge.topogym.kernel import COMMAND, EARNED, REPORT, Command, Kernel, Report
 from topojax_gym_bridge.topogym.layout import Layout, topology_info
-from topojax_gym_bridge.topogym.noise import (
-    NumpyNoise,
-    SomeLanes,
-    draw_opening,
-    draw_slip,
-    draw_stream,
-)
 from topojax_gym_bridge.topogym.queries import Queries
-from topojax_gym_bridge.topogym.vector_calls import Arrays, call_for, rows_for_host
-from topojax_gym_bridge.vector import Batch, BridgeVectorEnv, Lanes, Seeds, as_columns
+from topojax_gym_bridge.topogym.records import BAD_START, CellTables, Episode, Episodes, info_of
+from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions, as_columns
 
-_ROW = Report(*range(REPORT))  # of each field, in the figures
+_WIDE = Report._fields.index("at_goal")  # the fields before it are counts and indices
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Progress:
-    """All that changes as the lanes play."""
+class GridLanes:
+    """All that changes as the lanes play. The arrays have a column for each lane."""
 
-    orders: np.ndarray  # (ORDERS + clowns, N) int32
-    choices: np.ndarray  # (clowns, N): the moves that each clown has
-    noise: NumpyNoise
-    returns: np.ndarray
-    teleported: np.ndarray
-    arrays: Arrays
-
-    def __getstate__(self) -> dict[str, object]:
-        host = {name: value.copy() for name, value in vars(self).items() if name != "arrays"}
-        return host | {"arrays": jax.tree.map(np.array, self.arrays)}
+    inputs: np.ndarray  # of the next call: a state, a `Command`, and the clowns' picks
+    outputs: np.ndarray  # of the last call, without the state: a `Report`, and the clowns' choices
+    noise: noise.NumpyNoise
+    episodes: Episodes
 
 
 class GridVectorEnv(BridgeVectorEnv):
@@ -65,23 +41,23 @@ class GridVectorEnv(BridgeVectorEnv):
 
     reset_options = ("teleport",)
 
-    def __init__(self, bank: Bank, settings: given.Settings, lanes: Lanes) -> None:
-        count, cells = lanes.num_envs, int(bank.sizes.prod(axis=1).max())
-        chambers = max(8, *(int(world.chambers.max()) for world in bank.worlds))
-        lanes.require_room(2 * (12 * cells + 4 * chambers + 4096))
-        if count * cells >= 2**30:
-            raise ValueError(f"num_envs must be below {2**30 // cells:,} for worlds of this size")
+    def __init__(self, bank: Bank, settings: given.Settings, lanes: VectorOptions) -> None:
         self.bank, self._settings = bank, settings
-        self._kernel = kernel = Kernel(bank, settings.options, settings.device)
-        specs = kernel.env.observation_spec, kernel.env.action_spec
+        self._kernel = Kernel(bank, settings.options, settings.device)
+        env, size, clowns = self._kernel.env, self._kernel.state_size, self._kernel.clowns
+        count, tables = lanes.num_envs, CellTables(self._kernel)
+        lanes.require_room(24 * tables.cells + 64 * tables.views.entries + 8192)
+        specs = env.observation_spec, env.action_spec
         super().__init__(lanes, specs, ["rgb_array", "ansi"], settings.render_mode)
         self._seasonal = np.array([world.seasonal for world in bank.worlds])
         self._layouts = [Layout(world) for world in bank.worlds]
-        orders = np.zeros((ORDERS + kernel.clowns, count), np.int32)
-        Orders(*orders[:ORDERS]).world[:] = np.arange(count) % len(bank)
-        arrays, self._told = Arrays.empty(kernel, count, cells, chambers), rows_for_host(kernel)
-        choices, blank = np.zeros((kernel.clowns, count), np.int32), np.zeros(count)
-        self._progress = Progress(orders, choices, NumpyNoise(count), blank, blank != 0, arrays)
+        self._lanes = GridLanes(
+            inputs=np.zeros((size + COMMAND + clowns, count), np.int32),
+            outputs=np.zeros((REPORT + clowns, count), np.int32),
+            noise=noise.NumpyNoise(count),
+            episodes=Episodes(tables, count),
+        )
+        self._command().world[:], self._command().slip[:] = np.arange(count) % len(bank), -1
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_call"}
@@ -89,17 +65,21 @@ class GridVectorEnv(BridgeVectorEnv):
     @property
     def worlds(self) -> np.ndarray:
         """`(num_envs,)`: the index in `bank` of each lane's present world."""
-        return Orders(*self._progress.orders[:ORDERS]).world.astype(np.int64)
+        return self._command().world.astype(np.int64)
 
-    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[PyTree, Info]:
+    def _command(self) -> Command[np.ndarray]:
+        """Its rows of the next call's input."""
+        return Command(*self._lanes.inputs[self._kernel.state_size :][:COMMAND])
+
+    def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         require_unforked()
         lanes = np.flatnonzero(mask)
         targets = self._teleport_targets(lanes, options.get("teleport"))
-        self._progress.noise.seed(lanes, seeds)
-        batch = self._advance(np.zeros(1, np.int32), np.zeros_like(mask), mask, targets)
+        self._lanes.noise.seed(lanes, seeds)
+        found = self._advance(np.zeros(1, np.int32), np.zeros_like(mask), mask, targets)
         worlds, which = np.unique(self.worlds, return_inverse=True)
         certificates = [topology_info(self.bank.worlds[world]) for world in worlds]
-        return batch.obs, batch.info | {"topology": as_columns(certificates, which)}
+        return found.obs, found.info | {"topology": as_columns(certificates, which)}
 
     def _advance(
         self,
@@ -107,70 +87,61 @@ class GridVectorEnv(BridgeVectorEnv):
         stepping: np.ndarray,
         beginning: np.ndarray,
         targets: np.ndarray | None = None,
-    ) -> Batch:
-        progress, kernel = self._progress, self._kernel
-        progress.orders[0], progress.orders[1] = stepping, actions  # a command of 1 is a step
+    ) -> LaneResults:
+        lanes, episodes, size = self._lanes, self._lanes.episodes, self._kernel.state_size
+        lanes.inputs[size], lanes.inputs[size + 1] = stepping, actions  # STEP is 1, and WAIT 0
         self._draw_step(stepping)
         if begins := np.count_nonzero(beginning):
             self._draw_opening(np.flatnonzero(beginning), targets)
-        records, rows, obs = self._call(progress.arrays, progress.orders)
-        progress.arrays = Arrays(records, rows)
+        outputs, sights, obs = self._call(lanes.inputs)
+        words = np.asarray(outputs)
+        lanes.inputs[:size], lanes.outputs = words[:size], words[size:]
 
-        figures = np.asarray(rows)
-        progress.choices = figures[REPORT : REPORT + kernel.clowns]
-        if begins and figures[_ROW.refused].any():
-            raise refused_start()
-        free_cells, horizon, *counts = figures[REPORT + kernel.clowns : self._told].astype(np.int64)
-        wide = figures[:4].astype(np.int64)
-        position, steps, doors = wide[:2].T, wide[_ROW.steps], wide[_ROW.doors]
-        terminated, reward = figures[_ROW.terminated] != 0, np.zeros(self.num_envs)
-        if np.count_nonzero(earned := figures[EARNED]):
-            paid = np.logical_or.reduce(earned, axis=1).tolist()
-            reward[:] = as_float64(earnings(earned, paid), steps, horizon)
-            progress.returns += reward
-        info = info_of(
-            position,
-            figures[_ROW.at_goal] != 0,
-            steps,
-            doors,
-            counts,
-            free_cells,
-            progress.teleported.copy(),
-            progress.returns.copy(),
-        )
+        wide = lanes.outputs[:_WIDE].astype(np.int64)
+        report = Report(*wide, *lanes.outputs[_WIDE:REPORT])
+        new, counts = episodes.record(report, np.asarray(sights), stepping, beginning)
+        if begins and report.invalid[beginning].any():
+            raise ValueError(BAD_START)
+        terminated, reward = report.terminated != 0, np.zeros(self.num_envs)
+        if np.count_nonzero(parts := lanes.outputs[EARNED]):
+            earned = kernel.earnings(report[EARNED], paid=parts.any(axis=1).tolist())
+            if self._kernel.counts_new_cells:
+                earned = earned._replace(whole=report.whole * new)
+            reward[:] = as_float64(earned, report.steps, report.horizon)  # type: ignore[arg-type]
+            episodes.returns += reward
+        so_far = episodes.teleported.copy(), episodes.returns.copy()
+        info = info_of(report, wide[1:3].T, counts, report.steps, *so_far)
+        if self._settings.options.mechanics:
+            info["invalid_input"] = report.invalid != 0
         obs = jax.tree.map(np.array, obs) if isinstance(obs, dict) else np.array(obs)
-        return Batch(obs, reward, terminated, out_of_time(terminated, steps, horizon), info)  # type: ignore[arg-type]
+        truncated = out_of_time(terminated, report.steps, report.horizon)
+        return LaneResults(obs, reward, terminated, truncated, info)
 
     def _draw_step(self, stepping: np.ndarray) -> None:
-        progress, env = self._progress, self._kernel.env
+        lanes, env, clowns = self._lanes, self._kernel.env, self._kernel.clowns
         if env.slip:
-            lanes = np.flatnonzero(stepping)
-            draws, p_slip = SomeLanes(progress.noise, lanes), self._settings.options.p_slip
-            Orders(*progress.orders[:ORDERS]).slip[lanes] = draw_slip(
-                draws, p_slip, env.num_actions
-            )
-        if self._kernel.clowns:
-            progress.orders[ORDERS:] = progress.noise.integers(
-                slice(None), np.multiply(progress.choices, stepping, dtype=np.int64)
-            )
+            draws = noise.SomeLanes(lanes.noise, np.flatnonzero(stepping))
+            slips = noise.draw_slip(draws, self._settings.options.p_slip, env.num_actions)
+            self._command().slip[stepping] = slips
+        if clowns:
+            choices = np.multiply(lanes.outputs[REPORT:], stepping, dtype=np.int64)
+            lanes.inputs[-clowns:] = lanes.noise.integers(slice(None), choices)
 
     def _draw_opening(self, lanes: np.ndarray, targets: np.ndarray | None) -> None:
-        progress, settings = self._progress, self._settings
-        orders, draws = Orders(*progress.orders[:ORDERS]), SomeLanes(progress.noise, lanes)
-        orders.command[lanes] = BEGIN_LIFE if settings.procedural or self._ended is None else BEGIN
+        settings, command = self._settings, self._command()
+        draws = noise.SomeLanes(self._lanes.noise, lanes)
+        forget = settings.procedural or self._ended is None
+        command.kind[lanes] = kernel.BEGIN_LIFE if forget else kernel.BEGIN
         if settings.procedural:
-            orders.world[lanes] = draws.integers(len(self.bank))
-        seasonal, turns = (
-            self._seasonal[orders.world[lanes]],
-            self._kernel.env.actions == "egocentric",
-        )
-        orders.winter[lanes], orders.heading[lanes] = draw_opening(
-            draws, seasonal, settings.options.season, turns
+            command.world[lanes] = draws.integers(len(self.bank))
+        worlds, turns = command.world[lanes], self._kernel.env.actions == "egocentric"
+        command.winter[lanes], command.heading[lanes] = noise.draw_opening(
+            draws, self._seasonal[worlds], settings.options.season, turns
         )
         if self._kernel.custom:
-            orders.stream[lanes], orders.stride[lanes] = draw_stream(draws)
-        orders.x[lanes], orders.y[lanes] = (-1, -1) if targets is None else targets
-        progress.returns[lanes], progress.teleported[lanes] = 0.0, targets is not None
+            command.stream[lanes], command.stride[lanes] = noise.draw_stream(draws)
+        command.x[lanes], command.y[lanes] = (-1, -1) if targets is None else targets
+        self._lanes.episodes.begin(lanes, worlds, forget, targets is not None)
 
     def _teleport_targets(self, lanes: np.ndarray, wanted: object) -> np.ndarray | None:
         """(2, lanes): the x and y of each lane's target, if all are allowed."""
@@ -187,7 +158,7 @@ class GridVectorEnv(BridgeVectorEnv):
         width, height = self.bank.sizes[self.worlds[lanes]].T
         known = (x >= 0) & (x < width) & (y >= 0) & (y < height) & (not self._settings.procedural)
         cells = np.where(known, y * width + x, 0)
-        known &= self._progress.arrays.records.lifetime_visits(lanes, cells, self.num_envs) > 0
+        known &= self._lanes.episodes.lifetime[lanes, cells] > 0
         for cell in zip(x[~known].tolist(), y[~known].tolist(), strict=True):
             if cell not in self._settings.demonstration:
                 raise given.unvisited_target(cell)
@@ -209,15 +180,19 @@ class GridVectorEnv(BridgeVectorEnv):
     def _identity(self) -> object:
         return self._kernel.identity
 
-    def _save(self) -> Progress:
-        return copy.copy(self._progress)
+    def _save(self) -> GridLanes:
+        return copy.deepcopy(self._lanes)
 
-    def _restore(self, carry: Progress) -> None:
-        self._progress = copy.copy(carry)
+    def _restore(self, carry: GridLanes) -> None:
+        self._lanes = copy.deepcopy(carry)
+
+    def _route(self, name: str) -> np.ndarray:
+        self._settings.require_privileged()
+        return self._lanes.outputs[Report._fields.index(name)]
 
     @functools.cached_property
-    def _call(self) -> Callable[..., PyTree]:
-        return call_for(self._kernel, self._progress.orders)
+    def _call(self) -> kernel.Call:
+        return self._kernel.compile(self.num_envs)
 
 
 class LaneView(Queries):
@@ -238,11 +213,9 @@ class LaneView(Queries):
         return self._envs._kernel
 
     @functools.cached_property
-    def _episode(self) -> PyTree:  # type: ignore[override]
-        arrays = self._envs._progress.arrays
-        tallies = arrays.lane(self._kernel, self._lane)[0]
-        return arrays.records.episode(self._lane, self._envs.num_envs, tallies)
+    def _episode(self) -> Episode:  # type: ignore[override]
+        return self._envs._lanes.episodes.episode(self._lane)
 
     def _lane_state(self) -> State | None:
-        words = self._envs._progress.arrays.lane(self._kernel, self._lane)[1]
+        words = self._envs._lanes.inputs[:, self._lane]
         return None if self._envs._ended is None else self._kernel.state(words)
