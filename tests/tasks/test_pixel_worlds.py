@@ -49,7 +49,7 @@ def test_a_start_outside_the_bounds_raises_or_is_flagged():
     assert inside.obs.tolist() == pytest.approx([0.15, 0.85]) and not inside.info["invalid_input"]
     assert outside.info["invalid_input"] and env.observation_spec.contains(outside.obs)
     assert env.observation_spec.contains(inside.obs)
-    with pytest.raises(ValueError, match="must lie within"):
+    with pytest.raises(ValueError, match=r"must lie between 0\.15 and 0\.85"):
         env.reset(key(), params, position=(0.1, 0.5))
 
 

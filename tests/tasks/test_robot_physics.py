@@ -308,5 +308,7 @@ def test_the_stages_equal_the_whole_step_of_mjx_when_lanes_run_side_by_side():
         data = blank.replace(ctrl=controls, **motion._asdict())
         return jax.lax.fori_loop(0, 20, lambda _, data: mjx.step(model, data), data).qpos
 
-    staged = jax.jit(jax.vmap(functools.partial(physics.simulate, env._scene)))(motion, controls)
+    staged = jax.jit(jax.vmap(functools.partial(physics.simulate, env._simulation)))(
+        motion, controls
+    )
     np.testing.assert_allclose(staged.qpos, jax.jit(jax.vmap(whole))(motion, controls), atol=1e-3)

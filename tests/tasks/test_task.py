@@ -151,7 +151,7 @@ def test_the_step_key_changes_the_draws_and_a_reused_key_does_not_repeat_them():
         ("TopoJAX/PointMass-v0", {"sigma": 0}, "sigma must be a positive"),
         ("TopoJAX/PointMass-v0", {"max_step": float("nan")}, "max_step must be"),
         ("TopoJAX/PointMass-v0", {"observation": "states"}, "did you mean 'state'"),
-        ("TopoJAX/Macaw-v0", {"goal": (0.9, 0.5)}, "goal must lie within"),
+        ("TopoJAX/Macaw-v0", {"goal": (0.9, 0.5)}, "goal must lie between"),
         ("TopoJAX/Macaw-v0", {"size": 10**6}, "size must be"),
         ("TopoJAX/RobotCube-v0", {"robots": "so101"}, "did you mean 'robot'"),
         ("TopoJAX/RobotCube-v0", {"robot": "ur10"}, "unknown robot 'ur10'; did you mean 'ur10e'"),

@@ -2,47 +2,50 @@
 
 import abc
 import dataclasses
-from typing import Generic, NamedTuple, Protocol, Self, TypedDict, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 
+from topojax import checks
 from topojax.core import stream
 from topojax.core.arrays import add_exactly, select
 from topojax.core.endings import auto_reset
 from topojax.core.environment import Environment
 from topojax.core.inputs import read_action
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, Key, PyTree
+from topojax.core.types import Action, Flag, Key, Obs, TreeT
+
+_UNSET = cast(jax.Array, None)
 
 
 @jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TaskState:
-    """The part of a lane's state that every task has."""
+    """The part of a lane's state that every task has. `Task` sets it when an episode begins."""
 
-    steps: jax.Array  # () int32
-    episode_return: jax.Array  # () float32
-    terminated: jax.Array  # () bool; stays set only without auto-reset
-    truncated: jax.Array  # () bool; likewise
-    stream: jax.Array  # () uint32: the position of the lane's random stream
-    stride: jax.Array  # () uint32: what it advances by
-    return_error: jax.Array  # () float32: what rounding has added to `episode_return`
+    steps: jax.Array = _UNSET  # () int32
+    episode_return: jax.Array = _UNSET  # () float32
+    terminated: jax.Array = _UNSET  # () bool; stays set only without auto-reset
+    truncated: jax.Array = _UNSET  # () bool; likewise
+    stream: jax.Array = _UNSET  # () uint32: the position of the lane's random stream
+    stride: jax.Array = _UNSET  # () uint32: what it advances by
+    return_error: jax.Array = _UNSET  # () float32: what rounding has added to `episode_return`
 
-    def replace(self, **fields: PyTree) -> Self:
-        return dataclasses.replace(self, **fields)
+    def replace(self, **fields: object) -> Self:
+        return dataclasses.replace(self, **fields)  # type: ignore[arg-type]
 
-
-class Blank(TypedDict):
-    """The fields of `TaskState` when an episode begins."""
-
-    steps: jax.Array
-    episode_return: jax.Array
-    terminated: jax.Array
-    truncated: jax.Array
-    stream: jax.Array
-    stride: jax.Array
-    return_error: jax.Array
+    def started(self, position: jax.Array, stride: jax.Array) -> Self:
+        """This state as the first of an episode, whose random stream is at `position`."""
+        return self.replace(
+            steps=jnp.int32(0),
+            episode_return=jnp.float32(0),
+            terminated=jnp.bool_(False),
+            truncated=jnp.bool_(False),
+            stream=position,
+            stride=stride,
+            return_error=jnp.float32(0),
+        )
 
 
 class TaskParams(Protocol):
@@ -70,6 +73,9 @@ class Task(Environment[StateT, ParamsT]):
 
     autoreset: bool = True
 
+    def __post_init__(self) -> None:
+        vars(self).update(autoreset=checks.flag("autoreset", self.autoreset))
+
     def reset(self, key: Key, params: ParamsT) -> tuple[StateT, TimeStep]:
         return self._open(self._seeded(key, None, params), params)
 
@@ -80,11 +86,11 @@ class Task(Environment[StateT, ParamsT]):
         self, key: Key, state: StateT, params: ParamsT, when: Flag
     ) -> tuple[StateT, TimeStep]:
         noise = stream.bits(state.stream ^ stream.key_bits(key), -1)
-        fresh = self._begin(_blank(state.stream, state.stride), noise, state, params)
+        fresh = self._begin(noise, state, params).started(state.stream, state.stride)
         return self._open(select(when, fresh, state), params)
 
     def step(
-        self, key: Key, state: StateT, action: PyTree, params: ParamsT
+        self, key: Key, state: StateT, action: Action, params: ParamsT
     ) -> tuple[StateT, TimeStep]:
         """Take one action. A bad one raises if it is concrete, and only costs a step if traced.
 
@@ -122,10 +128,8 @@ class Task(Environment[StateT, ParamsT]):
         return moved, ts
 
     @abc.abstractmethod
-    def _begin(
-        self, blank: Blank, noise: jax.Array, previous: StateT | None, params: ParamsT
-    ) -> StateT:
-        """An episode's first state. `previous` is the lane's last state, or None at its birth."""
+    def _begin(self, noise: jax.Array, previous: StateT | None, params: ParamsT) -> StateT:
+        """The task's own fields of an episode's first state. `previous` is None in a new lane."""
 
     @abc.abstractmethod
     def _transition(
@@ -134,7 +138,7 @@ class Task(Environment[StateT, ParamsT]):
         """The rules, for a valid action. `state.steps` already counts this step."""
 
     @abc.abstractmethod
-    def _observe(self, state: StateT, params: ParamsT) -> PyTree: ...
+    def _observe(self, state: StateT, params: ParamsT) -> Obs: ...
 
     @abc.abstractmethod
     def _describe(self, state: StateT, params: ParamsT) -> dict[str, jax.Array]:
@@ -151,8 +155,8 @@ class Task(Environment[StateT, ParamsT]):
                 "use the env and params that one call of make returned"
             )
 
-    def _held(self, state: PyTree, ts: TimeStep) -> PyTree:
-        def held(lane: PyTree) -> PyTree:
+    def _held(self, state: TreeT, ts: TimeStep) -> TreeT:
+        def held(lane: object) -> object:
             if not isinstance(lane, TaskState):
                 return lane
             ended = lane.replace(terminated=ts.terminated, truncated=ts.truncated)
@@ -163,7 +167,7 @@ class Task(Environment[StateT, ParamsT]):
     def _seeded(self, key: Key, previous: StateT | None, params: ParamsT) -> StateT:
         self._check_params(params)
         position, stride = stream.seed_stream(key)
-        return self._begin(_blank(position, stride), position, previous, params)
+        return self._begin(position, previous, params).started(position, stride)
 
     def _open(
         self, state: StateT, params: ParamsT, invalid: Flag = False
@@ -178,15 +182,3 @@ class Task(Environment[StateT, ParamsT]):
             "invalid_input": invalid,
             **self._describe(state, params),
         }
-
-
-def _blank(position: jax.Array, stride: jax.Array) -> Blank:
-    return {
-        "steps": jnp.int32(0),
-        "episode_return": jnp.float32(0),
-        "terminated": jnp.bool_(False),
-        "truncated": jnp.bool_(False),
-        "stream": position,
-        "stride": stride,
-        "return_error": jnp.float32(0),
-    }

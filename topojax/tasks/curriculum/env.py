@@ -16,7 +16,7 @@ from topojax.io.files import StrPath
 from topojax.tasks.curriculum import viewer
 from topojax.tasks.curriculum.reader import LAST_EPISODE, load_curriculum
 from topojax.tasks.curriculum.types import Cell, Curriculum, CurriculumParams, CurriculumState
-from topojax.tasks.task import Blank, Task, TaskOutcome
+from topojax.tasks.task import Task, TaskOutcome
 
 UP, RIGHT, DOWN, LEFT = range(4)
 _GOAL_DRAW, _RESAMPLE_DRAW, _OBSTACLE_DRAW = range(3)
@@ -44,14 +44,14 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
     def observation_spec(self) -> dict[str, ArraySpec]:
         """`agent` and `goal`, each `(2,)` int32 `(row, column)`, and `stage`, `()` int32."""
         rows, columns = self.grid_size
-        cell = ArraySpec((2,), np.dtype(np.int32), 0, (rows - 1, columns - 1))
-        stage = ArraySpec((), np.dtype(np.int32), 0, len(self.stage_names) - 1)
+        cell = ArraySpec((2,), np.int32, 0, (rows - 1, columns - 1))
+        stage = ArraySpec((), np.int32, 0, len(self.stage_names) - 1)
         return {"agent": cell, "goal": cell, "stage": stage}
 
     @property
     def action_spec(self) -> ArraySpec:
         """`()` int32: 0 up, 1 right, 2 down or 3 left."""
-        return ArraySpec((), np.dtype(np.int32), 0, self.num_actions - 1)
+        return ArraySpec((), np.int32, 0, self.num_actions - 1)
 
     def render_text(self, state: CurriculumState, params: CurriculumParams) -> str:
         """Write the grid as text, on the host.
@@ -78,11 +78,7 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
         return viewer.draw(state, self.grid_size)
 
     def _begin(
-        self,
-        blank: Blank,
-        noise: jax.Array,
-        previous: CurriculumState | None,
-        params: CurriculumParams,
+        self, noise: jax.Array, previous: CurriculumState | None, params: CurriculumParams
     ) -> CurriculumState:
         if previous is None:
             episode = jnp.asarray(params.first_episode)
@@ -91,7 +87,6 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
         stage = jnp.sum(episode >= params.start_episode, dtype=jnp.int32) - 1
         goal = stream.below(stream.bits(noise, _GOAL_DRAW), params.num_goals[stage])
         return CurriculumState(
-            **blank,
             agent=params.start,
             goal=params.goals[stage, goal],
             obstacles=params.obstacles[stage],
@@ -190,19 +185,7 @@ def make(
     max_steps: int | None = None,
     autoreset: bool = True,
 ) -> tuple[CurriculumGrid, CurriculumParams]:
-    """Make `TopoJAX/Curriculum-v0`.
-
-    Args:
-        curriculum: the path of a YAML file, a dict with the same keys, or what `load_curriculum`
-            returned. If left out, the bundled one.
-        stage: the index or the name of a stage in which to stay for ever.
-        first_episode: the count of episodes at which `reset` starts a lane.
-        max_steps: the length of an episode, in place of the curriculum's.
-        autoreset: whether a lane begins a new episode in the step that ends one.
-
-    Returns:
-        The environment and its params.
-    """
+    """What `topojax.make("TopoJAX/Curriculum-v0")` calls. See docs/tasks/curriculum.md."""
     plan = curriculum if isinstance(curriculum, Curriculum) else load_curriculum(curriculum)
     names = tuple(each.name for each in plan.stages)
     if isinstance(stage, str):
@@ -214,10 +197,7 @@ def make(
         plan = dataclasses.replace(plan, max_steps=max_steps)
     params = _compile(plan, stage, checks.integer("first_episode", first_episode, 0, LAST_EPISODE))
     env = CurriculumGrid(
-        grid_size=plan.grid_size,
-        stage_names=names,
-        dynamic=params.dynamic,
-        autoreset=checks.flag("autoreset", autoreset),
+        grid_size=plan.grid_size, stage_names=names, dynamic=params.dynamic, autoreset=autoreset
     )
     return env, params
 

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import TYPE_CHECKING, ClassVar, TypedDict
+from typing import TYPE_CHECKING, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from topojax import checks
 from topojax.core.environment import NO_LIMIT
-from topojax.core.inputs import read_floats
+from topojax.core.inputs import read_floats, real
 from topojax.core.specs import ArraySpec
 from topojax.tasks.task import ParamsT, StateT, Task
 
@@ -44,6 +44,13 @@ class GoalTask(Task[StateT, ParamsT]):
 
         @property
         def radius(self) -> float: ...
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self).update(
+            size=checks.integer("size", self.size, 1, MAX_SIZE),
+            observation=checks.choice("observation", self.observation, ("rgb", "state")),
+        )
 
     @property
     def observation_spec(self) -> ArraySpec:
@@ -113,21 +120,9 @@ class GoalTask(Task[StateT, ParamsT]):
         """(..., k): the point that is compared with the first k numbers of the goal."""
 
 
-class StaticOptions(TypedDict):
-    """The fields that every `GoalTask` has."""
-
-    size: int
-    observation: str
-    autoreset: bool
-
-
-def static_options(size: object, observation: object, autoreset: object) -> StaticOptions:
-    """The options that every `GoalTask` has, checked."""
-    return {
-        "size": checks.integer("size", size, 1, MAX_SIZE),
-        "observation": checks.choice("observation", observation, ("rgb", "state")),
-        "autoreset": checks.flag("autoreset", autoreset),
-    }
+def positive(name: str, value: object) -> jax.Array:
+    """() float32: an option that must be a positive number."""
+    return jnp.float32(real(name, value, positive=True))
 
 
 def episode_length(max_episode_steps: object, max_steps: object) -> jax.Array:

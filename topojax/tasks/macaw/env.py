@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy.typing as npt
 
-from topojax.core.inputs import read_floats, real
-from topojax.tasks.goals.task import static_options
+from topojax.core.inputs import read_floats
+from topojax.tasks.goals.points import anywhere, read_points
+from topojax.tasks.goals.task import episode_length, positive
 from topojax.tasks.macaw import viewer
 from topojax.tasks.macaw.types import MacawParams, MacawState
-from topojax.tasks.point_mass.plane import Plane, traced_options
-from topojax.tasks.task import Blank
+from topojax.tasks.point_mass.plane import Plane
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,9 +46,9 @@ class Macaw(Plane[MacawState, MacawParams]):
         return self._render(positions, phases, params)
 
     def _begin(
-        self, blank: Blank, noise: jax.Array, previous: MacawState | None, params: MacawParams
+        self, noise: jax.Array, previous: MacawState | None, params: MacawParams
     ) -> MacawState:
-        return MacawState(**blank, position=self._anywhere(noise), beat=jnp.int32(0))
+        return MacawState(position=anywhere(self.bounds, noise), beat=jnp.int32(0))
 
     def _move(self, state: MacawState, action: jax.Array, params: MacawParams) -> MacawState:
         return super()._move(state, action, params).replace(beat=(state.beat + 1) % 4)
@@ -74,23 +74,10 @@ def make(
     max_steps: int | None = None,
     autoreset: bool = True,
 ) -> tuple[Macaw, MacawParams]:
-    """Build the environment. Users call `topojax.make("TopoJAX/Macaw-v0", ...)`.
-
-    Args:
-        size: the side of an image, up to 2,048 pixels.
-        max_step: the longest move along one axis.
-        scale: the size of the bird, which is about 0.36 × `scale` long.
-        observation: `"rgb"` for an image, or `"state"` for the position.
-        goal: the `(x, y)` that the reward measures from.
-        max_episode_steps: the length of an episode.
-        max_steps: overrides `max_episode_steps`, under the name that other environments use.
-        autoreset: False leaves an ended lane as it is.
-
-    Returns:
-        The environment and its params.
-    """
-    env = Macaw(**static_options(size, observation, autoreset))
-    return env, MacawParams(
-        scale=jnp.float32(real("scale", scale, positive=True)),
-        **traced_options(env, max_step, goal, max_episode_steps, max_steps),
+    """What `topojax.make("TopoJAX/Macaw-v0")` calls. See docs/tasks/macaw.md."""
+    return Macaw(size=size, observation=observation, autoreset=autoreset), MacawParams(
+        max_step=positive("max_step", max_step),
+        goal=read_points("goal", goal, (2,), Macaw.bounds),
+        max_steps=episode_length(max_episode_steps, max_steps),
+        scale=positive("scale", scale),
     )

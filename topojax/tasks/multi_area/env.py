@@ -18,7 +18,7 @@ from topojax.tasks.multi_area.builder import GridWorld
 from topojax.tasks.multi_area.layout import ACTIONS
 from topojax.tasks.multi_area.storage import load_env
 from topojax.tasks.multi_area.types import MultiAreaParams, MultiAreaState
-from topojax.tasks.task import Blank, Task, TaskOutcome
+from topojax.tasks.task import Task, TaskOutcome
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,12 +38,12 @@ class MultiArea(Task[MultiAreaState, MultiAreaParams]):
     @property
     def observation_spec(self) -> ArraySpec:
         """`(3,)` int32: the agent's cell, `(area, x, y)`."""
-        return ArraySpec((3,), np.dtype(np.int32), 0, self.largest)
+        return ArraySpec((3,), np.int32, 0, self.largest)
 
     @property
     def action_spec(self) -> ArraySpec:
         """`()` int32: 0 stay, 1 up, 2 down, 3 right or 4 left."""
-        return ArraySpec((), np.dtype(np.int32), 0, self.num_actions - 1)
+        return ArraySpec((), np.int32, 0, self.num_actions - 1)
 
     def render_rgb(self, state: MultiAreaState, params: MultiAreaParams) -> np.ndarray:
         """Draw the areas side by side, with their objects and the agent, on the host.
@@ -58,14 +58,10 @@ class MultiArea(Task[MultiAreaState, MultiAreaParams]):
         return viewer.draw(int(state.cell), jax.device_get(params))
 
     def _begin(
-        self,
-        blank: Blank,
-        noise: jax.Array,
-        previous: MultiAreaState | None,
-        params: MultiAreaParams,
+        self, noise: jax.Array, previous: MultiAreaState | None, params: MultiAreaParams
     ) -> MultiAreaState:
         earlier_steps = jnp.int32(0) if previous is None else previous.time
-        return MultiAreaState(**blank, cell=params.start, earlier_steps=earlier_steps)
+        return MultiAreaState(cell=params.start, earlier_steps=earlier_steps)
 
     def _transition(
         self, state: MultiAreaState, action: jax.Array, noise: jax.Array, params: MultiAreaParams
@@ -95,16 +91,7 @@ def make(
     max_steps: int | None = None,
     autoreset: bool = True,
 ) -> tuple[MultiArea, MultiAreaParams]:
-    """Make `TopoJAX/MultiArea-v0`.
-
-    Args:
-        world: a `GridWorld` as it stands now, or the path of a saved one. If left out, a T-maze.
-        max_steps: the length of a trial. If left out, there is no limit.
-        autoreset: whether a lane begins a new episode in the step that ends one.
-
-    Returns:
-        The environment and its params.
-    """
+    """What `topojax.make("TopoJAX/MultiArea-v0")` calls. See docs/tasks/multi-area.md."""
     if world is None:
         world = _t_maze()
     elif isinstance(world, str | os.PathLike):
@@ -113,7 +100,7 @@ def make(
         raise ValueError(f"world must be a GridWorld or the path of a saved one, got {world!r}")
     limit = NO_LIMIT if max_steps is None else checks.integer("max_steps", max_steps, 1, NO_LIMIT)
     params = _compile(world, limit)
-    return MultiArea(largest=params.largest, autoreset=checks.flag("autoreset", autoreset)), params
+    return MultiArea(largest=params.largest, autoreset=autoreset), params
 
 
 def _compile(world: GridWorld, max_steps: int) -> MultiAreaParams:

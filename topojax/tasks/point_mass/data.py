@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from topojax import checks
 from topojax.core.types import Key
-from topojax.tasks.goals.sampling import check_found, first_accepted, read_span
+from topojax.tasks.goals.points import check_found, first_accepted, inside, read_points, read_span
 from topojax.tasks.point_mass.plane import Plane
 from topojax.tasks.point_mass.types import BodyT, PlaneParamsT
 
@@ -59,20 +59,20 @@ def sample_goals(
     Raises:
         ValueError: if 10,000 draws find no goal for a state. Under `jit` its goal is NaN instead.
     """
-    starts = env._read_positions("states", states, (None, 2))
-    goals = _draw_goals(env, jax.random.split(key, len(starts)), starts, read_span(distance))
+    starts = read_points("states", states, (None, 2), env.bounds)
+    goals = _draw_goals(env.bounds, jax.random.split(key, len(starts)), starts, read_span(distance))
     return check_found(goals, starts, distance, env.bounds)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _draw_goals(
-    env: Plane[BodyT, PlaneParamsT], keys: Key, starts: jax.Array, span: jax.Array
+    bounds: tuple[float, float], keys: Key, starts: jax.Array, span: jax.Array
 ) -> jax.Array:
     def propose(key: Key, start: jax.Array, attempt: jax.Array) -> tuple[jax.Array, jax.Array]:
         turn, reach = jax.random.uniform(jax.random.fold_in(key, attempt), (2,), jnp.float32)
         angle, radius = 2 * np.pi * turn, span[0] + reach * (span[1] - span[0])
         goal = start + radius * jnp.stack([jnp.cos(angle), jnp.sin(angle)])
-        return goal, jnp.asarray(env._inside(goal))
+        return goal, inside(goal, bounds)[0]
 
     def draw(key: Key, start: jax.Array) -> jax.Array:
         return first_accepted(functools.partial(propose, key, start), 2)
@@ -90,8 +90,7 @@ def _walk_randomly(
     def walk(key: Key) -> dict[str, jax.Array]:
         reset_key, action_key = jax.random.split(key)
         actions = jax.random.uniform(action_key, (steps, 2), jnp.float32, -1, 1).at[-1].set(0)
-        _, visited = jax.lax.scan(advance, env._seeded(reset_key, None, params), actions)
-        states, phases = visited
+        _, (states, phases) = jax.lax.scan(advance, env._seeded(reset_key, None, params), actions)
         return {"pixels": env._render(states, phases, params), "actions": actions, "states": states}
 
     return jax.vmap(walk)(keys)

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 import numpy.typing as npt
 
-from topojax.core import stream
-from topojax.core.inputs import Shape, is_traced, read_floats, real
+from topojax.core.inputs import read_floats
 from topojax.core.specs import ArraySpec
 from topojax.core.static import replace
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Array, Key
-from topojax.tasks.goals.task import PICTURE_SIZE, GoalTask, episode_length
+from topojax.core.types import Key
+from topojax.tasks.goals.points import chosen_start, read_points
+from topojax.tasks.goals.task import PICTURE_SIZE, GoalTask
 from topojax.tasks.point_mass.types import BodyT, PlaneParamsT
 from topojax.tasks.point_mass.viewer import with_ring
 from topojax.tasks.task import TaskOutcome
@@ -53,12 +53,8 @@ class Plane(GoalTask[BodyT, PlaneParamsT]):
             The lane's state, and a `TimeStep` with the first observation and zero reward.
         """
         state = self._seeded(key, None, params)
-        if position is None:
-            return self._open(state, params)
-        start = self._read_positions("position", position, (2,))
-        valid = jnp.asarray(self._inside(start))
-        state = state.replace(position=jnp.where(valid, start, state.position))
-        return self._open(state, params, ~valid)
+        start, invalid = chosen_start("position", position, state.position, self.bounds)
+        return self._open(state.replace(position=start), params, invalid)
 
     def position(self, states: npt.ArrayLike | BodyT) -> jax.Array:
         """Locate states in the image, whose sides run from 0 to 1.
@@ -111,11 +107,6 @@ class Plane(GoalTask[BodyT, PlaneParamsT]):
     def _phase(self, state: BodyT) -> jax.Array:
         return jnp.float32(0)
 
-    def _anywhere(self, noise: jax.Array) -> jax.Array:
-        low, high = self.bounds
-        draws = jnp.stack([stream.bits(noise, 0), stream.bits(noise, 1)])
-        return jnp.minimum(low + (high - low) * stream.unit(draws), high)
-
     def _move(self, state: BodyT, action: jax.Array, params: PlaneParamsT) -> BodyT:
         return state.replace(position=_shift(self.bounds, state.position, action, params.max_step))
 
@@ -148,38 +139,10 @@ class Plane(GoalTask[BodyT, PlaneParamsT]):
         return read_floats("states", getattr(states, "position", states), (..., 2))
 
     def _read_lanes(self, start: object, goal: jax.Array | None, params: PlaneParamsT) -> BodyT:
-        positions = self._read_positions("start", getattr(start, "position", start), (None, 2))
+        positions = read_points("start", getattr(start, "position", start), (None, 2), self.bounds)
         if goal is not None:
             read_floats("goal", goal, positions.shape)
         return start if hasattr(start, "position") else _place_all(self, positions, params)  # type: ignore[return-value]
-
-    def _inside(self, positions: Array) -> Array | np.bool_:
-        low, high = self.bounds
-        return ((positions >= low) & (positions <= high)).all(axis=-1)
-
-    def _read_positions(self, name: str, value: object, shape: Shape) -> jax.Array:
-        """Positions as float32. Concrete ones must lie within the bounds."""
-        positions = read_floats(name, value, shape)
-        if not is_traced(value):
-            rows = np.asarray(value, np.float32).reshape(-1, 2)
-            if not (inside := self._inside(rows)).all():
-                raise ValueError(f"{name} must lie within {self.bounds}, got {rows[~inside][0]}")
-        return positions
-
-
-def traced_options(
-    env: Plane[BodyT, PlaneParamsT],
-    max_step: object,
-    goal: object,
-    max_episode_steps: object,
-    max_steps: object,
-) -> dict[str, jax.Array]:
-    """The fields of `PlaneParams`, checked."""
-    return {
-        "max_steps": episode_length(max_episode_steps, max_steps),
-        "max_step": jnp.float32(real("max_step", max_step, positive=True)),
-        "goal": env._read_positions("goal", goal, (2,)),
-    }
 
 
 @functools.partial(jax.jit, static_argnums=0)

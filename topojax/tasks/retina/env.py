@@ -12,7 +12,7 @@ from topojax.core.environment import NO_LIMIT
 from topojax.core.specs import ArraySpec
 from topojax.tasks.retina import patterns, viewer
 from topojax.tasks.retina.types import RetinaParams, RetinaState
-from topojax.tasks.task import Blank, Task, TaskOutcome
+from topojax.tasks.task import Task, TaskOutcome
 
 MODES = ("single_pattern", "batch", "full_evaluation")
 
@@ -34,12 +34,12 @@ class Retina(Task[RetinaState, RetinaParams]):
     @property
     def observation_spec(self) -> ArraySpec:
         """`(8,)` float32: the pixels, each 0 or 1."""
-        return ArraySpec((8,), np.dtype(np.float32), 0.0, 1.0)
+        return ArraySpec((8,), np.float32, 0.0, 1.0)
 
     @property
     def action_spec(self) -> ArraySpec:
         """`(2,)` float32, from 0 to 1: the answers for the left and for the right half."""
-        return ArraySpec((2,), np.dtype(np.float32), 0.0, 1.0)
+        return ArraySpec((2,), np.float32, 0.0, 1.0)
 
     def render_rgb(self, state: RetinaState, params: RetinaParams) -> np.ndarray:
         """Draw the pixels, over a bar that is green under a valid half, on the host.
@@ -54,10 +54,9 @@ class Retina(Task[RetinaState, RetinaParams]):
         return viewer.draw(int(state.pattern))
 
     def _begin(
-        self, blank: Blank, noise: jax.Array, previous: RetinaState | None, params: RetinaParams
+        self, noise: jax.Array, previous: RetinaState | None, params: RetinaParams
     ) -> RetinaState:
         return RetinaState(
-            **blank,
             pattern=self._pattern_number(jnp.int32(0), noise),
             answered=jnp.int32(-1),
             pattern_error=jnp.float32(0),
@@ -114,23 +113,11 @@ def make(
     reward_type: str = "paper",
     autoreset: bool = True,
 ) -> tuple[Retina, RetinaParams]:
-    """Make `TopoJAX/Retina-v0`.
-
-    Args:
-        mode: what an episode shows: "single_pattern" one random pattern, "batch" `batch_size` of
-            them, and "full_evaluation" all 256 in order.
-        batch_size: the patterns of an episode in the mode "batch".
-        reward_type: "paper" pays 1000 / (1 + E²) on the last step, where E is the total error.
-            "simple" pays minus the error on every step.
-        autoreset: whether a lane begins a new episode in the step that ends one.
-
-    Returns:
-        The environment and its params.
-    """
+    """What `topojax.make("TopoJAX/Retina-v0")` calls. See docs/tasks/retina.md."""
     env = Retina(
         mode=checks.choice("mode", mode, MODES),
         reward_type=checks.choice("reward_type", reward_type, patterns.REWARD_TYPES),
-        autoreset=checks.flag("autoreset", autoreset),
+        autoreset=autoreset,
     )
     batch_size = checks.integer("batch_size", batch_size, 1, NO_LIMIT)
     total = {"single_pattern": 1, "batch": batch_size, "full_evaluation": patterns.NUM_PATTERNS}

@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from topojax import checks
 from topojax.core.inputs import read_floats
-from topojax.core.types import PyTree
+from topojax.core.types import TreeT
 from topojax.tasks.retina import patterns
 
 
@@ -31,7 +31,7 @@ class Scores(NamedTuple):
 
 
 def score_population(
-    apply: Callable[[PyTree, jax.Array], jax.Array], population: PyTree, reward_type: str = "paper"
+    apply: Callable[[TreeT, jax.Array], jax.Array], population: TreeT, reward_type: str = "paper"
 ) -> Scores:
     """Score every member of a population on all 256 patterns. It works under `jax.jit`.
 
@@ -45,7 +45,7 @@ def score_population(
     """
     observations = jax.vmap(patterns.pixels)(jnp.arange(patterns.NUM_PATTERNS, dtype=jnp.int32))
 
-    def score(member: PyTree) -> Scores:
+    def score(member: TreeT) -> Scores:
         outputs = jax.vmap(lambda pixels: read_floats("the output", apply(member, pixels), (2,)))
         return score_outputs(outputs(observations), reward_type)
 

@@ -7,8 +7,6 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import jax
 
-from topojax.core.types import PyTree
-
 _Arrays = ParamSpec("_Arrays")
 _Static = TypeVar("_Static", bound=Hashable)
 _Result = TypeVar("_Result")
@@ -28,7 +26,7 @@ def lane_function(
     """
     traced_once = jax.jit(function, static_argnums=0)
 
-    def one_lane(static: _Static, *arrays: PyTree) -> _Result:
+    def one_lane(static: _Static, *arrays: object) -> _Result:
         with (
             _in_32_bits(),
             jax.numpy_dtype_promotion("standard"),
@@ -38,7 +36,7 @@ def lane_function(
             return traced_once(static, *arrays)
 
     @functools.wraps(function)
-    def batchable(static: _Static, /, *arrays: PyTree) -> _Result:
+    def batchable(static: _Static, /, *arrays: object) -> _Result:
         call = functools.partial(one_lane, static)
         in_turn = jax.custom_batching.sequential_vmap(call)
         return jax.lax.platform_dependent(*arrays, cpu=in_turn, default=call)

@@ -10,12 +10,14 @@ import numpy.typing as npt
 
 from topojax import checks
 from topojax.core.inputs import is_traced, read_floats, real
-from topojax.core.types import Key, PyTree
-from topojax.tasks.goals.sampling import check_found, read_span
+from topojax.core.types import Key, TreeT
+from topojax.tasks.goals.points import check_found, read_span
 from topojax.tasks.goals.trajectories import move_lanes
 from topojax.tasks.robot_cube import rules
 from topojax.tasks.robot_cube.env import RobotCube
 from topojax.tasks.robot_cube.types import RobotCubeParams, RobotCubeState
+
+_Recorded = tuple[RobotCubeState, jax.Array]  # the lanes, and the actions that they take
 
 
 def sample_targets(
@@ -130,7 +132,7 @@ def collect(
     if real("noise", noise) < 0:
         raise ValueError(f"noise must be at least 0, got {noise!r}")
 
-    def advance(lanes: RobotCubeState, key: Key) -> tuple[RobotCubeState, PyTree]:
+    def advance(lanes: RobotCubeState, key: Key) -> tuple[RobotCubeState, _Recorded]:
         lanes, actions = _demonstrate(env, key, lanes, params, jnp.float32(noise))
         return move_lanes(env, lanes, actions, params), (lanes, actions)
 
@@ -156,11 +158,11 @@ def _read_cameras(env: RobotCube, cameras: object) -> list[str]:
 
 
 def _scan(
-    advance: Callable[[RobotCubeState, PyTree], tuple[RobotCubeState, PyTree]],
+    advance: Callable[[RobotCubeState, jax.Array], tuple[RobotCubeState, TreeT]],
     lanes: RobotCubeState,
     inputs: jax.Array,
     params: RobotCubeParams,
-) -> tuple[RobotCubeState, PyTree]:
+) -> tuple[RobotCubeState, TreeT]:
     """`jax.lax.scan`. Outside `jit` it loops in Python, so that calls share one compiled step."""
     if is_traced((lanes, inputs, params)):
         return jax.lax.scan(advance, lanes, inputs)
@@ -172,7 +174,7 @@ def _scan(
 
 
 @jax.jit
-def _append_last(earlier: PyTree, last: PyTree) -> PyTree:
+def _append_last(earlier: TreeT, last: TreeT) -> TreeT:
     """Leaves (B, T + 1, ...), from leaves (T, B, ...) and (B, ...)."""
     return jax.tree.map(lambda a, b: jnp.concatenate([a, b[None]]).swapaxes(0, 1), earlier, last)
 

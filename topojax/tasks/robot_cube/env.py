@@ -10,22 +10,17 @@ import numpy as np
 import numpy.typing as npt
 
 from topojax import checks
-from topojax.core.inputs import Shape, check_floats, is_traced, read_floats, real
+from topojax.core.inputs import Shape, check_floats, read_floats, real
 from topojax.core.specs import ArraySpec
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Array, Key
-from topojax.tasks.goals.task import (
-    MAX_SIZE,
-    PICTURE_SIZE,
-    GoalTask,
-    episode_length,
-    static_options,
-)
+from topojax.core.types import Key
+from topojax.tasks.goals.points import anywhere, chosen_start, read_points
+from topojax.tasks.goals.task import MAX_SIZE, PICTURE_SIZE, GoalTask, episode_length, positive
 from topojax.tasks.robot_cube import expert, rules, viewer
 from topojax.tasks.robot_cube.arms import ARMS, RobotArm, floats
 from topojax.tasks.robot_cube.physics import Simulation, import_mujoco
 from topojax.tasks.robot_cube.types import RobotCubeParams, RobotCubeState
-from topojax.tasks.task import Blank, TaskOutcome
+from topojax.tasks.task import TaskOutcome
 
 _RESTING = 0.01  # a cube that is lower than this above the table counts as put down
 _OBSERVED_MARGIN = 0.1  # the state observation is clipped this far beyond the gripper's range
@@ -64,7 +59,7 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
     @property
     def mjcf(self) -> str:
         """The simulated model, as text for `mujoco.MjModel.from_xml_string`."""
-        return self._scene.xml
+        return self._simulation.xml
 
     def reset(
         self,
@@ -88,16 +83,13 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
         Returns:
             The lane's state, and a `TimeStep` with the first observation and zero reward.
         """
-        state, invalid = self._seeded(key, None, params), jnp.bool_(False)
+        state, workspace = self._seeded(key, None, params), self._arm.workspace
         if gripper is None and cube is None:
             return self._open(state, params)
-        places = {"gripper": state.gripper[:2], "cube": state.cube[:2]}
-        for name, given in ("gripper", gripper), ("cube", cube):
-            if given is not None:
-                place, valid = _read_points(name, given, (2,), self._arm.workspace)
-                places[name], invalid = jnp.where(valid, place, places[name]), invalid | ~valid
-        blank = {name: getattr(state, name) for name in Blank.__annotations__}
-        return self._open(_arrange(self, blank, state.stream, params, **places), params, invalid)
+        above, bad_gripper = chosen_start("gripper", gripper, state.gripper[:2], workspace)
+        place, bad_cube = chosen_start("cube", cube, state.cube[:2], workspace)
+        moved = _arrange(self, state.stream, params, above, place)
+        return self._open(moved.started(state.stream, state.stride), params, bad_gripper | bad_cube)
 
     def expert(self, state: RobotCubeState, params: RobotCubeParams) -> jax.Array:
         """Choose the scripted action towards the lane's goal.
@@ -114,7 +106,7 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
             raise ValueError("state must be that of one lane; use jax.vmap for a batch")
         if self.task == "reach":
             return expert.reach(state, params.max_step)
-        return expert.pick(self._scene, state, params.max_step)
+        return expert.pick(self._simulation, state, params.max_step)
 
     def success(self, states: npt.ArrayLike | RobotCubeState, goal: npt.ArrayLike) -> jax.Array:
         """Tell which states have reached their goals. In `"pick"`, the cube must also be down.
@@ -191,7 +183,7 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
         return ARMS[self.robot]
 
     @property
-    def _scene(self) -> Simulation:
+    def _simulation(self) -> Simulation:
         return Simulation(self._arm, self.control_dt)
 
     def _view(self, camera: object = None, size: object = None) -> viewer.View:
@@ -202,19 +194,15 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
         )
 
     def _begin(
-        self,
-        blank: Blank,
-        noise: jax.Array,
-        previous: RobotCubeState | None,
-        params: RobotCubeParams,
+        self, noise: jax.Array, previous: RobotCubeState | None, params: RobotCubeParams
     ) -> RobotCubeState:
-        gripper, cube = rules.anywhere(self._arm, noise, 0), rules.anywhere(self._arm, noise, 2)
-        return _arrange(self, blank, noise, params, gripper, cube)
+        gripper, cube = (anywhere(self._arm.workspace, noise, salt) for salt in (0, 2))
+        return _arrange(self, noise, params, gripper, cube)
 
     def _move(
         self, state: RobotCubeState, action: jax.Array, params: RobotCubeParams
     ) -> RobotCubeState:
-        return rules.move(self._scene, state, action, params.max_step)
+        return rules.move(self._simulation, state, action, params.max_step)
 
     def _transition(
         self, state: RobotCubeState, action: jax.Array, noise: jax.Array, params: RobotCubeParams
@@ -263,7 +251,7 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
 
     def _read_goals(self, goal: object, shape: Shape) -> jax.Array:
         low, high = self._arm.gripper_range
-        return _read_points("goal", goal, shape, (low * floats((1, 1, 0)), high))[0]
+        return read_points("goal", goal, shape, (low * floats((1, 1, 0)), high))
 
 
 def make(
@@ -280,39 +268,20 @@ def make(
     max_steps: int | None = None,
     autoreset: bool = True,
 ) -> tuple[RobotCube, RobotCubeParams]:
-    """Build the environment. Users call `topojax.make("TopoJAX/RobotCube-v0", ...)`.
-
-    Args:
-        robot: `"ur10e"` or `"so101"`.
-        task: `"pick"` to bring the cube to the goal, or `"reach"` to bring the gripper there.
-        observation: `"rgb"` for the camera's image, or `"state"` for ten numbers.
-        camera: `"front"`, `"top"` or `"wrist"`.
-        size: the side of an image, up to 2,048 pixels.
-        control_dt: the seconds that one action lasts, from 0.001 to 1.
-        max_step: the longest move along one axis. By default 0.05, or 0.02 for the SO-101.
-        goal: `(x, y)` or `(x, y, z)` for every episode. By default each episode draws its own.
-        max_episode_steps: the length of an episode.
-        max_steps: overrides `max_episode_steps`, under the name that other environments use.
-        autoreset: False leaves an ended lane as it is.
-
-    Returns:
-        The environment and its params.
-
-    Raises:
-        ImportError: if the extra `robot` is not installed.
-    """
+    """What `topojax.make("TopoJAX/RobotCube-v0")` calls. See docs/tasks/robot-cube.md."""
     env = RobotCube(
         robot=checks.choice("robot", robot, ARMS),
         task=checks.choice("task", task, ("pick", "reach")),
         camera=checks.choice("camera", camera, viewer.CAMERAS),
         control_dt=real("control_dt", control_dt, positive=True),
-        **static_options(size, observation, autoreset),
+        size=size,
+        observation=observation,
+        autoreset=autoreset,
     )
     if not _CONTROL_DT[0] <= env.control_dt <= _CONTROL_DT[1]:
         raise ValueError(f"control_dt must lie within {_CONTROL_DT} seconds, got {control_dt!r}")
-    longest = env._arm.max_step if max_step is None else real("max_step", max_step, positive=True)
     params = RobotCubeParams(
-        max_step=jnp.float32(longest),
+        max_step=positive("max_step", env._arm.max_step if max_step is None else max_step),
         goal=jnp.zeros(3, jnp.float32) if goal is None else _fixed_goal(env, goal),
         fixed_goal=jnp.bool_(goal is not None),
         max_steps=episode_length(max_episode_steps, max_steps),
@@ -323,16 +292,11 @@ def make(
 
 @functools.partial(jax.jit, static_argnums=0)
 def _arrange(
-    env: RobotCube,
-    blank: Blank,
-    noise: jax.Array,
-    params: RobotCubeParams,
-    gripper: jax.Array,
-    cube: jax.Array,
+    env: RobotCube, noise: jax.Array, params: RobotCubeParams, gripper: jax.Array, cube: jax.Array
 ) -> RobotCubeState:
     drawn = rules.draw_goal(env._arm, env.task, noise, cube, jnp.float32(env._arm.goal_span))
     goal = jnp.where(params.fixed_goal, params.goal, drawn)
-    return rules.begin(env._arm, blank, gripper, cube, goal)
+    return rules.begin(env._arm, gripper, cube, goal)
 
 
 def _fixed_goal(env: RobotCube, goal: object) -> jax.Array:
@@ -349,16 +313,3 @@ def _read_state(name: str, value: object) -> RobotCubeState:
             f"{name} must be a state that RobotCube returned, got a {type(value).__name__}"
         )
     return value
-
-
-def _read_points(
-    name: str, value: object, shape: Shape, box: tuple[np.ndarray, np.ndarray]
-) -> tuple[jax.Array, jax.Array]:
-    """Points as float32, and whether all lie within the box. Concrete ones outside it raise."""
-    points = read_floats(name, value, shape)
-    rows: Array = points if is_traced(value) else np.asarray(value, np.float32)
-    rows = rows.reshape(-1, len(box[0]))
-    inside = ((rows >= box[0][None]) & (rows <= box[1][None])).all(axis=1)
-    if not is_traced(value) and not inside.all():
-        raise ValueError(f"{name} must lie between {box[0]} and {box[1]}, got {rows[~inside][0]}")
-    return points, jnp.asarray(inside.all())

@@ -11,10 +11,10 @@ from topojax.tasks.robot_cube.types import RobotCubeState
 _HEIGHT_TOLERANCE = 0.005
 
 
-def pick(scene: Simulation, state: RobotCubeState, max_step: jax.Array) -> jax.Array:
+def pick(simulation: Simulation, state: RobotCubeState, max_step: jax.Array) -> jax.Array:
     """(4,): travel at the hover height, descend, grip, carry, lower, let go and rise."""
-    arm, gripper, cube = scene.arm, state.gripper, state.cube
-    settled = state.shut_steps >= math.ceil(round(arm.settle_seconds / scene.control_dt, 6))
+    arm, gripper, cube = simulation.arm, state.gripper, state.cube
+    settled = state.shut_steps >= math.ceil(round(arm.settle_seconds / simulation.control_dt, 6))
     held = settled & (jnp.linalg.norm(gripper - cube) <= 2 * arm.cube_half)
     placed = (
         ~held

@@ -45,11 +45,11 @@ _WORLD = Frame(np.zeros(3, np.float32), np.eye(3, dtype=np.float32))
 def link_frames(arm: RobotArm, joints: jax.Array) -> Frame:
     """The frames of the chain's links, from the base to the hand. `joints` may go on to fingers."""
 
-    def descend(parent: Frame, local: Frame) -> tuple[Frame, Frame]:
+    def attach(parent: Frame, local: Frame) -> tuple[Frame, Frame]:
         child = parent.carry(local)
         return child, child
 
-    return jax.lax.scan(descend, _WORLD, _local_frames(arm.links, joints[: len(arm.links)]))[1]
+    return jax.lax.scan(attach, _WORLD, _local_frames(arm.links, joints[: len(arm.links)]))[1]
 
 
 def body_frames(arm: RobotArm, qpos: jax.Array) -> Frame:

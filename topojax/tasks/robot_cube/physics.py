@@ -5,17 +5,20 @@ import functools
 import io
 import math
 from types import ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from topojax.core.types import Array, PyTree
+from topojax.core.types import Array
 from topojax.tasks.robot_cube.arms import RobotArm, floats
 from topojax.tasks.robot_cube.kinematics import Frame, body_frames
 from topojax.tasks.robot_cube.model import scene_xml
+
+if TYPE_CHECKING:
+    from mujoco.mjx import Data, Model
 
 LONGEST_SUBSTEP = 0.005
 # `mjx.step` without its forward kinematics, and without what this model lacks (tendons, sensors).
@@ -74,20 +77,20 @@ def import_mujoco() -> tuple[ModuleType, ModuleType]:
     return mujoco, mjx
 
 
-def simulate(scene: Simulation, motion: Motion, controls: jax.Array) -> Motion:
+def simulate(simulation: Simulation, motion: Motion, controls: jax.Array) -> Motion:
     """The motion one action later, with the servos commanded to (J,) `controls` throughout."""
     mjx = import_mujoco()[1]
-    model, blank, place = _load(scene)
+    model, blank, place = _load(simulation)
     model, blank = jax.tree.map(jnp.asarray, (model, blank))
 
     def substep(motion: Motion, _: None) -> tuple[Motion, None]:
-        bodies = body_frames(scene.arm, motion.qpos)
+        bodies = body_frames(simulation.arm, motion.qpos)
         data = blank.replace(ctrl=controls, **motion._asdict(), **place(bodies))
         for stage in _STAGES:
             data = getattr(mjx, stage)(model, data)
         return Motion(data.qpos, data.qvel, data.qacc_warmstart), None
 
-    return jax.lax.scan(substep, motion, length=scene.substeps)[0]
+    return jax.lax.scan(substep, motion, length=simulation.substeps)[0]
 
 
 class _Parts(NamedTuple):
@@ -119,10 +122,10 @@ class _Parts(NamedTuple):
 
 
 @functools.cache
-def _load(scene: Simulation) -> tuple[PyTree, PyTree, _Parts]:
+def _load(simulation: Simulation) -> tuple["Model", "Data", _Parts]:
     """MJX's model and its blank data, in NumPy so that they belong to no trace and no device."""
     mujoco, mjx = import_mujoco()
-    source = mujoco.MjModel.from_xml_string(scene.xml)
+    source = mujoco.MjModel.from_xml_string(simulation.xml)
     device = _host_device()  # MJX's own choice may be a GPU that is not in use, or another host's
     with jax.ensure_compile_time_eval(), jax.default_device(device):
         loaded = [load(source, device, impl="jax") for load in (mjx.put_model, mjx.make_data)]

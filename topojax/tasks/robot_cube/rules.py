@@ -6,23 +6,15 @@ import numpy as np
 
 from topojax.core import stream
 from topojax.core.arrays import select
-from topojax.tasks.goals.sampling import first_accepted
+from topojax.tasks.goals.points import anywhere, first_accepted
 from topojax.tasks.robot_cube.arms import RobotArm, floats
 from topojax.tasks.robot_cube.compiling import lane_function
 from topojax.tasks.robot_cube.kinematics import grasp_point, joints_for
 from topojax.tasks.robot_cube.physics import Motion, Simulation, simulate
 from topojax.tasks.robot_cube.types import RobotCubeState
-from topojax.tasks.task import Blank
 
 _STEP_ROUNDS, _RESET_ROUNDS = 20, 60  # of the inverse kinematics
 _SOUND_LIMIT = 1e4  # a position or a velocity beyond this means that the simulation has blown up
-
-
-def anywhere(arm: RobotArm, noise: jax.Array, salt: int) -> jax.Array:
-    """(2,): a uniform (x, y) in the workspace. It uses the draws `salt` and `salt + 1`."""
-    low, high = arm.workspace
-    draws = jnp.stack([stream.bits(noise, salt), stream.bits(noise, salt + 1)])
-    return jnp.minimum(low + (high - low) * stream.unit(draws), high)
 
 
 def draw_goal(
@@ -31,7 +23,9 @@ def draw_goal(
     """(3,): a goal in the workspace whose distance from the cube, seen from above, is in `span`."""
 
     def propose(attempt: jax.Array) -> tuple[jax.Array, jax.Array]:
-        point = anywhere(arm, noise + attempt.astype(jnp.uint32) * stream.GOLDEN_STRIDE, 4)
+        point = anywhere(
+            arm.workspace, noise + attempt.astype(jnp.uint32) * stream.GOLDEN_STRIDE, 4
+        )
         distance = jnp.linalg.norm(point - cube[:2])
         return point, (span[0] <= distance) & (distance <= span[1])
 
@@ -43,16 +37,13 @@ def draw_goal(
 
 
 @lane_function
-def begin(
-    arm: RobotArm, blank: Blank, gripper: jax.Array, cube: jax.Array, goal: jax.Array
-) -> RobotCubeState:
+def begin(arm: RobotArm, gripper: jax.Array, cube: jax.Array, goal: jax.Array) -> RobotCubeState:
     """A scene at rest: the open gripper hovers over one (x, y), and the cube lies at another."""
     home = jnp.asarray(floats([link.home for link in arm.links]))
     chain = joints_for(arm, home, jnp.append(gripper, arm.hover), _RESET_ROUNDS)
     joints = jnp.append(chain, _finger_positions(arm, jnp.float32(1)))
     still = jnp.zeros(len(joints) + 6, jnp.float32)
     return RobotCubeState(
-        **blank,
         gripper=grasp_point(arm, joints),
         opening=jnp.float32(1),
         cube=jnp.append(cube, arm.cube_half),
@@ -68,14 +59,14 @@ def begin(
 
 @lane_function
 def move(
-    scene: Simulation, state: RobotCubeState, action: jax.Array, max_step: jax.Array
+    simulation: Simulation, state: RobotCubeState, action: jax.Array, max_step: jax.Array
 ) -> RobotCubeState:
     """The lane after the action (dx, dy, dz, grip)."""
-    opening, controls = command(scene.arm, state, action, max_step)
-    motion = simulate(scene, Motion(state.qpos, state.qvel, state.qacc), controls)
+    opening, controls = command(simulation.arm, state, action, max_step)
+    motion = simulate(simulation, Motion(state.qpos, state.qvel, state.qacc), controls)
     joints, cube, cube_quat = jnp.split(motion.qpos, [len(controls), len(controls) + 3])
     moved = state.replace(
-        gripper=grasp_point(scene.arm, joints),
+        gripper=grasp_point(simulation.arm, joints),
         opening=opening,
         cube=cube,
         joints=joints,

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.core.types import Array, PyTree
+from topojax.core.types import Array
 from topojax.tasks.robot_cube.arms import (
     CUBE_COLOUR,
     TABLE_COLOUR,
@@ -26,6 +26,7 @@ _TOP_HEIGHT = 2.0  # above any pose of either arm
 _SKY, _MARKER = (0.80, 0.82, 0.84), (0.10, 0.70, 0.30)
 _MARKER_OPACITY = 0.5
 _OUTSIDE_SHADE = 0.9  # of the table around the workspace
+_Shapes = tuple[Array | Frame, ...]  # the arguments of `hit_box` or `hit_capsule` after the rays
 
 
 class View(NamedTuple):
@@ -110,11 +111,11 @@ def _gather(
 
 
 def _paint(
-    canvas: _Canvas, rays: Rays, meet: Callable[..., Hit], shapes: PyTree, colours: np.ndarray
+    canvas: _Canvas, rays: Rays, meet: Callable[..., Hit], shapes: _Shapes, colours: np.ndarray
 ) -> _Canvas:
     """The canvas with each of `shapes` drawn where it is the nearest surface."""
 
-    def add(canvas: _Canvas, item: PyTree) -> tuple[_Canvas, None]:
+    def add(canvas: _Canvas, item: tuple[_Shapes, jax.Array]) -> tuple[_Canvas, None]:
         hit = meet(rays, *item[0])
         colour = jnp.where(hit.depth < canvas.depth, _lit(item[1], hit), canvas.colour)
         return _Canvas(jnp.minimum(hit.depth, canvas.depth), colour), None
