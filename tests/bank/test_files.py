@@ -9,9 +9,9 @@ import pytest
 
 import topojax
 from tests.env.lanes import roll
+from tests.worlds.planning import plan
 from topojax.io.container import write_container
 from topojax.worlds.recipe import Recipe
-from topojax.worlds.routes import plan
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1.bank"
 FIXTURE_IDS = [

@@ -5,7 +5,7 @@ import pytest
 import topojax
 from tests.tda.worlds import cropped, mixed_bank, walk
 from topojax.tda import LoopBonus
-from topojax.tda.discovery import discovery_diagram
+from topojax.tda.diagrams import discovery_diagram
 
 KEY = jax.random.key(0)
 ROOM = """

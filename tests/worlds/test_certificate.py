@@ -4,9 +4,9 @@ import pytest
 
 import topojax
 from tests.env.lanes import roll
+from tests.worlds.planning import plan
 from topojax import World
 from topojax.worlds.certificate import CertificationError, certify
-from topojax.worlds.routes import plan
 
 ROOM = ".......\n.#####.\n.#.G.#.\n.##3##.\n...@..."
 

@@ -17,11 +17,11 @@ import pytest
 from scipy import ndimage
 
 import topojax
+from tests.worlds.planning import plan
 from topojax.worlds import families, registry
 from topojax.worlds.certificate import CertificationError
 from topojax.worlds.codes import UP, Cell, Texture
 from topojax.worlds.recipe import resolve
-from topojax.worlds.routes import plan
 from topojax.worlds.surface import GLUINGS
 
 GOLDEN = Path(__file__).parents[1] / "fixtures" / "world_digests.json"

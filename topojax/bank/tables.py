@@ -48,18 +48,21 @@ class Tables(NamedTuple):
     start_horizons: Array | None = None  # (C,) int32: see `routes.horizon_table`
 
 
+class TableOptions(NamedTuple):
+    """What an environment needs of its tables."""
+
+    radius: int  # of a view
+    switches: bool  # some cells look like walls until they are opened
+    textures: bool
+    texture_views: bool
+    planes: bool
+
+
 def compile_tables(
-    packing: Packing,
-    phases_of: PhasesOf,
-    horizons: np.ndarray,
-    *,
-    radius: int,
-    switches: bool,
-    textures: bool,
-    texture_views: bool,
-    planes: bool,
+    packing: Packing, phases_of: PhasesOf, horizons: np.ndarray, options: TableOptions
 ) -> Tables:
-    """The tables of a bank's cells and views. The flags say what there is, and what to add."""
+    """The tables of a bank's cells and views."""
+    radius, switches, textures, texture_views, planes = options
     worlds = packing.worlds
     words, windows = _name_windows(packing, phases_of, radius, texture_views, not switches)
     in_window = None

@@ -10,7 +10,7 @@ from topojax.bank import Bank
 from topojax.bank.packing import Packing
 from topojax.bank.phases import Phase
 from topojax.bank.routes import horizon_table, lure_table, route_table, start_table
-from topojax.bank.tables import Tables, compile_tables
+from topojax.bank.tables import TableOptions, Tables, compile_tables
 from topojax.core.specs import Spec, widest_spec
 from topojax.env.environment import Env
 from topojax.env.mechanics.boat import Boat
@@ -101,15 +101,18 @@ def _with_bank(params: Params, bank: Bank, env: Env, options: Options) -> Params
         bank.horizon(index) if env.goal else horizon_for(world, None)
         for index, world in enumerate(worlds)
     )
-    tables = compile_tables(
-        packing,
-        lambda world: [Phase.of(world, kinds) for kinds in kinds_of(world)],
-        packing.per_world(horizons),
+    needed = TableOptions(
         radius=env.view_radius,
         switches=Doors() in env.mechanics,
         textures=any(map(_has_textures, worlds)),
         texture_views=env.shows_textures and env.obs_mode == "dict",
         planes=env.obs_mode == "global",
+    )
+    tables = compile_tables(
+        packing,
+        lambda world: [Phase.of(world, kinds) for kinds in kinds_of(world)],
+        packing.per_world(horizons),
+        needed,
     )
     weights = options.world_weights
     return dataclasses.replace(

@@ -14,7 +14,7 @@ from topojax.tda import reduction
 from topojax.worlds.surface import graph_components
 
 Point = tuple[float, ...]  # whole numbers for a cell
-_WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)  # decide Miller-Rabin below 2**64
+_MILLER_RABIN = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)  # these bases decide below 2**64
 
 
 def parse_coefficients(coefficients: object) -> int:
@@ -81,9 +81,7 @@ class SparseChainComplex:
 
     def h1_representatives(self, coefficients: int | str = 2) -> list[list[Point]]:
         """Closed walks that form a basis of H1, each without its first point repeated."""
-        return self.name_walks(self.basis(parse_coefficients(coefficients)))
-
-    def name_walks(self, walks: Sequence[np.ndarray]) -> list[list[Point]]:
+        walks = self.basis(parse_coefficients(coefficients))
         return [list(map(tuple, self._points[walk].tolist())) for walk in walks]
 
     def basis(
@@ -196,12 +194,12 @@ def find_edges(
 
 
 def _is_prime(number: int) -> bool:
-    if number in _WITNESSES or not _WITNESSES[-1] < number < 2**64:
-        return number in _WITNESSES
+    if number in _MILLER_RABIN or not _MILLER_RABIN[-1] < number < 2**64:
+        return number in _MILLER_RABIN
     twos = ((number - 1) & (1 - number)).bit_length() - 1
     odd = (number - 1) >> twos
     return all(
         pow(base, odd, number) == 1
         or any(pow(base, odd << k, number) == number - 1 for k in range(twos))
-        for base in _WITNESSES
+        for base in _MILLER_RABIN
     )

@@ -6,8 +6,9 @@ import numpy as np
 
 from topojax import checks
 from topojax.core.inputs import read_index
-from topojax.core.types import Int, PyTree
+from topojax.core.types import Int
 from topojax.env.params import Params, require_params
+from topojax.env.state import State
 from topojax.env.terrain import BankTerrain
 from topojax.grid.homology import betti_numbers
 from topojax.worlds.surface import Surface
@@ -36,12 +37,12 @@ def betti(mask: jax.typing.ArrayLike, params: Params, world: Int = 0) -> jax.Arr
     return jnp.where(exists, betti_numbers(cells.astype(bool), geometry), -1)
 
 
-def lane_visits(state: PyTree, params: Params, lane: Int | None) -> tuple[Surface, np.ndarray]:
+def lane_visits(state: State, params: Params, lane: Int | None) -> tuple[Surface, np.ndarray]:
     """The surface that a lane is on, and the (h, w) mask of its tracked visits."""
     require_params(params)
-    if getattr(state, "visits", None) is None:
+    if (visits := getattr(state, "visits", None)) is None:
         raise ValueError("this state keeps no visits; make its env with track='episode'")
-    own = state.world, state.level, state.visits.tracked
+    own = state.world, state.level, visits.tracked
     if np.ndim(state.world) != (lane is not None):
         raise ValueError(
             f"state has the batch shape {np.shape(state.world)}, and lane={lane!r}; pass one "

@@ -1,4 +1,4 @@
-"""Persistence diagrams of point clouds, by GUDHI."""
+"""Persistence diagrams of point clouds, and of cells that are found over time, by GUDHI."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -17,6 +17,8 @@ from topojax.tda.clouds import (
     parse_points,
 )
 from topojax.tda.simplicial import clique_complex
+from topojax.worlds.homology import nerve
+from topojax.worlds.surface import Surface
 
 if TYPE_CHECKING:
     import gudhi
@@ -69,6 +71,20 @@ def bottleneck_distance(bars_a: Iterable[Bar], bars_b: Iterable[Bar]) -> float:
     import gudhi
 
     return float(gudhi.bottleneck_distance(parse_bars(bars_a), parse_bars(bars_b), 0))
+
+
+def discovery_diagram(surface: Surface, times: np.ndarray) -> Diagram:
+    """The Z/2 bars of cells that enter at their (H, W) `times`; infinity is never."""
+    return diagram_of(nerve(surface, times), max_dim=2) if np.isfinite(times).any() else {}
+
+
+def betti_at(diagram: Diagram, times: np.ndarray) -> np.ndarray:
+    """(times, 3): how many bars of each dimension are alive at each time."""
+    numbers = np.zeros((len(times), 3), int)
+    for dim, bars in diagram.items():
+        born, dead = (np.searchsorted(np.sort(ends), times, "right") for ends in np.array(bars).T)
+        numbers[:, dim] = born - dead
+    return numbers
 
 
 def parse_bars(bars: Iterable[Bar]) -> np.ndarray:

@@ -10,8 +10,7 @@ import numpy as np
 from topojax import checks
 from topojax.tda import sources
 from topojax.tda.clouds import parse_cells
-from topojax.tda.diagrams import Diagram
-from topojax.tda.discovery import betti_at, discovery_diagram
+from topojax.tda.diagrams import Diagram, betti_at, discovery_diagram
 from topojax.tda.sources import ResetOptions, StepResult
 from topojax.tda.visited import VisitedComplex
 from topojax.worlds.codes import Cell
@@ -90,10 +89,8 @@ class ExplorationTracker(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             waves = [*seasons.get("grow_layers", ()), *seasons.get("melt_layers", ())]
             doors = {cell for cell, door in layout.doors.items() if door.kind == "bump"}
             self._layout, self._changing = layout, doors.union(*waves)
-            self._free, self._has_wormholes = (
-                layout.free_cells,
-                bool(layout.extras.get("wormholes")),
-            )
+            self._free = layout.free_cells
+            self._has_wormholes = bool(layout.extras.get("wormholes"))
             solid = {c for c, kind in layout.cell_types.items() if kind in (Cell.WALL, Cell.HOLE)}
             self._solid = solid - self._changing
         self._note(cast(_PositionInfo, info))

@@ -20,7 +20,9 @@ from topojax.worlds.world import World
 if TYPE_CHECKING:
     import gymnasium
 
-    from topojax.core.types import Int, PyTree
+    from topojax.core.types import Int
+    from topojax.env.params import Params
+    from topojax.env.state import State
 
 _logger = logging.getLogger("topojax_gym_bridge")
 
@@ -140,8 +142,8 @@ class VisitedComplex:
     @classmethod
     def from_state(
         cls,
-        state: "PyTree",
-        params: "PyTree",
+        state: "State",
+        params: "Params",
         backend: str = "cubical",
         lane: "Int | None" = None,
         **kwargs: Unpack[ComplexOptions],

@@ -30,7 +30,6 @@ def certify(
     walkable: Betti | None = None,
     sealed: Betti | None = None,
     generated: bool = False,
-    complex: str = "cubical",
     published_actions: int | None = None,
 ) -> WorldT:
     """`world` with its certificate.
@@ -57,7 +56,7 @@ def certify(
         **_routes(world, generated, published_actions),
         "connectivity": _connectivity(world),
         "certified": dict.fromkeys(_CERTIFIED, True),
-        "complex": complex,
+        "complex": "cubical",
         "id": None,
         "config": {},
         "canonical_config": None,

@@ -4,12 +4,15 @@ GUDHI's cubical complexes join corners and know no flips. It gets the nerve inst
 each cell, an edge for each shared side, and a disc for each grid point whose cells are all there.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from topojax.worlds.data import Betti
 from topojax.worlds.surface import FLIP, Surface, graph_components
+
+if TYPE_CHECKING:
+    import gudhi
 
 
 class Outline(NamedTuple):
@@ -22,13 +25,20 @@ class Outline(NamedTuple):
 def betti_numbers(surface: Surface, mask: np.ndarray) -> Betti:
     """The Z/2 Betti numbers of an (H, W) mask, computed by GUDHI."""
     surface, mask = _shrink(surface, mask)
-    cells = np.flatnonzero(mask)
-    rings = _rings(surface)
-    rings = rings[:, np.append(mask.ravel(), False)[rings].all(axis=0)]
+    return _betti(nerve(surface, np.where(mask, 0.0, np.inf)))
+
+
+def nerve(surface: Surface, times: np.ndarray) -> "gudhi.SimplexTree":
+    """The filtered nerve of cells that enter at their (H, W) `times`; infinity is never."""
+    mask, entry, rings = np.isfinite(times), np.append(times, np.inf), _rings(surface)
+    rings = rings[:, np.isfinite(entry[rings]).all(axis=0)]
     # A hub in each disc keeps the complex simplicial on the narrowest surfaces.
-    hubs = np.tile(mask.size + np.arange(rings.shape[1]), 4)
+    hubs = np.tile(entry.size + np.arange(rings.shape[1]), 4)
     triangles = np.stack([hubs, rings.ravel(), np.roll(rings, 1, axis=0).ravel()])
-    return _gudhi_betti(cells[None], np.stack(surface.edges(mask)), triangles)
+    entry = np.append(entry, entry[rings].max(axis=0))
+    return _simplex_tree(
+        entry, np.flatnonzero(mask)[None], np.stack(surface.edges(mask)), triangles
+    )
 
 
 def rips_betti(surface: Surface, mask: np.ndarray) -> tuple[int, int]:
@@ -37,7 +47,9 @@ def rips_betti(surface: Surface, mask: np.ndarray) -> tuple[int, int]:
     tails, heads = np.repeat(np.flatnonzero(mask), 9), around.ravel()
     keep = (tails < heads) & mask.ravel()[heads]
     edges = np.stack([tails[keep], heads[keep]])
-    return _gudhi_betti(np.flatnonzero(mask)[None], edges, cliques=True)[:2]
+    tree = _simplex_tree(np.zeros(mask.size), np.flatnonzero(mask)[None], edges)
+    tree.expansion(2)
+    return _betti(tree)[:2]
 
 
 def outline(surface: Surface, mask: np.ndarray, betti: Betti) -> Outline:
@@ -68,7 +80,8 @@ def outline(surface: Surface, mask: np.ndarray, betti: Betti) -> Outline:
     return Outline(orientable, boundaries, rational, torsion)
 
 
-def _gudhi_betti(*simplices: np.ndarray, cliques: bool = False) -> Betti:
+def _simplex_tree(entry: np.ndarray, *simplices: np.ndarray) -> "gudhi.SimplexTree":
+    """Batches of simplices, a column each, that enter when the last of their vertices does."""
     try:
         import gudhi
     except ImportError as error:
@@ -79,11 +92,13 @@ def _gudhi_betti(*simplices: np.ndarray, cliques: bool = False) -> Betti:
     tree = gudhi.SimplexTree()
     for batch in simplices:
         if batch.size:
-            tree.insert_batch(batch, np.zeros(batch.shape[1]))
+            tree.insert_batch(batch, entry[batch].max(axis=0))
+    return tree
+
+
+def _betti(tree: "gudhi.SimplexTree") -> Betti:
     if tree.num_vertices() == 0:
         return 0, 0, 0
-    if cliques:
-        tree.expansion(2)
     tree.compute_persistence(homology_coeff_field=2, persistence_dim_max=True)
     b0, b1, b2 = [*tree.betti_numbers(), 0, 0, 0][:3]
     return b0, b1, b2

@@ -14,11 +14,11 @@ from topojax.worlds.world import CLOWN_PAYMENT, ClownTroupe, Position, World
 _FACTS = ("base_map", "style", "layout_seed", "n_holes", "n_chambers", "n_decoys", "n_partitions")
 
 
-def import_world(world_id: str, seed: int, overrides: Mapping[str, object], complex: str) -> World:
+def import_world(world_id: str, seed: int, overrides: Mapping[str, object]) -> World:
     """The certified world of a `TopoGym/` id, for this seed and these generator fields."""
     layout, pinned = generate_layout(world_id, seed, overrides), _registration(world_id)[1]
     horizon = cast(int | None, pinned.get("max_steps"))
-    return from_layout(layout, "scenario" in pinned, horizon, complex)
+    return from_layout(layout, "scenario" in pinned, horizon)
 
 
 def generate_layout(world_id: str, seed: int, overrides: Mapping[str, object]) -> LayoutLike:
@@ -48,9 +48,7 @@ def benchmark_roster() -> types.ModuleType:
     return topogym.benchmarks
 
 
-def from_layout(
-    layout: LayoutLike, scenario: bool, pinned_horizon: int | None = None, complex: str = "cubical"
-) -> World:
+def from_layout(layout: LayoutLike, scenario: bool, pinned_horizon: int | None = None) -> World:
     """The certified world of a topogym layout. We compute its certificate afresh."""
     surface = Surface(layout.base.info.name, layout.base.width, layout.base.height)
 
@@ -92,7 +90,7 @@ def from_layout(
     )
     # Its planner takes wormholes otherwise than its step does, and published horizons depend on it.
     published = extras.get("optimal_actions") if world.wormholes else None
-    return certify(world, complex=complex, published_actions=published)
+    return certify(world, published_actions=published)
 
 
 _REGISTRATIONS: dict[str, tuple[str, dict[str, object]]] = {}

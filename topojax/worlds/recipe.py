@@ -5,22 +5,20 @@ import difflib
 import importlib.util
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from topojax import checks
-from topojax.worlds import families, registry
+from topojax.worlds import generator, registry
 from topojax.worlds.certificate import certify
 from topojax.worlds.config import FIELDS, GRID_FIELDS, Config, checked
 from topojax.worlds.consistency import require_consistent
 from topojax.worlds.data import with_certificate
-from topojax.worlds.families import Family
 from topojax.worlds.importer import import_world
 from topojax.worlds.registry import IDS as IDS
 from topojax.worlds.registry import Entry
 from topojax.worlds.textmap import read_map
 from topojax.worlds.world import World
-
-__all__ = ["Recipe"]
 
 CONFIG_FIELDS = (*FIELDS, "complex")
 MAX_SEED = 2**63 - 1
@@ -29,23 +27,14 @@ _SCENARIO_FIELDS = {"ClownChase": ("n_clowns",), "SpaceWarp": ("warp_sep",)}
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """All that it takes to build one kind of world for any seed, in this process or another.
-
-    Args:
-        id: the id that it came from, if there is one.
-        size: `(w, h)`.
-        entry: what to draw, with the user's fields already in its `config`.
-        overrides: the names of those fields.
-        complex: "cubical" or "rips", which the certificate records.
-        world: a ready world, the same for every seed, in place of `entry`.
-    """
+    """All that it takes to build one kind of world for any seed, in this process or another."""
 
     id: str | None
     size: tuple[int, int]
-    entry: Entry | None = None
-    overrides: tuple[str, ...] = ()
-    complex: str = "cubical"
-    world: World | None = None
+    entry: Entry | None = None  # what to draw, with the user's fields already in its `config`
+    overrides: tuple[str, ...] = ()  # the names of those fields
+    complex: str = "cubical"  # or "rips"; the certificate records it
+    world: World | None = None  # a ready world for every seed, in place of `entry`
 
     @property
     def config(self) -> dict[str, object]:
@@ -63,14 +52,7 @@ class Recipe:
         return json.dumps([self.id, self.complex, self.config], sort_keys=True)
 
     def canonical(self, seed: int) -> str | None:
-        """Name a world as TopoGym does, without generating it.
-
-        Args:
-            seed: the layout seed.
-
-        Returns:
-            TopoGym's canonical string; None for a ready world and for a user's family.
-        """
+        """TopoGym's name for the world of `seed`; None for a ready world or a user's family."""
         if self.entry is None or not self.entry.built_in:
             return None
         if self.entry.slice == "GridWorld2D":
@@ -78,34 +60,21 @@ class Recipe:
         return f"TG-{self.entry.slice}-{self.entry.family}-seed{seed}"
 
     def build(self, seed: int) -> World:
-        """Generate a world, and certify it.
-
-        Args:
-            seed: the layout seed, from 0 to 2**63 - 1.
-
-        Returns:
-            The certified world.
-        """
+        """The certified world of a layout seed."""
         seed = checks.integer("seed", seed, 0, MAX_SEED)
         if self.world is not None:
             return self.world
-        entry = self.entry
-        assert entry is not None
-        facts = {"id": self.id, "config": self.config, "canonical_config": self.canonical(seed)}
+        assert self.entry is not None
+        facts = {
+            "id": self.id,
+            "config": self.config,
+            "canonical_config": self.canonical(seed),
+            "complex": self.complex,
+        }
         if self.id is not None and self.id.startswith("TopoGym/"):
-            fields = entry.config.plain(self.overrides)
-            return _annotated(import_world(self.id, seed, fields, self.complex), **facts)
-        name, family = _family_of(entry)
-        origin = {"base_map": entry.config.base, "style": family.style or name, "layout_seed": seed}
-        return families.generate(
-            family,
-            entry.config,
-            seed,
-            origin | facts,
-            scenario=entry.slice == "Texture",
-            horizon=entry.pinned_horizon,
-            complex=self.complex,
-        )
+            fields = self.entry.config.plain(self.overrides)
+            return _annotated(import_world(self.id, seed, fields), facts)
+        return generator.generate(self.entry, seed, facts)
 
 
 def resolve(source: object, /, **config: object) -> Recipe:
@@ -173,7 +142,7 @@ def _from_entry(
     entry = dataclasses.replace(entry, config=entry.config.updated(**fields))
 
     if not label.startswith("TopoGym/"):
-        families.check(*_family_of(entry), entry.config, fields)
+        generator.check(entry, fields)
     elif importlib.util.find_spec("topogym") is None:
         raise ValueError(
             f"{label} is read from the topogym package: install the extra 'topojax[topogym]', or"
@@ -196,17 +165,9 @@ def _from_world(world: World, fields: dict[str, object], complex_: str | None) -
         require_consistent(world)
         world = certify(world)
     if complex_ is not None:
-        world = _annotated(world, complex=complex_)
+        world = _annotated(world, {"complex": complex_})
     return Recipe(world.require_certificate()["id"], world.size, world=world)
 
 
-def _family_of(entry: Entry) -> tuple[str, Family]:
-    """What draws the entry's worlds, and its name."""
-    if isinstance(entry.builder, Family):
-        return entry.name, entry.builder
-    name = entry.builder or entry.config.style
-    return name, families.FAMILIES[name]
-
-
-def _annotated(world: World, **facts: object) -> World:
+def _annotated(world: World, facts: Mapping[str, object]) -> World:
     return with_certificate(world, {**world.require_certificate(), **facts}, [*world.facts, *facts])

@@ -12,33 +12,20 @@ from topojax import checks
 from topojax.worlds.config import Config
 from topojax.worlds.families import Family
 
-__all__ = ["Entry"]
-
 GENERIC = "Grid2D"
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """What an id stands for.
+    """What an id stands for."""
 
-    Args:
-        name: the id without "TopoJAX/" and "-v0". For a user's family it is the whole id.
-        family: the group of ids that it belongs to, as in TopoGym's split tables.
-        slice: "GridWorld2D", "Top" or "Texture".
-        purpose: what its worlds test, in a few words.
-        config: the generator's fields.
-        pinned_horizon: the steps in an episode, if they are not to follow from the route.
-        builder: what draws it: a key of `FAMILIES`, a user's `Family`, or None for the family
-            that `config.style` names.
-    """
-
-    name: str
-    family: str
-    slice: str
-    purpose: str
+    name: str  # the id without "TopoJAX/" and "-v0"; for a user's family, the whole id
+    family: str  # its group of ids, as in TopoGym's split tables
+    slice: str  # "GridWorld2D", "Top" or "Texture"
+    purpose: str  # what its worlds test, in a few words
     config: Config
-    pinned_horizon: int | None = None
-    builder: str | Family | None = None
+    pinned_horizon: int | None = None  # the steps in an episode, if not to follow from the route
+    builder: str | Family | None = None  # a key of `FAMILIES` (by default the style), or a user's
 
     @property
     def size(self) -> int:

@@ -76,33 +76,8 @@ class Planner:
         """For every pose: the fewest actions to `target` (inf if none), and the next pose."""
         ends = self.pose(target) + np.arange(self.headings)
         backwards = self.graph(bumps).T.tocsr()
-        return csgraph.dijkstra(backwards, indices=ends, min_only=True, return_predecessors=True)[
-            :2
-        ]
-
-
-def plan(world: WorldData, heading: int = UP, actions: str = "egocentric") -> list[int] | None:
-    """The fewest actions from the start to the goal, bumps included; None if there is no route."""
-    if world.goal is None:
-        return None
-    planner = Planner(world, actions)
-    remaining, following = planner.to_cell(world.goal)
-    pose = planner.pose(world.start, heading)
-    if not np.isfinite(remaining[pose]):
-        return None
-    route: list[int] = []
-    mirrored, exits = False, landings(world)
-    while remaining[pose] > 0:
-        action = int(np.argmax(planner.successors[pose] == following[pose]))
-        cell, facing = divmod(pose, planner.headings)
-        entered = planner.entered[pose, action]
-        named = action ^ 1 if mirrored and action < 2 else action
-        route += [named] * int(remaining[pose] - remaining[following[pose]])
-        if planner.egocentric and entered != cell:
-            mirrored ^= bool(world.surface.flips[cell, facing])
-        mirrored &= bool(exits[entered] < 0)
-        pose = int(following[pose])
-    return route
+        found = csgraph.dijkstra(backwards, indices=ends, min_only=True, return_predecessors=True)
+        return found[0], found[1]
 
 
 def horizon_for(world: WorldData, optimal_actions: int | None) -> int:

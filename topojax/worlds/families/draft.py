@@ -205,41 +205,35 @@ class Draft:
         y, x = divmod(int(score.argmax()), self.width)
         return x, y
 
-    def finish(self, facts: Mapping[str, object], scenario: bool, horizon: int | None) -> World:
-        """Turn the draft into a world. The generator calls this; a family does not.
 
-        Args:
-            facts: what the certificate is to say about the world's origin.
-            scenario: whether the world shows all texture slots.
-            horizon: the length of an episode, or None to let it follow from the route.
-
-        Returns:
-            The world, not yet certified.
-        """
-        cells, tries = _CELL_OF_ROLE[self.roles], np.zeros_like(self.roles)
-        bump = self.roles == Role.BUMP_DOOR
-        tries[bump] = self.rng.integers(*self.config.door_tries, int(bump.sum()))
-        if self.config.door_textures:
-            self.texture(cells == Cell.DOOR, Texture.DOOR)
-        links = sorted([*self.wormholes, *((far, near) for near, far in self.wormholes)])
-        for (x, y), _ in links:
-            cells[y, x] = Cell.WORMHOLE
-        cells[self.goal[::-1]] = Cell.GOAL
-        counts = {"n_holes": self.n_holes, "n_chambers": self.n_chambers, "n_decoys": self.n_decoys}
-        return World(
-            self.surface,
-            cells,
-            self.start,
-            self.goal,
-            tries=tries,
-            shells=self.roles == Role.SHELL,
-            chambers=self.chambers,
-            textures=self.textures,
-            ice=self.ice,
-            wormholes=tuple(links),
-            clowns=self.clowns,
-            scenario=scenario,
-            boat=self.boat,
-            pinned_horizon=horizon,
-            facts={**facts, **counts, "n_partitions": len(self.partitions)},
-        )
+def finished_world(
+    draft: Draft, facts: Mapping[str, object], scenario: bool, pinned_horizon: int | None
+) -> World:
+    """The world that `draft` has drawn, not yet certified. See `World` for the arguments."""
+    cells, tries = _CELL_OF_ROLE[draft.roles], np.zeros_like(draft.roles)
+    bump = draft.roles == Role.BUMP_DOOR
+    tries[bump] = draft.rng.integers(*draft.config.door_tries, int(bump.sum()))
+    if draft.config.door_textures:
+        draft.texture(cells == Cell.DOOR, Texture.DOOR)
+    links = sorted([*draft.wormholes, *((far, near) for near, far in draft.wormholes)])
+    for (x, y), _ in links:
+        cells[y, x] = Cell.WORMHOLE
+    cells[draft.goal[::-1]] = Cell.GOAL
+    counts = {"n_holes": draft.n_holes, "n_chambers": draft.n_chambers, "n_decoys": draft.n_decoys}
+    return World(
+        draft.surface,
+        cells,
+        draft.start,
+        draft.goal,
+        tries=tries,
+        shells=draft.roles == Role.SHELL,
+        chambers=draft.chambers,
+        textures=draft.textures,
+        ice=draft.ice,
+        wormholes=tuple(links),
+        clowns=draft.clowns,
+        scenario=scenario,
+        boat=draft.boat,
+        pinned_horizon=pinned_horizon,
+        facts={**facts, **counts, "n_partitions": len(draft.partitions)},
+    )

@@ -9,36 +9,25 @@ from topojax.worlds.data import Betti
 from topojax.worlds.families.draft import Draft, Partition
 from topojax.worlds.surface import WALL, Surface
 
+__all__ = ["features"]
+
 Promise = tuple[Betti | None, Betti | None]  # walkable and sealed; None promises nothing
 
 
 def fixed(walkable: Betti | None, sealed: Betti | None) -> Callable[[Draft], Promise]:
-    """Promise the same numbers for every draft.
-
-    Args:
-        walkable: `(b0, b1, b2)` with the walls of rooms that have a door filled in, or None.
-        sealed: `(b0, b1, b2)` with every door shut, or None.
-
-    Returns:
-        The promise of a `Family`.
-    """
+    """The promise of a family whose worlds all have the same numbers."""
     return lambda draft: (walkable, sealed)
 
 
 def carved(draft: Draft) -> Promise:
-    """The promise for a tree of passages with some loops opened, in which a door cuts off a pocket.
-
-    Args:
-        draft: a finished draft, with its `n_loops` and `n_chambers` set.
-
-    Returns:
-        The walkable and the sealed Betti numbers.
-    """
+    """The promise for a tree of passages with loops opened, in which a door cuts off a pocket."""
     return (1, draft.n_loops, 0), (1 + draft.n_chambers, draft.n_loops, 0)
 
 
 def features(draft: Draft) -> Promise:
     """The promise for free-standing obstacles, rooms and partitions, on any surface.
+
+    Pass it as the `betti` of `register_family`.
 
     Args:
         draft: a finished draft, with its `n_holes`, `n_decoys`, `n_chambers`, `n_shells` and
@@ -53,17 +42,7 @@ def features(draft: Draft) -> Promise:
 
 
 def betti(surface: Surface, solids: int, lines: Sequence[Partition], rooms: int = 0) -> Betti:
-    """Work out the Betti numbers of a surface from which some features are removed.
-
-    Args:
-        surface: the bare surface.
-        solids: the number of discs removed.
-        lines: the parallel lines removed, each with its gaps.
-        rooms: the number of closed rings removed.
-
-    Returns:
-        `(b0, b1, b2)` over Z/2.
-    """
+    """Of `surface` without `solids` discs, these parallel lines and `rooms` closed rings."""
     euler, regions = surface.euler - solids, 1
     if lines:
         across, along = surface.rules if lines[0].vertical else surface.rules[::-1]
