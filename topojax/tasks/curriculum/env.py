@@ -12,6 +12,7 @@ from topojax import checks
 from topojax.core import stream
 from topojax.core.environment import NO_LIMIT
 from topojax.core.specs import ArraySpec
+from topojax.core.types import Obs
 from topojax.io.files import StrPath
 from topojax.tasks.curriculum import viewer
 from topojax.tasks.curriculum.reader import LAST_EPISODE, load_curriculum
@@ -151,7 +152,7 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
         columns = self.grid_size[1]
         return jnp.stack([cell // columns, jnp.where(cell < 0, -1, cell % columns)], axis=-1)
 
-    def _observe(self, state: CurriculumState, params: CurriculumParams) -> dict[str, jax.Array]:
+    def _observe(self, state: CurriculumState, params: CurriculumParams) -> Obs:
         return {
             "agent": self._row_column(state.agent),
             "goal": self._row_column(state.goal),

@@ -100,6 +100,9 @@ class GoalTask(Task[StateT, ParamsT]):
         return self.distance(states, goal) <= self.radius
 
     @abc.abstractmethod
+    def _observe(self, state: StateT, params: ParamsT) -> jax.Array: ...
+
+    @abc.abstractmethod
     def _state_spec(self) -> ArraySpec:
         """The spec of the `"state"` observation."""
 

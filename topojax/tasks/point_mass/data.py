@@ -90,7 +90,8 @@ def _walk_randomly(
     def walk(key: Key) -> dict[str, jax.Array]:
         reset_key, action_key = jax.random.split(key)
         actions = jax.random.uniform(action_key, (steps, 2), jnp.float32, -1, 1).at[-1].set(0)
-        _, (states, phases) = jax.lax.scan(advance, env._seeded(reset_key, None, params), actions)
+        _, visited = jax.lax.scan(advance, env._seeded(reset_key, None, params), actions)
+        states, phases = visited
         return {"pixels": env._render(states, phases, params), "actions": actions, "states": states}
 
     return jax.vmap(walk)(keys)

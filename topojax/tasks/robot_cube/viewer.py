@@ -115,7 +115,7 @@ def _paint(
 ) -> _Canvas:
     """The canvas with each of `shapes` drawn where it is the nearest surface."""
 
-    def add(canvas: _Canvas, item: tuple[_Shapes, jax.Array]) -> tuple[_Canvas, None]:
+    def add(canvas: _Canvas, item: tuple[_Shapes, Array]) -> tuple[_Canvas, None]:
         hit = meet(rays, *item[0])
         colour = jnp.where(hit.depth < canvas.depth, _lit(item[1], hit), canvas.colour)
         return _Canvas(jnp.minimum(hit.depth, canvas.depth), colour), None
