@@ -42,6 +42,7 @@ def run(
     recipe: Annotated[
         str | None, _option("guided: a teacher in training, and a memory of the trail.")
     ] = None,
+    bonus: Annotated[str | None, _option("rnd or icm: a learnt reward for surprise.")] = None,
     seeds: Annotated[str | None, _option("Of the training worlds.", "0-399")] = None,
     heldout_seeds: Annotated[
         str | None, _option("Of the evaluation's worlds.", "1000000-1000099")
@@ -93,6 +94,7 @@ def run(
         "levels": levels,
         "curriculum": curriculum,
         "recipe": recipe,
+        "bonus": bonus,
         "episodes": episodes,
         "options": parse_settings(settings, seed="--seeds or --seed", seeds="--seeds"),
         "ppo": parse_settings(ppo) | {name: x for name, x in named.items() if x is not None},

@@ -79,11 +79,11 @@ def reprs_agree(first: object, second: object) -> bool:
 
     A run without an identity has only the reprs of its environment, network and curriculum.
     """
-    classes = [re.findall(r"(?:^|env=)(\w+)", str(text)) for text in (first, second)]
-    fields = [re.findall(r"(\w+)=(\(.*?\)|[^,()]*)", str(text)) for text in (first, second)]
-    shared = {name for name, _ in fields[0]} & {name for name, _ in fields[1]}
-    values = [[field for field in each if field[0] in shared] for each in fields]
-    return classes[0] == classes[1] and values[0] == values[1]
+    fields = [re.findall(r"(\w+)=(\(.*?\)|[^,()]*)", f"class={text}") for text in (first, second)]
+    return all(
+        [x for key, x in fields[0] if key == name] == [x for key, x in fields[1] if key == name]
+        for name in dict(fields[0]).keys() & dict(fields[1])
+    )
 
 
 def _former_state(state: object) -> object:

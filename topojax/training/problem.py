@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 from topojax import levels
+from topojax.agents.bonuses import BONUSES
 from topojax.agents.guided.recipe import GuidedRecipe
 from topojax.agents.replay import Replay
 from topojax.bank import Bank, load_bank
@@ -20,7 +21,8 @@ from topojax.runs.guard import Record
 from topojax.tasks.multi_area.env import MultiArea
 from topojax.training.heldout import Heldout
 from topojax.training.run import Job
-from topojax.training.settings import Settings, labels_of
+from topojax.training.settings import Settings
+from topojax.training.sharded import with_fields
 from topojax.training.trainer import algorithm_for, fingerprint_of
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
@@ -58,7 +60,10 @@ def job_of(settings: Settings) -> Job:
         )
     if settings.recipe and (own or settings.levels):
         raise ValueError("--recipe guided trains on the worlds of ids or of --bank")
-    return (_without_bank if own or settings.levels else _gridworlds)(settings)
+    job = (_without_bank if own or settings.levels else _gridworlds)(settings)
+    return job._replace(
+        algorithm=with_fields(job.algorithm, bonus=BONUSES.get(settings.bonus or ""))
+    )
 
 
 def keep_apart(
@@ -98,10 +103,9 @@ def _without_bank(settings: Settings) -> Job:
     has_maps = isinstance(params, Params) and params.tables is not None
     unseen = not (has_maps or isinstance(env.unwrapped, MultiArea))
     record = Record(settings.plain(), describe(env=env, params=params), fingerprint_of(params))
-    labels = labels_of(settings.seed, settings.runs, settings.sweep)
     where = f"endless {settings.levels} levels" if settings.levels else settings.ids[0]
     heldout = Heldout(env, params, settings.episodes, unseen)
-    return Job(algorithm, params, record, labels, heldout, description=where)
+    return Job(algorithm, params, record, settings.labels, heldout, description=where)
 
 
 def _gridworlds(settings: Settings) -> Job:
@@ -122,9 +126,8 @@ def _gridworlds(settings: Settings) -> Job:
     made = compile_env(bank, dataclasses.replace(options, world_weights=[1] * len(played) + [0, 0]))
     heldout = Heldout(*made, settings.episodes, bool(withheld), bank, len(withheld))
     record = Record(settings.plain(), describe(params=params), fingerprint_of_worlds(worlds))
-    labels = labels_of(settings.seed, settings.runs, settings.sweep)
     where = f"{len(worlds):,} worlds, with {len(withheld) or 'none'} held out"
-    return Job(ppo, params, record, labels, heldout, len(worlds), where)
+    return Job(ppo, params, record, settings.labels, heldout, len(worlds), where)
 
 
 def fingerprint_of_worlds(worlds: Sequence[World]) -> str:

@@ -81,11 +81,8 @@ class Run:
 
     def __init__(self, job: Job, folder: Path, options: RunOptions) -> None:
         self.job, self.folder, self.options = job, folder, options
-        self.algorithm, self.record, self.leads = (
-            job.algorithm,
-            job.record,
-            jax.process_index() == 0,
-        )
+        self.algorithm, self.record = job.algorithm, job.record
+        self.leads = jax.process_index() == 0
         self.saved = saved = read_saved(folder)
         if saved:
             self.record = saved.continued_by(job.record, options.accept_code_change)

@@ -12,6 +12,7 @@ import jax
 import msgspec
 
 from topojax import checks
+from topojax.agents.bonuses import BONUSES
 from topojax.agents.config import REAL_FIELDS, PPOConfig, real_field
 from topojax.agents.guided.recipe import HYPERPARAMETERS
 from topojax.core.static import replace
@@ -26,6 +27,7 @@ from topojax.runs.logs import Label
 _BYTES_PER_WORLD = 12_000
 _ACCELERATOR_LANES = 4096  # for each device
 _FEW_ITERATIONS = 50
+_CHOICES = {"recipe": ["guided"], "curriculum": ["replay"], "bonus": BONUSES, "levels": NAMES}
 _FOR_DEFAULT_WORLDS = PPOConfig(gae_lambda=0.9)  # with 0.8, a seed now and then learns far less
 
 
@@ -41,6 +43,7 @@ class Settings:
     options: dict[str, object] = dataclasses.field(default_factory=dict)  # those of --set
     recipe: str | None = None
     curriculum: str | None = None
+    bonus: str | None = None
     seed: int = 0
     runs: int = 1
     sweep: dict[str, list[float]] = dataclasses.field(default_factory=dict)
@@ -51,6 +54,10 @@ class Settings:
     def parsed(self) -> tuple[Options, dict[str, object]]:
         """A gridworld's `options`, as those of `make` and the generator's fields."""
         return split_options(self.options)
+
+    @property
+    def labels(self) -> list[Label]:
+        return labels_of(self.seed, self.runs, self.sweep)
 
     def plain(self) -> dict[str, object]:
         return plain(dataclasses.asdict(self) | {"ppo": fixed_fields(self.ppo, self.sweep)})
@@ -74,7 +81,7 @@ def settle(
             merged[name] = _stretches(value)
         elif value is not None:
             merged[name] = os.path.abspath(value) if name == "bank" else value
-    for name, allowed in ("recipe", ["guided"]), ("curriculum", ["replay"]), ("levels", NAMES):
+    for name, allowed in _CHOICES.items():
         if merged.get(name) is not None:
             checks.choice(name, merged[name], allowed)
     own_worlds = any(map(merged.get, ("ids", "bank", "levels")))
@@ -119,6 +126,8 @@ def checked_sweep(
     sweep: Mapping[str, Iterable[float]], also_set: Collection[str]
 ) -> dict[str, list[float]]:
     """The values of each swept field, with the fields in the order of `PPOConfig`."""
+    if not isinstance(sweep, Mapping):
+        raise ValueError(f"sweep must be a dict, such as {{'clip': [0.1, 0.2]}}, got {sweep!r:.60}")
     checked, fields = {}, [field.name for field in dataclasses.fields(PPOConfig)]
     for name, values in sweep.items():
         if checks.choice("PPO setting", name, fields) not in REAL_FIELDS:

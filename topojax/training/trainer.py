@@ -11,14 +11,14 @@ import jax
 import numpy as np
 
 from topojax import checks
-from topojax.agents import PPO, Policy, PPOConfig, Rollout, visible_codes
+from topojax.agents import PPO, LearntBonus, Policy, PPOConfig, Rollout, visible_codes
 from topojax.agents.config import REAL_FIELDS
 from topojax.agents.replay import Replay, ReplayPPO
 from topojax.agents.update import ExtraLoss, Metrics
 from topojax.core.environment import Environment
 from topojax.core.static import replace
 from topojax.core.types import ParamsT, StateT
-from topojax.core.validation import check_environment
+from topojax.core.validation import as_environment, check_environment
 from topojax.env.params import Params
 from topojax.io.files import StrPath
 from topojax.runs.description import describe
@@ -64,6 +64,7 @@ def train(
     extra_loss: ExtraLoss | None = None,
     metrics: Callable[[Rollout], Metrics] | None = None,
     curriculum: Replay | None = None,
+    bonus: LearntBonus | None = None,
     seed: int = 0,
     runs: int = 1,
     sweep: Mapping[str, Iterable[float]] | None = None,
@@ -87,6 +88,7 @@ def train(
         extra_loss: `extra_loss(minibatch)`, whose mean is added to PPO's loss.
         metrics: `metrics(rollout)` returns a dict of arrays, whose means are logged.
         curriculum: `Replay()`, for an environment made from a sampler of levels.
+        bonus: a `LearntBonus`, such as `RNDBonus()`, to add to the rewards that are learnt from.
         seed: of the weights and the lanes.
         runs: train this many seeds under one `vmap`.
         sweep: the values to try of real-valued fields of `PPOConfig`, which `config` leaves at
@@ -105,7 +107,7 @@ def train(
     """
     options = RunOptions(log, devices, checkpoint_seconds, progress, accept_code_change)
     config = config_for_device({}, devices=devices) if config is None else config
-    parts = {"module": network, "extra_loss": extra_loss, "metrics": metrics}
+    parts = {"module": network, "extra_loss": extra_loss, "metrics": metrics, "bonus": bonus}
     algorithm = algorithm_for(env, params, config, curriculum, **parts)
     chosen = [name for name in REAL_FIELDS if getattr(config, name) != getattr(PPOConfig, name)]
     swept = checked_sweep(sweep or {}, chosen)
@@ -113,12 +115,20 @@ def train(
     learner = algorithm if isinstance(algorithm, PPO) else algorithm.ppo
     given = parts | {"env": learner.env, "curriculum": curriculum}
     settings = given | {"extra_loss": extra_loss is not None, "metrics": metrics is not None}
-    settings |= {"seed": seed, "runs": runs, "sweep": swept, "ppo": fixed_fields(config, swept)}
+    settings |= {
+        "bonus": bonus and type(bonus).__name__,
+        "seed": seed,
+        "runs": runs,
+        "sweep": swept,
+        "ppo": fixed_fields(config, swept),
+    }
     scoring = None
     if heldout is not None:
-        is_pair = isinstance(heldout, tuple) and isinstance(heldout[0], Environment)
-        given["heldout"] = made = heldout if is_pair else (env, heldout)
-        scoring = Heldout(*made, checks.integer("heldout_episodes", heldout_episodes, 1, 2**24))
+        is_pair = isinstance(heldout, tuple) and len(heldout) == 2 and hasattr(heldout[0], "reset")
+        given["heldout"] = trial, its_params = heldout if is_pair else (env, heldout)
+        episodes = checks.integer("heldout_episodes", heldout_episodes, 1, 2**24)
+        scoring = Heldout(as_environment(trial), its_params, episodes)
+        check_environment(scoring.env, its_params)
     record = Record(plain(settings), describe(**given, params=params), fingerprint_of(params))
     with opened(out, type(learner.env.unwrapped).__name__, resume) as folder:
         finish(run := Run(Job(algorithm, params, record, labels, scoring), folder, options))
