@@ -6,19 +6,33 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import stats
 from typer.testing import CliRunner
 
 from topojax.cli import make_app
 from topojax.io import tabular
-from topojax.suite import report
-from topojax.suite.comparison import bootstrap
+from topojax.suite import report, reporting, statistics
 from topojax.suite.results import read_settings
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "benchmark_run_v1"
+ROOT = Path(__file__).parents[2]
+FIXTURE = ROOT / "tests/fixtures/benchmark_run_v1"
 
 
-def run(folder, method, solved, order=range(12), **settings):
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr(statistics, "_RESAMPLES", 400)
+
+
+@pytest.fixture
+def panels(monkeypatch):
+    """What would be drawn, by title."""
+    drawn = {}
+    monkeypatch.setattr(
+        reporting, "draw", lambda each: drawn.update({p.title: p for p in each}) or b""
+    )
+    return drawn
+
+
+def run(folder, method, solved, order=range(12), cells=lambda k: {}, **settings):
     """Twelve worlds, of which the first eight are one slice; those in `solved` are solved."""
     rows = [
         {
@@ -32,6 +46,7 @@ def run(folder, method, solved, order=range(12), **settings):
             "frozen_success": 0.0,
             "coverage_curve": [0.25] * 20,
         }
+        | cells(k)
         for k in order
     ]
     tabular.write_csv(folder / "results.csv", rows)
@@ -42,51 +57,236 @@ def run(folder, method, solved, order=range(12), **settings):
 
 def table(text, heading):
     section = text.split(f"## {heading}\n")[1].split("\n## ")[0]
-    lines = [line for line in section.splitlines() if line.startswith("|")][2:]
-    return [[cell.strip() for cell in line[1:-1].split(" | ")] for line in lines]
+    lines = [line for line in section.splitlines() if line.startswith("|")]
+    header, _, *rows = ([cell.strip() for cell in line[1:-1].split(" | ")] for line in lines)
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def test_the_interval_of_a_share_is_the_binomial_one():
-    interval = bootstrap((np.arange(189) < 152) * 1.0)
-    expected = stats.binom(189, 152 / 189).ppf([0.025, 0.975])
-    np.testing.assert_allclose(189 * np.array(interval), [152, *expected], atol=1)
+def cells(text, heading, *columns):
+    return [tuple(row[column] for column in columns) for row in table(text, heading)]
 
 
 def test_slices_are_tabled_apart_and_seeds_are_averaged(tmp_path):
     runs = [run(tmp_path / "a", "m", range(8)), run(tmp_path / "b", "m", range(9), seed=1)]
     text = report([*runs, runs[0]])
-    ((_, _, seeds, worlds, trained, frozen, *_),) = table(text, "All worlds")
-    assert (seeds, worlds, trained.split()[0], frozen) == ("2", "12", "8.5", "0 [0, 0]")
-    assert table(text, "Grid")[0][4] == "8 [8, 8]"
-    assert table(text, "Top")[0][4].startswith("0.5 [0, ")
+    assert cells(text, "All worlds", "Seeds", "Worlds", "Frozen evaluation") == [
+        ("2", "12", "0 [0, 0]")
+    ]
+    trained = [
+        table(text, name)[0]["Reached in training"]
+        for name in ("All worlds", "slice: Grid", "slice: Top")
+    ]
+    assert trained[0].startswith("8.5 [") and trained[1] == "8 [8, 8]"
+    assert trained[2].startswith("0.5 [0, ")
 
 
 def test_the_sign_test_pairs_worlds_whatever_their_order(tmp_path):
     weak = run(tmp_path / "a", "weak", [0, 11])
     strong = run(tmp_path / "b", "strong", range(8), order=range(11, -1, -1))
+    text, columns = report([weak, strong]), ("First", "Second", "Units", "p")
     # Seven wins and a loss: p = 2 (1 + 8) / 2**8.
-    assert table(report([weak, strong]), "Paired sign tests") == [
-        ["strong", "weak", "7–1–4, p = 0.07", "0–0–12, p = 1"]
+    assert cells(text, "Pairs: solved", *columns) == [("strong", "weak", "7–1–4", "0.07")]
+    assert cells(text, "Pairs: frozen_solved", *columns) == [("strong", "weak", "0–0–12", "1")]
+
+
+def test_any_column_is_compared_unit_by_unit_where_both_have_a_figure(tmp_path):
+    def taking(steps):
+        return lambda k: {"unit": f"U{k // 3}", "frozen_length": steps + k}
+
+    slow = run(tmp_path / "a", "slow", range(9), cells=taking(30))
+    fast = run(tmp_path / "b", "fast", range(6), cells=taking(20.5))
+    text = report([slow, fast], compare=["frozen_length", "steps_to_goal"])
+    columns = "Worlds", "Difference", "Units", "p"
+    # Twelve worlds, but four units: p = 2 / 2**4.
+    assert cells(text, "Pairs: frozen_length", *columns) == [
+        ("12", "-9.5 [-9.5, -9.5]", "0–4–0", "0.12")
     ]
+    assert cells(text, "Pairs: steps_to_goal", *columns) == [("6", "0 [0, 0]", "0–0–2", "1")]
+    assert table(text, "All worlds")[0]["frozen_length"].startswith("35.5 [")
+    with pytest.raises(ValueError, match="line 2: unit must be numeric"):
+        report([slow], compare="unit")
+
+
+def test_efficiency_is_the_mean_of_the_middle_half(tmp_path):
+    shares = [0, 0, 0, 0.1, 0.1, 0.1, 0.2, 0.2, 0.2, 1, 1, 1]
+    text = report([run(tmp_path, "m", [], cells=lambda k: {"frozen_efficiency": shares[k]})])
+    assert table(text, "All worlds")[0]["Efficiency (IQM)"].startswith("15.0% [")
+
+
+def maze(k):
+    return {"template_id": "TopoJAX/Maze-50-v0", "size": 9, "placement_jitter": 0}
+
+
+def test_any_column_groups_and_an_older_run_borrows_the_facts_of_its_worlds(tmp_path, panels):
+    def facts(k):
+        return maze(k) | {"base": "square", "betti_1": 10 if k < 3 else 2}
+
+    new = run(tmp_path / "a", "new", range(3), range(9), facts, benchmark="eval", worlds="a" * 64)
+    old = run(tmp_path / "b", "old", range(2, 12), cells=maze, worlds="b" * 64)
+    text = report([new, old], tmp_path / "out", by="betti_1")
+    headings = [line for line in text.splitlines() if line.startswith("## betti_1")]
+    assert headings == [f"## betti_1: {name}" for name in (2, 10, "unknown")]
+    assert cells(text, "betti_1: 10", "Method", "Worlds") == [("new", "3"), ("old", "3")]
+    assert cells(text, "betti_1: unknown", "Method", "Worlds") == [("old", "3")]
+    panel = panels["Reached in training"]
+    assert panel.groups == ["2", "10", "unknown"]
+    np.testing.assert_allclose([c.y[:, 0] for c in panel.curves], [[0, 1, np.nan], [1, 1 / 3, 1]])
+
+
+def test_a_column_that_cannot_group_is_refused_with_those_that_there_are(tmp_path):
+    runs = [run(tmp_path / str(seed), "m", [seed], seed=seed) for seed in (0, 1)]
+    for asked in {"by": "colour"}, {"compare": ["colour"]}:
+        with pytest.raises(ValueError, match=r"no run has the column 'colour'.* unit, seed, slice"):
+            report(runs, **asked)
+    with pytest.raises(ValueError, match="by solved: the seeds of m differ"):
+        report(runs, by="solved")
+
+
+@pytest.mark.parametrize(
+    ("template", "settings", "paired"),
+    [
+        ("TopoJAX/Maze-50-v0", {}, True),
+        ("TopoJAX/Maze-50-v0", {"benchmark": "eval"}, False),  # its fields may not be the id's
+        ("TopoJAX/Maze-50-v0", {"protocol": "consecutive", "split": ["my-bank"]}, False),
+        ("TopoJAX/Maze-50-v0", {"protocol": "consecutive", "split": ["TopoJAX/test"]}, True),
+        ("Mine/Maze-v0", {}, False),  # its code may have changed
+        ("drawn[0123456789ab]", {}, True),
+        ("", {}, False),
+    ],
+)
+def test_runs_of_other_splits_pair_only_worlds_that_their_labels_determine(
+    tmp_path, template, settings, paired
+):
+    def of(name, worlds, order):
+        labels = lambda k: {"template_id": template}  # noqa: E731
+        return run(tmp_path / name, name, [], order, labels, worlds=worlds * 64, **settings)
+
+    first, same, other = of("a", "a", range(12)), of("b", "a", range(12)), of("c", "c", range(5))
+    assert cells(report([first, same]), "Pairs: solved", "Worlds") == [("12",)]
+    text = report([first, other])
+    assert cells(text, "Pairs: solved", "Worlds") == [("5",)] if paired else "No two" in text
+
+
+def test_unlike_runs_are_never_pooled_or_dropped(tmp_path):
+    unlike = (
+        {},
+        {"protocol": "search"},
+        {"steps": 9},
+        {"eval_episodes": 3},
+        {"benchmark": "transfer"},
+    )
+    runs = [run(tmp_path / str(k), "m", [], seed=k, **each) for k, each in enumerate(unlike)]
+    runs.append(run(tmp_path / "again", "m", [], cells=lambda k: {"frozen_success": 1}))
+    rows = cells(report(runs), "All worlds", "Method", "Seeds")
+    assert len(set(rows)) == 6 and {seeds for _, seeds in rows} == {"1"}
+    assert rows[1][0] == "m, search"
+
+
+@pytest.mark.parametrize(
+    ("episodes", "points", "first", "last"), [(4, 4, "1", "4"), (300, 100, "1–3", "298–300")]
+)
+def test_success_is_given_by_episode(tmp_path, panels, episodes, points, first, last):
+    def curve(k):
+        return {"frozen_success_curve": [int(k < 3)] + [1] * (points - 1)}
+
+    how = {"protocol": "consecutive", "eval_episodes": episodes}
+    rows = cells(
+        report([run(tmp_path, "m", [], cells=curve, **how)], tmp_path),
+        "By episode",
+        "Episode",
+        "Success",
+    )
+    assert (rows[0][0], rows[0][1][:5], rows[-1]) == (
+        first,
+        "25.0%",
+        (last, "100.0% [100.0, 100.0]"),
+    )
+    ((_, x, y),) = panels["Share of episodes won"].curves
+    assert (x[-1], y.tolist()) == (episodes, [0.25] + [1] * (points - 1))
+
+
+def training(folder, seeds, rates=(), heldout=True, **settings):
+    """Held-out success is a tenth of the seed, and the return is the learning rate."""
+    labels = [
+        {"seed": k} | ({"learning_rate": r} if r else {}) for r in rates or [0] for k in seeds
+    ]
+    rows = [
+        {"step": step, **label, "success": label["seed"] / 10, "return": label.get("learning_rate")}
+        for step in (100, 200)
+        for label in labels
+    ]
+    tabular.write_csv(folder / "metrics.csv", [rows[0] | {"success": None}, *rows[1:]])
+    if heldout:
+        tabular.write_csv(folder / "heldout.csv", rows)
+    summary = {"settings": {"ids": ["a"], "seed": seeds[0]} | settings, "steps": 200}
+    summary["runs"] = [
+        {"seed": k, "heldout_success": k / 10, "heldout_return": None} for k in seeds
+    ]
+    (folder / "summary.json").write_text(
+        json.dumps(summary | {"sweep": ["learning_rate"] * bool(rates)})
+    )
+    return folder
+
+
+def test_a_sweep_has_a_learning_curve_for_each_arm_with_an_interval_over_seeds(tmp_path, panels):
+    sweep = training(tmp_path / "sweep", [4, 5, 6], rates=[0.001, 0.003])
+    text = report([sweep], sweep, by="learning_rate")
+    # The standard error is 0.1 / √3, and Student's t with two degrees of freedom is 4.303.
+    assert cells(text, "Training", "Run", "Steps", "Seeds", "Held-out success") == [
+        (f"sweep, learning_rate={rate}", "200", "3", "50.0% [25.2, 74.8]")
+        for rate in (0.001, 0.003)
+    ]
+    assert [c.x.tolist() for c in panels["Training success"].curves] == [[200], [100, 200]]
+    np.testing.assert_allclose([c.y[0, 0] for c in panels["Held-out return"].curves], [1e-3, 3e-3])
+    (sweep / "summary.json").unlink()
+    with pytest.raises(ValueError, match=r"line 5: .* a sweep must be finished"):
+        report([sweep])
+
+
+def test_training_runs_that_differ_only_in_their_seeds_are_pooled_and_older_ones_open(tmp_path):
+    runs = [training(tmp_path / "a", [1], heldout=False), training(tmp_path / "b", [3])]
+    runs += [training(tmp_path / "c", [2], recipe="guided"), runs[0], FIXTURE]
+    text = report(runs)
+    assert cells(text, "Training", "Run", "Seeds", "Held-out success") == [
+        ("a", "2", "20.0% [0.0, 100.0]"),
+        ("c", "1", "20.0%"),
+    ]
+    assert cells(text, "All worlds", "Method") == [("frontier",)]
+
+
+def test_the_committed_results_open_and_are_grouped_by_the_surface_of_their_ids():
+    runs = ["exploration/frontier", "transfer/pretrained-consecutive", "transfer/guided-default"]
+    text = report([ROOT / "benchmarks" / name for name in runs], by="base")
+    assert cells(text, "base: klein", "Worlds") == [("3",)] * 3
+    assert cells(text, "base: square", "Units") == [("58",)] * 3
+    assert table(text, "All worlds")[1]["Frozen success"].startswith("68.3% [")
+    # The third ran our twins of the published worlds.
+    assert cells(text, "Pairs: frozen_success", "Second", "Worlds") == [("frontier", "189")]
 
 
 def test_runs_of_one_method_with_other_settings_are_told_apart(tmp_path):
     runs = [run(tmp_path / str(k), "m", [], fields={"lanes": k, "width": 4}) for k in (1, 2)]
-    assert [row[0] for row in table(report(runs), "All worlds")] == ["m, lanes=1", "m, lanes=2"]
+    assert cells(report(runs), "All worlds", "Method") == [("m, lanes=1",), ("m, lanes=2",)]
 
 
-def test_a_name_stays_text(tmp_path):
-    text = report([run(tmp_path, "_<b>|$\\frac$[x](y)\x1b", [1])], tmp_path)
-    assert table(text, "All worlds")[0][0] == r"\_\<b\>\|\$\\frac\$\[x\](y)"
-
-
-def test_the_command_reads_format_1_and_draws_the_curves(tmp_path):
-    app = make_app(("report",))
-    outcome = CliRunner().invoke(app, ["report", str(FIXTURE), "--out", str(tmp_path)])
-    assert table(outcome.output, "All worlds")[0][:4] == ["frontier", "1,000,000", "1", "5"]
-    assert "5 [5, 5]" in (tmp_path / "report.md").read_text(encoding="utf-8")
-    with Image.open(tmp_path / "discovery.png") as picture:
-        assert np.ptp(np.asarray(picture.convert("RGB"), int), axis=-1).max() > 100  # a curve's hue
+def test_the_command_reads_format_1_draws_every_picture_and_keeps_names_as_text(tmp_path):
+    name = "_<b>|$\\frac$[x](y)\x1b"
+    own = run(
+        tmp_path / "m", name, [1], [1], lambda k: {"family": name, "frozen_success_curve": [0, 1]}
+    )
+    runs = FIXTURE, own, training(tmp_path / "t", [1, 2], heldout=False)
+    line = ["report", *map(str, runs), "--out", str(tmp_path / "out"), "--by", "family"]
+    text = CliRunner().invoke(make_app(("report",)), [*line, "--compare", "steps"]).output
+    rows, plain = (
+        cells(text, "All worlds", "Method", "Budget", "Seeds", "Worlds"),
+        r"\_\<b\>\|\$\\frac\$\[x\](y)",
+    )
+    assert rows[0] == ("frontier", "1,000,000", "1", "5") and rows[1][0] == plain
+    assert f"## family: {plain}" in text
+    assert "5 [5, 5]" in (tmp_path / "out/report.md").read_text(encoding="utf-8")
+    for file in "discovery", "groups", "episodes", "learning":
+        with Image.open(tmp_path / f"out/{file}.png") as picture:
+            assert picture.convert("HSV").getextrema()[1][1] > 100  # a curve's hue
 
 
 @pytest.mark.parametrize(
@@ -122,7 +322,7 @@ def test_seeds_are_averaged_by_world_however_the_rows_are_sorted(tmp_path):
     resorted = run(tmp_path / "c", "m", range(3, 10), order=range(11, -1, -1), seed=1)
     rewritten(resorted, lambda text: text.replace("Maze-50,4,", "Maze-50,4.0,"))
     assert report([first, resorted]) == report([resorted, first]) == plain
-    assert table(plain, "Top")[0][2:4] == ["2", "4"]
+    assert cells(plain, "slice: Top", "Seeds", "Worlds") == [("2", "4")]
 
 
 @pytest.mark.parametrize(
@@ -154,9 +354,9 @@ def test_the_count_parts_no_seeds_and_the_consecutive_protocol_is_named(tmp_path
         run(tmp_path / "new", "m", [1], fields={"b": 2, "a": 1}, seed=1, world_count=12),
         run(tmp_path / "c", "m", [1], protocol="consecutive", world_count=12, later=[1]),
     ]
-    assert [row[:3:2] for row in table(report(runs), "All worlds")] == [
-        ["m", "2"],
-        ["m, consecutive", "1"],
+    assert cells(report(runs), "All worlds", "Method", "Seeds") == [
+        ("m", "2"),
+        ("m, consecutive", "1"),
     ]
     assert read_settings(runs[2])["later"] == [1]
 

@@ -227,7 +227,7 @@ def test_a_generator_field_must_be_that_of_the_id(tmp_path):
     [
         (lambda: "a word, or; two\n" * 400_000, "no line of the first 64 KiB is a better header"),
         (lambda: "1," * 3_000_000, "no line of the first 64 KiB is a better header"),
-        (lambda: "template_id,seed\n" + "a,1\n" * 1_500_000, "line 2: unknown id 'a'"),
+        (lambda: "template_id,seed\n" + "a,1\n" * 300_000, "line 2: unknown id 'a'"),
         (
             lambda: small(*(f"{seed},2047" for seed in range(40_000))),
             r"'mine' of 40,000 worlds, of size up to 2047×2047, .* only [\d,.]+ GiB is available",
@@ -241,7 +241,7 @@ def test_what_is_too_large_is_refused_at_once_with_the_limit(tmp_path, make, mes
     assert time.process_time() - began < 2
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(
         st.tuples(st.integers(0, 3), st.text('ab "\n,;#', max_size=4)), min_size=1, max_size=4

@@ -17,6 +17,7 @@ _SEEDS = {
 _DERIVED = ("size-extrapolation", "family-holdout")
 SPLITS = (*_SEEDS, *(f"{kind}-{side}" for kind in _DERIVED for side in ("train", "test")))
 """The names of the built-in splits. Each also serves with "TopoGym/" or "TopoJAX/" before it."""
+NAMES = (*SPLITS, *(f"{namespace}/{name}" for namespace in NAMESPACES for name in SPLITS))
 
 _SIZES = {
     "Dilution": (50, 200),
@@ -40,12 +41,11 @@ class Order(NamedTuple):
 
 def orders_of(name: str) -> list[Order]:
     """The rows of `test`, `TopoJAX/test` and the like. A bare name means TopoGym's worlds."""
-    namespace, _, split = name.rpartition("/")
-    namespace = checks.choice("source of worlds", namespace or "TopoGym", NAMESPACES)
-    kind, _, side = checks.choice("split", split, SPLITS).rpartition("-")
+    namespace, _, split = checks.choice("split", name, NAMES).rpartition("/")
+    kind, _, side = split.rpartition("-")
     return [
         Order(unit, aliases, recipe, seed)
-        for unit, aliases, recipe in _units(namespace)
+        for unit, aliases, recipe in _units(namespace or "TopoGym")
         if not kind or _is_held_out(recipe, kind) == (side == "test")
         for seed in _SEEDS[side]
     ]

@@ -1,18 +1,18 @@
-"""Statistics of runs: bootstrap intervals over worlds, and paired sign tests."""
+"""Which runs are seeds of one method, and which of their rows are of the same world."""
 
 import dataclasses
+import functools
 import itertools
+import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from topojax.runs.guard import differences
-from topojax.suite.reading import Results, WorldKey, miscounted
+from topojax.suite.reading import Results, miscounted
 from topojax.suite.results import DESCRIPTIVE
 
-_RESAMPLES = 10_000
+_OF_THE_WORLD = ("base", "betti_1", "chambers", "shortest_actions")  # which older results lack
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,34 +22,21 @@ class Arm:
     label: str
     runs: tuple[Results, ...]
 
-    @property
-    def worlds(self) -> tuple[WorldKey, ...]:
-        return self.runs[0].worlds
+    @functools.cached_property
+    def units(self) -> np.ndarray:
+        return np.array([line.text("unit") for line in self.runs[0].lines])
 
-    @property
-    def slices(self) -> np.ndarray:
-        return self.runs[0].slices
+    def curves(self, column: str) -> np.ndarray:
+        """`(seeds, worlds, points)`; NaN for a seed whose release did not write the column."""
+        return np.array(np.broadcast_arrays(*(run.columns[column] for run in self.runs)))
 
-    @property
-    def steps(self) -> int:
-        return self.runs[0].summary.steps
+    def table(self, column: str) -> np.ndarray:
+        """`(seeds, worlds)`."""
+        return self.curves(column)[..., 0]
 
-    def column(self, name: str) -> np.ndarray:
-        """(worlds,): the mean over seeds."""
-        return np.mean([run.columns[name] for run in self.runs], axis=0)
-
-
-class Interval(NamedTuple):
-    mean: float
-    low: float
-    high: float
-
-
-class SignTest(NamedTuple):
-    wins: int
-    losses: int
-    ties: int
-    p: float  # two-sided
+    def has(self, column: str) -> bool:
+        """Whether every seed has figures in the column."""
+        return bool(np.isfinite(self.table(column)).any(axis=1).all())
 
 
 def arms_of(runs: Sequence[Results]) -> list[Arm]:
@@ -63,7 +50,7 @@ def arms_of(runs: Sequence[Results]) -> list[Arm]:
         if seeds is None:
             alike.append(seeds := {})
         seeds[run.summary.seed] = run  # a seed given twice is the same run, and counts once
-    groups = [tuple(seeds.values()) for seeds in alike]
+    groups = [tuple(seeds[seed] for seed in sorted(seeds)) for seeds in alike]
     firsts = [group[0] for group in groups]
     labels: list[str] = []
     for first in firsts:
@@ -74,27 +61,29 @@ def arms_of(runs: Sequence[Results]) -> list[Arm]:
     return [Arm(label, group) for label, group in zip(labels, groups, strict=True)]
 
 
-def bootstrap(values: np.ndarray) -> Interval:
-    """The mean of the worlds' values, with its 95% percentile interval."""
-    if len(values) < 2 or np.isnan(values).any() or np.ptp(values) == 0:
-        return Interval(*[float(values.mean())] * 3)
-    low, high = stats.bootstrap(
-        (values,), np.mean, n_resamples=_RESAMPLES, batch=1000, method="percentile", rng=0
-    ).confidence_interval
-    return Interval(float(values.mean()), float(low), float(high))
+def shared_worlds(first: Results, second: Results) -> tuple[list[int], list[int]]:
+    """The rows, in each run, of the worlds that both are known to have played."""
+    if (first.fingerprint, first.worlds) == (second.fingerprint, second.worlds):
+        return (rows := list(range(len(first.worlds)))), rows
+    ours, theirs = (
+        {world: row for row, world in enumerate(run.worlds) if run.named[row]}
+        for run in (first, second)
+    )
+    both = [world for world in ours if world in theirs]
+    return [ours[world] for world in both], [theirs[world] for world in both]
 
 
-def sign_test(first: Arm, second: Arm, column: str) -> SignTest | None:
-    """In how many of the worlds that both ran `first` has the higher `column`; None if no world."""
-    theirs = dict(zip(second.worlds, second.column(column), strict=True))
-    ours = dict(zip(first.worlds, first.column(column), strict=True))
-    gaps = np.array([ours[world] - theirs[world] for world in ours if world in theirs])
-    gaps = gaps[~np.isnan(gaps)]
-    if not len(gaps):
-        return None
-    wins, losses = int((gaps > 0).sum()), int((gaps < 0).sum())
-    p = float(stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
-    return SignTest(wins, losses, len(gaps) - wins - losses, p)
+def groups_of(arm: Arm, column: str, runs: Sequence[Results]) -> np.ndarray:
+    """Each world's cell in `column`. A fact that its run lacks may come from other `runs`."""
+    groups = ["unknown"] * len(arm.runs[0].worlds)
+    for other in [*runs, *arm.runs] if column in _OF_THE_WORLD else arm.runs:
+        for ours, theirs in zip(*shared_worlds(arm.runs[0], other), strict=True):
+            cell = other.lines[theirs].cells.get(column, groups[ours])
+            cell = re.sub(r"^(\d+)[.,]00?$", r"\1", cell)  # as a spreadsheet may show it
+            if column not in _OF_THE_WORLD and groups[ours] not in ("unknown", cell):
+                raise ValueError(f"cannot group by {column}: the seeds of {arm.label} differ in it")
+            groups[ours] = cell
+    return np.array(groups)
 
 
 def _require_whole(runs: Sequence[Results]) -> None:
@@ -111,19 +100,24 @@ def _name(run: Results) -> str:
     parts = [summary.method]
     if summary.group:
         parts.append(f"transfer by {summary.group}")
-    if summary.protocol == "consecutive":
-        parts.append(summary.protocol)
+    if summary.protocol not in (None, "independent"):
+        parts.append(str(summary.protocol))
     return ", ".join(parts)
 
 
 def _are_alike(first: Results, second: Results) -> bool:
-    """Whether two runs differ in their seed at most."""
+    """Whether two runs differ in their seed at most. One seed cannot give two results."""
     one, other = first.summary.identity, second.summary.identity
     return first.worlds == second.worlds and not (
         differences(first.settings, second.settings, ("seed", *DESCRIPTIVE))
         or one.other_values(other)
         or one.other_code(other)
+        or (first.summary.seed == second.summary.seed and _figures(first) != _figures(second))
     )
+
+
+def _figures(run: Results) -> list[bytes]:
+    return [run.columns[name].tobytes() for name in ("coverage", "frozen_success")]
 
 
 def _shown(run: Results) -> dict[str, object]:

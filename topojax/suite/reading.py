@@ -1,19 +1,23 @@
-"""Reading finished runs back, for a report."""
+"""Reading finished benchmark runs back, for a report."""
 
 import dataclasses
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from topojax.io.files import StrPath
 from topojax.io.schema import convert
 from topojax.io.sheets import Line, read_sheet
+from topojax.suite.catalogue import NAMES
 from topojax.suite.results import CURVE_POINTS, RESULTS, Summary, read_settings
+from topojax.worlds import registry
 
-_SHARES = ("solved", "coverage", "frozen_solved", "frozen_success")
+_REQUIRED = ("solved", "coverage", "frozen_solved", "frozen_success")
+_SHARES = (*_REQUIRED, "frozen_efficiency", "coverage_curve", "frozen_success_curve")
+_COUNTS = ("steps", "episodes", "steps_to_goal", "frozen_first_success", "refused_restarts")
 
 
 class WorldKey(NamedTuple):
@@ -27,19 +31,31 @@ class WorldKey(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """One run, read back: an entry for each world, and NaN where the run has no figure."""
+    """One run, read back, with an entry for each world in every sequence."""
 
     path: Path
     settings: dict[str, object]
     summary: Summary
-    worlds: tuple[WorldKey, ...]  # sorted, so that the order of the file's rows means nothing
-    slices: np.ndarray
-    columns: dict[str, np.ndarray]
-    curves: np.ndarray  # (worlds, CURVE_POINTS)
+    lines: list[Line]  # sorted, so that the order of the file's rows means nothing
+    worlds: list[WorldKey]
+    named: list[bool]  # whether the key alone says which world it is, in any run
+    columns: dict[str, np.ndarray]  # (worlds, numbers in a cell); NaN where a cell is empty
+
+    @property
+    def episodes(self) -> int | None:
+        """The frozen episodes in each world."""
+        return count if isinstance(count := self.settings.get("eval_episodes"), int) else None
+
+    @property
+    def fingerprint(self) -> str | None:
+        """That of the worlds of its rows."""
+        worlds = self.summary.worlds
+        return worlds[-1] if isinstance(worlds, list) and worlds else str(worlds or "") or None
 
 
-def read_results(folder: StrPath) -> Results:
-    settings, path = read_settings(folder), Path(folder) / RESULTS
+def read_results(folder: Path, compared: Sequence[str] = ()) -> Results:
+    """The run in `folder`, with the columns that every report needs and those to be `compared`."""
+    settings, path = read_settings(folder), folder / RESULTS
     summary = convert(settings, Summary)
     if not path.is_file():
         raise ValueError(f"the run in {folder} is not finished; repeat its command to resume it")
@@ -48,20 +64,23 @@ def read_results(folder: StrPath) -> Results:
             f"{folder} played {summary.worlds}, and a report compares only numbered worlds; its "
             f"figures are in {RESULTS}"
         )
-    lines = sorted(read_sheet(path, ("unit", "seed", "slice", *_SHARES)), key=_order)
+    lines = list(read_sheet(path, ("unit", "seed", "slice", *_REQUIRED)))
+    lines.sort(key=lambda line: (_world(line), line.text("unit")))
     if summary.world_count not in (None, len(lines)):
         raise miscounted(path, len(lines), f"its run had {summary.world_count}")
-    columns = {column: _shares(lines, column, 1)[:, 0] for column in _SHARES}
-    arrivals = [_whole(line, "steps_to_goal") for line in lines]
-    return Results(
-        path,
-        settings,
-        summary,
-        worlds=tuple(map(_world, lines)),
-        slices=np.array([line.text("slice") for line in lines]),
-        columns=columns | {"steps_to_goal": np.where(np.less(arrivals, 0), np.nan, arrivals)},
-        curves=_shares(lines, "coverage_curve", CURVE_POINTS),
-    )
+    # The release that wrote no `base` labelled a bank's worlds by their id, whatever their fields.
+    # It played banks in `eval`, which called itself `transfer` if the episodes were consecutive.
+    of_a_split = not summary.protocol or settings.get("split") in [[name] for name in NAMES]
+    labelled = "base" in lines[0].cells or (summary.benchmark != "eval" and of_a_split)
+    worlds, named = list(map(_world, lines)), []
+    for line, world in zip(lines, worlds, strict=True):
+        name = registry.IDS.get(world.template_id.partition("[")[0])
+        entry = registry.entry(name) if name and labelled else None
+        if entry and world.template_id in registry.IDS:
+            line.cells.setdefault("base", entry.config.surface.name)
+        named.append(entry.built_in if entry else world.template_id.endswith("]"))
+    columns = {name: _numbers(lines, name) for name in (*_SHARES, "steps_to_goal", *compared)}
+    return Results(path, settings, summary, lines, worlds, named, columns)
 
 
 def miscounted(path: Path, rows: int, expectation: str) -> ValueError:
@@ -71,27 +90,23 @@ def miscounted(path: Path, rows: int, expectation: str) -> ValueError:
     )
 
 
-def _whole(line: Line, column: str) -> int:
-    return line.whole(column) if column in line.cells else -1
-
-
 def _world(line: Line) -> WorldKey:
-    size, jitter = _whole(line, "size"), _whole(line, "placement_jitter")
+    size, jitter = (line.whole(c) if c in line.cells else -1 for c in ("size", "placement_jitter"))
     return WorldKey(line.cells.get("template_id", ""), size, jitter, line.whole("seed"))
 
 
-def _order(line: Line) -> tuple[WorldKey, str]:
-    return _world(line), line.text("unit")
-
-
-def _shares(lines: list[Line], column: str, count: int) -> np.ndarray:
-    """(worlds, count). A run has a figure for all its worlds, or for none."""
-    if not any(column in line.cells for line in lines):
-        return np.full((len(lines), count), math.nan)
-    shares = [line.reals(column) for line in lines]
-    for line, numbers in zip(lines, shares, strict=True):
-        if len(numbers) != count:
-            raise line.error(f"{column} has {len(numbers)} numbers, and should have {count}")
-        if not all(0 <= number <= 1 for number in numbers):
-            raise line.error(f"{column} must lie from 0 to 1, got {line.cells[column]!r:.60}")
-    return np.array(shares)
+def _numbers(lines: list[Line], column: str) -> np.ndarray:
+    """A run has a share for all its worlds, or for none."""
+    if not (given := [line for line in lines if column in line.cells]):
+        return np.full((len(lines), 1), math.nan)
+    counts = {"coverage_curve": CURVE_POINTS, "frozen_success_curve": len(given[0].reals(column))}
+    table = np.full((len(lines), counts.get(column, 1)), math.nan)
+    for line, row in zip(lines, table, strict=True):
+        if column in _SHARES or column in line.cells:
+            numbers = [line.whole(column)] if column in _COUNTS else line.reals(column)
+            if len(numbers) != len(row):
+                raise line.error(f"{column} has {len(numbers)} numbers, and should have {len(row)}")
+            if column in _SHARES and not all(0 <= number <= 1 for number in numbers):
+                raise line.error(f"{column} must lie from 0 to 1, got {line.cells[column]!r:.60}")
+            row[:] = numbers
+    return table

@@ -1,10 +1,9 @@
-"""Reports on finished runs: Markdown tables, and discovery curves."""
+"""Reports on finished runs: Markdown tables, and what their pictures show."""
 
-import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,142 +13,261 @@ from topojax.io.files import StrPath
 from topojax.io.optional import if_drawable
 from topojax.io.printing import format_table, printable
 from topojax.runs.folder import claimed, set_aside
-from topojax.suite.comparison import Arm, arms_of, bootstrap, sign_test
+from topojax.runs.logs import METRICS
+from topojax.suite.comparison import Arm, arms_of, groups_of, shared_worlds
+from topojax.suite.learning import SCORES, Training, read_trainings
+from topojax.suite.plots import Curve, Panel, draw
 from topojax.suite.reading import read_results
-from topojax.suite.results import CURVE_POINTS
+from topojax.suite.statistics import Interval, bootstrap, sign_test, student
 
-_MEASURES = {"solved": "Reached in training", "frozen_solved": "Frozen evaluation"}
+_TITLES = {
+    "solved": "Reached in training",
+    "frozen_solved": "Frozen evaluation",
+    "coverage": "Coverage in training",
+    "frozen_success": "Frozen success",
+    "frozen_efficiency": "Efficiency (IQM)",
+}
+_COUNTED = ("solved", "frozen_solved")
+_PICTURES = {
+    "discovery": "Goals reached and coverage, by steps",
+    "groups": "Results by group",
+    "episodes": "Success by episode",
+    "learning": "Learning curves",
+}
+FILES = ("report.md", *(f"{name}.png" for name in _PICTURES))
 _LEGEND = (
     "A count is of the worlds in which the goal was reached at least once, as a mean over seeds. "
-    "Brackets hold 95% bootstrap intervals over worlds."
+    "Brackets hold 95% bootstrap intervals over seeds and whole units, or over the worlds of a "
+    "lone unit."
 )
 _PAIRS = (
-    "Wins, losses and ties of the first method over the worlds that both ran, and the two-sided p."
+    "The first method's mean less the second's, over the worlds in which both have a figure; the "
+    "units in which it is higher, lower and equal; and the two-sided p of that sign test."
 )
+_LEARNING = "The last figures of each run. Brackets hold 95% Student's t intervals over seeds."
+_NO_PAIRS = "No two methods have these figures for worlds that are known to be the same."
 
 
-def report(runs: Iterable[StrPath], out: StrPath | None = None) -> str:
-    """Compare finished runs of `explore` and `transfer`.
+def report(
+    runs: Iterable[StrPath],
+    out: StrPath | None = None,
+    *,
+    by: str | None = None,
+    compare: Iterable[str] = (),
+) -> str:
+    """Compare finished runs of `score`, `explore`, `transfer` and `train`.
 
-    Runs that differ only in their seed are averaged, world by world.
+    Runs that differ only in their seed count as seeds of one method.
 
     Args:
         runs: the directories of the runs.
-        out: a directory for `report.md` and `discovery.png`. If left out, nothing is written.
+        out: a directory for `report.md` and its pictures. If left out, nothing is written.
             Another report that is there moves to `earlier/N`.
+        by: a column of `results.csv`, such as "base" or "betti_1". Each of its values gets a table,
+            and a place in `groups.png`. If left out, each slice gets a table.
+        compare: the columns in which methods are compared pair by pair, such as "frozen_length".
+            By default they are "solved", "frozen_solved" and "frozen_success".
 
     Returns:
-        Markdown: a table for all worlds and one for each slice, and paired sign tests.
+        Markdown: tables with intervals, and paired comparisons.
     """
-    folders = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
+    folders = [Path(run) for run in ([runs] if isinstance(runs, str | os.PathLike) else runs)]
+    compared = [compare] if isinstance(compare, str) else list(compare)
     if not folders:
         raise ValueError("there is nothing to report; give the directory of at least one run")
-    arms = arms_of([read_results(folder) for folder in folders])
-    sections = ["# Exploration report", _LEGEND, "## All worlds", _summary(arms, None)]
-    sections += [f"{_plain(arm.label)}: {note}" for arm in arms for note in _notes(arm)]
-    names = sorted({name for arm in arms for name in arm.slices.tolist()})
-    for name in names if len(names) > 1 else ():
-        sections += [f"## {_plain(name)}", _summary(arms, name)]
-    if len(arms) > 1:
-        sections += ["## Paired sign tests", _PAIRS, _sign_tests(arms)]
+    trained = [folder for folder in folders if (folder / METRICS).is_file()]
+    results = [read_results(folder, compared) for folder in folders if folder not in trained]
+    arms, trainings = arms_of(results), read_trainings(trained)
+    known = dict.fromkeys(name for run in results for line in run.lines for name in line.cells)
+    swept = dict.fromkeys(name for arm in trainings for name in arm.swept)
+    for name, allowed in [(by, known | swept)] * bool(by) + [(name, known) for name in compared]:
+        if name not in allowed:
+            columns = ", ".join(allowed) or "none to group or compare by"
+            raise ValueError(f"no run has the column {name!r}; they have {columns}")
+
+    sections = ["# Exploration report" if arms else "# Training report"]
+    pictures = {"discovery": _discovery(arms)}
+    if arms:
+        column = str(by) if by in known else "slice"
+        tables, panels = _summaries(arms, column, compared, asked=by in known)
+        pictures["groups"] = panels if by in known else []
+        episodes, pictures["episodes"] = _by_episode(arms)
+        sections += [*tables, *episodes, *_pairs(arms, compared or (*_COUNTED, "frozen_success"))]
+    if trainings:
+        table, pictures["learning"] = _learning(trainings)
+        sections += ["## Training", _LEARNING, table]
     text = "\n\n".join(sections) + "\n"
     if out is not None:
-        own = Path(out).resolve() in [Path(folder).resolve() for folder in folders]
+        own = Path(out).resolve() in [folder.resolve() for folder in folders]
         with claimed(out, None if own else "report") as folder:
-            _save(folder, text, arms)
+            _save(folder, text, pictures)
     return text
 
 
-def _save(folder: Path, text: str, arms: Sequence[Arm]) -> None:
-    page, picture, curves = folder / "report.md", folder / "discovery.png", None
-    with if_drawable(picture.name):
-        curves = _discovery_curves(arms)
-        text += f"\n## Discovery\n\n![Goals reached and coverage, by steps]({picture.name})\n"
+def _save(folder: Path, text: str, pictures: Mapping[str, Sequence[Panel]]) -> None:
+    page, drawn = folder / "report.md", {}
+    for name in filter(pictures.get, pictures):
+        with if_drawable(file := f"{name}.png"):
+            drawn[file] = draw(pictures[name])
+            text += f"\n## {_PICTURES[name]}\n\n![{_PICTURES[name]}]({file})\n"
     if not (page.is_file() and page.read_bytes() == text.encode()):
-        set_aside(folder, [page.name, picture.name])
+        set_aside(folder, FILES)
     files.write_text(page, text)
-    if curves:
-        with files.atomic_write(picture) as stream:
-            stream.write(curves)
+    for file, picture in drawn.items():
+        with files.atomic_write(folder / file) as stream:
+            stream.write(picture)
 
 
-def _notes(arm: Arm) -> Iterator[str]:
-    if seen := arm.runs[0].summary.test_worlds_seen:
-        yield f"{seen} of its test worlds have the layout of a train or val world."
-    if any(run.summary.identity.accepted for run in arm.runs):
-        yield "its code was changed in the course of a run; see run.json."
+def _summaries(
+    arms: Sequence[Arm], by: str, compared: Sequence[str], asked: bool
+) -> tuple[list[str], list[Panel]]:
+    """A table for all worlds and one for each group, and a panel of the groups for each column."""
+    columns = [c for c in {**_TITLES, **dict.fromkeys(compared)} if any(a.has(c) for a in arms)]
+    header = ["Method", "Budget", "Episodes", "Seeds", "Units", "Worlds"]
+    header += [_TITLES.get(column, column) for column in columns]
+    rows = [_summary(arm, np.full(len(arm.units), True), columns)[0] for arm in arms]
+    sections = [_LEGEND, "## All worlds", _table(header, rows), *_notes(arms)]
+
+    groups = [groups_of(arm, by, [run for arm in arms for run in arm.runs]) for arm in arms]
+    names = sorted({*np.concatenate(groups).tolist()}, key=_numbers_first)
+    points = np.full((len(arms), len(names), len(columns), 3), np.nan)
+    for place, name in enumerate(names if asked or len(names) > 1 else ()):
+        rows = []
+        for arm, cells, own in zip(arms, groups, points, strict=True):
+            if name in cells:
+                row, own[place] = _summary(arm, cells == name, columns)
+                rows.append(row)
+        sections += [f"## {_plain(f'{by}: {name}')}", _table(header, rows)]
+    panels, x = [], np.arange(len(names))
+    for k, column in enumerate(columns):
+        curves = [Curve(arm.label, x, own[:, k]) for arm, own in zip(arms, points, strict=True)]
+        panels.append(Panel(_TITLES.get(column, column), by, curves, names))
+    return sections, panels
 
 
-def _summary(arms: Sequence[Arm], slice_: str | None) -> str:
-    rows = []
+def _summary(arm: Arm, kept: np.ndarray, columns: list[str]) -> tuple[list[str], list[Interval]]:
+    """An arm's row for the `kept` worlds, and the intervals in it."""
+    run, intervals = arm.runs[0], []
+    budget = f"{run.summary.steps:,}"
+    budget += f" or {run.summary.episodes} episodes" if run.summary.episodes else ""
+    sizes = run.episodes or "–", len(arm.runs), len({*arm.units[kept]})
+    row = [arm.label, budget, *map(str, sizes), str(kept.sum())]
+    for column in columns:
+        trim = 0.25 if column == "frozen_efficiency" else 0
+        intervals.append(bootstrap(arm.table(column)[:, kept], arm.units[kept], trim=trim))
+        row.append(_shown(intervals[-1], column, kept.sum()))
+    return row, intervals
+
+
+def _notes(arms: Sequence[Arm]) -> Iterator[str]:
     for arm in arms:
-        kept = arm.slices == slice_ if slice_ else np.ones(len(arm.slices), bool)
-        if not kept.any():
-            continue
-        episodes = arm.runs[0].summary.episodes
-        budget = f"{arm.steps:,}" + (f" or {episodes} episodes" if episodes else "")
-        counts = [_estimate(arm.column(name)[kept], kept.sum(), "") for name in _MEASURES]
-        shares = [_estimate(arm.column(n)[kept], 100, "%") for n in ("coverage", "frozen_success")]
-        sizes = [budget, str(len(arm.runs)), str(kept.sum())]
-        rows.append([arm.label, *sizes, *counts, *shares])
-    header = ["Method", "Budget", "Seeds", "Worlds", *_MEASURES.values()]
-    return _table([*header, "Coverage in training", "Frozen success"], rows)
+        label = _plain(arm.label)
+        if seen := arm.runs[0].summary.test_worlds_seen:
+            yield f"{label}: {seen} of its test worlds have the layout of a train or val world."
+        if any(run.summary.identity.accepted for run in arm.runs):
+            yield f"{label}: its code was changed in the course of a run; see run.json."
 
 
-def _estimate(values: np.ndarray, scale: float, unit: str) -> str:
-    interval = bootstrap(values)
-    if np.isnan(interval.mean):
+def _pairs(arms: Sequence[Arm], columns: Sequence[str]) -> list[str]:
+    sections = []
+    for column in columns:
+        rows = []
+        for second, first in itertools.combinations(arms, 2):
+            ours, theirs = shared_worlds(first.runs[0], second.runs[0])
+            one, other = first.table(column)[:, ours], second.table(column)[:, theirs]
+            if (both := np.isfinite(np.vstack([one, other])).all(axis=0)).any():
+                one, other, units = one[:, both], other[:, both], first.units[ours][both]
+                gap = _shown(bootstrap(one, units, minus=other), column, len(units))
+                *counts, p = sign_test(one, other, units)
+                figures = [str(len(units)), gap, "–".join(map(str, counts)), f"{p:.2g}"]
+                rows.append([first.label, second.label, *figures])
+        header = ["First", "Second", "Worlds", "Difference", "Units", "p"]
+        sections += [f"## Pairs: {_plain(column)}", _table(header, rows)] if rows else []
+    return ["## Paired comparisons", _PAIRS if sections else _NO_PAIRS, *sections] * (len(arms) > 1)
+
+
+def _by_episode(arms: Sequence[Arm]) -> tuple[list[str], list[Panel]]:
+    """Success in consecutive episodes. A point is the mean of several if there are over 100."""
+    column, rows, curves = "frozen_success_curve", [], []
+    for arm in (arm for arm in arms if arm.has(column)):
+        table = arm.curves(column)
+        points = table.shape[-1]
+        each = (arm.runs[0].episodes or points) / points
+        curves.append(Curve(arm.label, each * np.arange(1, points + 1), table.mean(axis=(0, 1))))
+        for k in (*(k for k in (1, 2, 5, 10, 20, 50) if k < points), points):
+            span = dict.fromkeys([int(each * (k - 1)) + 1, int(each * k)])
+            success = _shown(bootstrap(table[..., k - 1], arm.units), "frozen_success")
+            rows.append([arm.label, "–".join(map(str, span)), success])
+    if not rows:
+        return [], []
+    sections = ["## By episode", _table(["Method", "Episode", "Success"], rows)]
+    return sections, [Panel("Share of episodes won", "episode", curves)]
+
+
+def _learning(arms: Sequence[Training]) -> tuple[str, list[Panel]]:
+    cells, panels = {}, []
+    for score in SCORES:
+        curves = [Curve(arm.label, x, student(y)) for arm in arms for x, y in [arm.curve(score)]]
+        if curves := [curve for curve in curves if len(curve.x)]:
+            if score.endswith("success"):
+                curves = [curve._replace(y=curve.y.clip(0, 1)) for curve in curves]
+            panels.append(Panel(score, "environment steps", curves))
+            cells[score] = {c.label: _shown(Interval(*c.y[-1]), score) for c in curves}
+    rows = [
+        [arm.label, f"{arm.steps:,}", str(len(arm.seeds))]
+        + [column.get(arm.label, "–") for column in cells.values()]
+        for arm in arms
+    ]
+    return _table(["Run", "Steps", "Seeds", *cells], rows), panels
+
+
+def _discovery(arms: Sequence[Arm]) -> list[Panel]:
+    goals, covered = [], []
+    for arm in (arm for arm in arms if arm.has("solved")):
+        steps, arrivals = arm.runs[0].summary.steps, np.sort(arm.table("steps_to_goal"), axis=None)
+        clock = np.unique(np.nan_to_num(np.append(arrivals, [1, steps]), nan=steps))
+        reached = 100 * np.searchsorted(arrivals, clock, "right") / len(arrivals)
+        goals.append(Curve(arm.label, clock, reached))
+        curve = 100 * np.append(0, arm.curves("coverage_curve").mean(axis=(0, 1)))
+        covered.append(Curve(arm.label, np.linspace(0, steps, len(curve)), curve))
+    if not goals:
+        return []
+    longest, xlabel = max(curve.x[-1] for curve in goals), "steps in each world"
+    linear = {"ylabel": "%", "ylim": (0, 101)}
+    log = linear | {"xscale": "log", "xlim": (max(longest / 1e4, 0.5), longest)}
+    return [
+        Panel("Worlds with the goal reached", xlabel, goals, axes=log, drawstyle="steps-post"),
+        Panel("Free cells stood on", xlabel, covered, axes=linear),
+    ]
+
+
+def _shown(interval: Interval, column: str, worlds: int = 1) -> str:
+    """A count of `worlds`, a percentage or a plain number, as suits the column."""
+    value, low, high = interval
+    if np.isnan(value):
         return "–"
-    mean, low, high = (round(scale * value, 1) for value in interval)
-    if unit:
-        return f"{mean:.1f}{unit} [{low:.1f}, {high:.1f}]"
-    return f"{mean:g} [{low:.0f}, {high:.0f}]"
+    if column in _COUNTED:
+        text, ends = f"{round(worlds * value, 1):zg}", f"{worlds * low:z.0f}, {worlds * high:z.0f}"
+    elif column.endswith(("success", "coverage", "efficiency")):
+        text, ends = f"{value:z.1%}", f"{100 * low:z.1f}, {100 * high:z.1f}"
+    else:
+        form = "z.0f" if abs(value) >= 1000 else "z.4g"
+        text, ends = f"{value:{form}}", f"{low:{form}}, {high:{form}}"
+    return text if np.isnan(low) else f"{text} [{ends}]"
 
 
-def _sign_tests(arms: Sequence[Arm]) -> str:
-    rows = []
-    for second, first in itertools.combinations(arms, 2):
-        tests = [sign_test(first, second, column) for column in _MEASURES]
-        cells = [f"{t.wins}–{t.losses}–{t.ties}, p = {t.p:.2g}" if t else "–" for t in tests]
-        rows.append([first.label, second.label, *cells])
-    return _table(["First", "Second", *_MEASURES.values()], rows)
+def _numbers_first(cell: str) -> tuple[float, str]:
+    return float(cell) if re.fullmatch(r"-?\d+(\.\d+)?", cell) else np.inf, cell
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
     """Markdown, with its columns aligned so that it reads in a terminal too."""
-    # A row's labels and budget come from files; its figures are ours.
+    # The header and a row's first two cells may come from files; its figures are ours.
     escaped = ([_plain(row[0]), _plain(row[1]), *row[2:]] for row in rows)
-    return format_table(header, escaped, markdown=True)
+    return format_table(list(map(_plain, header)), escaped, markdown=True)
 
 
 def _plain(text: str) -> str:
     """`text`, with nothing that Markdown or a terminal would act on."""
-    return re.sub(r"([\\`*_\[\]<>|&!~$])", r"\\\1", printable(text))
-
-
-def _discovery_curves(arms: Sequence[Arm]) -> bytes:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
-    goals, covered = figure.subplots(1, 2)
-    trained = [arm for arm in arms if not np.isnan(arm.column("solved")).any()]
-    for arm in trained:
-        arrivals = np.concatenate([run.columns["steps_to_goal"] for run in arm.runs])
-        clock = np.unique(np.nan_to_num(np.append(arrivals, [1, arm.steps]), nan=arm.steps))
-        reached = 100 * np.searchsorted(np.sort(arrivals), clock, "right") / len(arrivals)
-        goals.step(clock, reached, where="post")
-        curve = np.mean([run.curves for run in arm.runs], axis=(0, 1))
-        marks = np.linspace(0, arm.steps, CURVE_POINTS + 1)
-        covered.plot(marks, 100 * np.append(0, curve))
-    longest = max((arm.steps for arm in trained), default=10)
-    goals.set(xscale="log", xlim=(max(longest / 1e4, 0.5), longest))
-    for axes, title in (goals, "Worlds with the goal reached"), (covered, "Free cells stood on"):
-        axes.set(title=title, xlabel="steps in each world", ylabel="%", ylim=(0, 101))
-        axes.grid(alpha=0.3)
-    if trained:
-        # The space keeps Matplotlib from hiding a name that begins with an underscore.
-        names = [f" {printable(arm.label)}".replace("$", r"\$") for arm in trained]
-        figure.legend(covered.lines, names, loc="outside right upper")
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    return picture.getvalue()
+    # An underscore inside a word marks nothing.
+    return re.sub(r"([\\`*\[\]<>|&!~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", printable(text))

@@ -16,12 +16,11 @@ from topojax.io.croissant import table_beside, write_described_csv
 from topojax.io.files import StrPath
 from topojax.io.sheets import Line, read_sheet
 from topojax.io.tabular import write_csv
-from topojax.suite.catalogue import NAMESPACES, SPLITS, Order, orders_of, unit_name
+from topojax.suite.catalogue import NAMES, Order, orders_of, unit_name
 from topojax.worlds import registry
 from topojax.worlds.recipe import CONFIG_FIELDS, IDS, MAX_SEED, Recipe, resolve
 from topojax.worlds.world import World
 
-_NAMES = (*SPLITS, *(f"{namespace}/{name}" for namespace in NAMESPACES for name in SPLITS))
 _FIELDS = ("size", "placement_jitter")
 _FIXED = {*CONFIG_FIELDS} - {*_FIELDS}  # by the id
 _LABELS = ("split", "unit", "aliases", "slice", "family")
@@ -135,7 +134,7 @@ def load_split(name_or_csv: StrPath) -> Split:
     """
     if not isinstance(name_or_csv, str | os.PathLike):
         raise ValueError(f"a split is a name or the path of a CSV, got {name_or_csv!r:.80}")
-    if isinstance(name_or_csv, str) and name_or_csv in _NAMES:
+    if isinstance(name_or_csv, str) and name_or_csv in NAMES:
         split = _built(name_or_csv, orders_of(name_or_csv))
         for row in split.rows:
             row["split"] = re.split("[/-]", name_or_csv)[-1]
@@ -145,7 +144,7 @@ def load_split(name_or_csv: StrPath) -> Split:
         return _from_csv(path)
     if path.suffix or path.is_dir():
         raise ValueError(f"there is no split file {str(path)!r}")
-    raise ValueError(f"{checks.unknown('split', str(path), _NAMES)} (or give the path of a CSV)")
+    raise ValueError(f"{checks.unknown('split', str(path), NAMES)} (or give the path of a CSV)")
 
 
 def as_split(worlds: Split | Bank | Source | Sequence[Source]) -> Split:
@@ -162,7 +161,7 @@ def as_split(worlds: Split | Bank | Source | Sequence[Source]) -> Split:
     if not isinstance(worlds, str | os.PathLike):
         return split_of_bank("worlds", build_bank(worlds))
     name, path = os.fspath(worlds), Path(worlds)
-    if name not in _NAMES and path.is_file():
+    if name not in NAMES and path.is_file():
         with path.open("rb") as stream:
             if stream.read(1) == b"\x89":  # how a bank's file begins, and no text
                 return split_of_bank(path.stem, load_bank(path))

@@ -1,0 +1,94 @@
+"""Reading training runs back as learning curves, for a report."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from topojax.io.schema import SchemaError, convert, read_json
+from topojax.io.sheets import read_sheet
+from topojax.runs.folder import MAX_SETTINGS_BYTES
+from topojax.runs.guard import differences
+from topojax.runs.logs import HELDOUT, METRICS
+
+_FILES = {"Training": METRICS, "Held-out": HELDOUT}
+_SCORES = ("success", "return", "length")
+SCORES = [f"{source} {score}" for source in _FILES for score in _SCORES]
+
+
+class _Summary(msgspec.Struct):
+    """What a report reads of `summary.json`, which an unfinished run lacks."""
+
+    sweep: list[str] = []
+    settings: dict[str, object] = {}
+    steps: int = 0
+    runs: list[dict[str, float | None]] = []
+
+
+@dataclasses.dataclass
+class Training:
+    """The seeds of one arm of a sweep, or of runs that differ only in their seeds."""
+
+    label: str
+    swept: list[str]
+    settings: dict[str, object]
+    seeds: dict[int, dict[str, dict[int, float]]]  # seed, one of SCORES, step: the figure
+    steps: int = 0
+
+    def curve(self, score: str) -> tuple[np.ndarray, np.ndarray]:
+        """The steps at which every seed has the score, and a `(seeds, steps)` table of it."""
+        curves = [scores.get(score, {}) for scores in self.seeds.values()]
+        steps = sorted(set.intersection(*map(set, curves)))
+        return np.array(steps), np.array([[curve[step] for step in steps] for curve in curves])
+
+
+def read_trainings(folders: Sequence[Path]) -> list[Training]:
+    """The arms of these runs. One that takes in the seeds of later folders keeps its own label."""
+    arms: list[Training] = []
+    for folder in dict.fromkeys(folder.resolve() for folder in folders):
+        for new in _arms_in(folder):
+            for arm in arms:
+                alike = not differences(arm.settings, new.settings, ("seed", "runs"))
+                if alike and arm.seeds.keys().isdisjoint(new.seeds):
+                    arm.seeds |= new.seeds
+                    break
+            else:
+                new.label += f" #{len(arms) + 1}" * any(arm.label == new.label for arm in arms)
+                arms.append(new)
+    return arms
+
+
+def _arms_in(folder: Path) -> list[Training]:
+    summary, path = _Summary(), folder / "summary.json"
+    if path.is_file():
+        try:
+            summary = convert(read_json(path, "a run's summary", MAX_SETTINGS_BYTES), _Summary)
+        except SchemaError as error:
+            raise ValueError(f"{path} is damaged, or is not a TopoJAX run's: {error}") from None
+    # The settings of a run that was made from Python do not say which worlds it had.
+    settings = summary.settings if "ids" in summary.settings else {"folder": folder}
+    arms: dict[str, Training] = {}
+    for source, name in _FILES.items():
+        file, seen = folder / name, set()
+        for line in read_sheet(file, ("step", "seed", *summary.sweep)) if file.is_file() else ():
+            swept = {field: line.reals(field)[0] for field in summary.sweep}
+            label = ", ".join([folder.name, *(f"{k}={v:g}" for k, v in swept.items())])
+            step, seed = line.whole("step"), line.whole("seed")
+            if (label, step, seed) in seen:
+                raise line.error(f"seed {seed} has step {step} twice; a sweep must be finished")
+            seen.add((label, step, seed))
+            arm = arms.setdefault(label, Training(label, summary.sweep, settings | swept, {}))
+            scores, arm.steps = arm.seeds.setdefault(seed, {}), max(arm.steps, step)
+            for score in filter(line.cells.__contains__, _SCORES):
+                if math.isfinite(figure := line.reals(score)[0]):
+                    scores.setdefault(f"{source} {score}", {})[step] = figure
+    if not (file.is_file() or summary.sweep):  # it has only the score at its end
+        for run, score in itertools.product(summary.runs, _SCORES):
+            if (last := run.get(f"heldout_{score}")) is not None:
+                scores = arms[folder.name].seeds.setdefault(int(run.get("seed") or 0), {})
+                scores[f"Held-out {score}"] = {summary.steps: last}
+    return list(arms.values())
