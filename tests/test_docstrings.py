@@ -18,7 +18,6 @@ from topojax.tasks.retina.env import Retina
 from topojax.tasks.robot_cube.env import RobotCube
 from topojax.wrappers.gymnax import GymnaxEnv, GymnaxParams
 from topojax.wrappers.jaxued import Underspecified
-from topojax_gym_bridge.topogym import modules
 from topojax_gym_bridge.vector import BridgeVectorEnv
 
 # Public calls return these, though no `__all__` names them.
@@ -38,8 +37,7 @@ def exported():
     names = ["topojax", "topojax_gym_bridge"]
     for package in topojax, bridge:
         names += [m.name for m in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
-    refused = {"benchmarks", "rendering.tiles_hd"}  # topogym's own
-    names += [f"topojax_gym_bridge.{path}" for path in modules.MODULES - refused]
+    names.remove("topojax_gym_bridge.benchmarks")  # topogym's own
     found = map(importlib.import_module, names)
     values = (getattr(module, name) for module in found for name in getattr(module, "__all__", ()))
     return {value for value in values if callable(value) and is_ours(value)}

@@ -20,7 +20,7 @@ from topojax.worlds.config import Config
 from topojax.worlds.recipe import IDS
 from topojax_gym_bridge.device import checked_device, find_device
 from topojax_gym_bridge.pure import Placed, PureEnv, PureVectorEnv
-from topojax_gym_bridge.registration import OwnId, argument_of, spec_of
+from topojax_gym_bridge.registration import OwnId, spec_of
 from topojax_gym_bridge.specs import KeepsSpec
 from topojax_gym_bridge.topogym.envs import TopoGrid2DEnv, gridworld
 from topojax_gym_bridge.topogym.procedural import ProceduralVectorEnv
@@ -31,7 +31,7 @@ from topojax_gym_bridge.vector import VectorOptions
 _NO_PARAMS = object()
 
 
-def make(id: object, params: PyTree = _NO_PARAMS, **kwargs: object) -> gymnasium.Env:
+def make(id: object, params: object = _NO_PARAMS, **kwargs: object) -> gymnasium.Env:
     """Make one Gymnasium environment, without wrappers.
 
     Args:
@@ -44,25 +44,24 @@ def make(id: object, params: PyTree = _NO_PARAMS, **kwargs: object) -> gymnasium
     Returns:
         An environment that returns NumPy arrays and never resets itself.
     """
-    source, env = _source(id, params), None
+    source = _source(id, params)
     if isinstance(source, Bank):
         raise ValueError("one environment plays one world: pass bank.world(i), or use make_vec")
     if _is_pure(source):
-        env = PureEnv(*_placed(source, kwargs), source if isinstance(source, str) else "TopoJAX")
+        title = source if isinstance(source, str) else "TopoJAX"
+        env: gymnasium.Env = PureEnv(*_placed(source, kwargs), title)
     else:
-        settings = read_settings(source, kwargs)
-        if "demonstration" in kwargs:  # it may have been an iterator
-            kwargs["demonstration"] = settings.demonstration
-    made = env or gridworld(settings)
-    made.spec = _spec(source, kwargs)
-    return made
+        kwargs |= _listed(kwargs)
+        env = gridworld(read_settings(source, kwargs))
+    env.spec = _spec(source, kwargs)
+    return env
 
 
 def make_vec(
     id: object,
     num_envs: int = 1,
     *,
-    params: PyTree = _NO_PARAMS,
+    params: object = _NO_PARAMS,
     seeds: Iterable[int] | None = None,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     max_episode_steps: int | None = None,
@@ -113,13 +112,8 @@ def make_registered(source: object, **kwargs: object) -> gymnasium.Env:
         As `make`.
     """
     source, listed = _source_in_spec(source), _listed(kwargs)
-    options, limit = kwargs | listed, argument_of(gymnasium.make, "max_episode_steps")
-    if _has_max_steps(source):
-        # When Gymnasium makes a spec again, it passes on its keywords but not its time limit.
-        recorded = options.pop("max_episode_steps", None)
-        limit = recorded if limit in (None, -1) else limit
-        listed |= {} if limit is None else {"max_episode_steps": limit}
-    env = make(source, **_limited(source, options, limit))
+    limit = kwargs.pop("max_episode_steps", None)  # a saved spec may have it among its keywords
+    env = make(source, **_limited(source, kwargs | listed, limit))
     cast(KeepsSpec, env)._arguments = listed
     return env
 
@@ -128,7 +122,7 @@ def make_registered(source: object, **kwargs: object) -> gymnasium.Env:
 vars(make_registered)["metadata"] = TopoGrid2DEnv.metadata
 
 
-def make_vec_registered(source: object, **kwargs: PyTree) -> VectorEnv:
+def make_vec_registered(source: object, **kwargs: object) -> VectorEnv:
     """The vector entry point of Gymnasium's registry.
 
     Args:
@@ -139,7 +133,7 @@ def make_vec_registered(source: object, **kwargs: PyTree) -> VectorEnv:
         As `make_vec`.
     """
     listed = _listed(kwargs)
-    envs = make_vec(_source_in_spec(source), **kwargs | listed)
+    envs = make_vec(_source_in_spec(source), **kwargs | listed)  # type: ignore[arg-type]
     cast(KeepsSpec, envs)._arguments = listed
     return envs
 
@@ -150,13 +144,13 @@ def _source_in_spec(source: object) -> object:
     return source.registration if isinstance(source, OwnId) else source
 
 
-def _listed(kwargs: Mapping[str, object]) -> dict[str, PyTree]:
+def _listed(kwargs: Mapping[str, object]) -> dict[str, object]:
     """The iterators among the arguments, as lists, which a spec can use again."""
     given = {name: kwargs.get(name) for name in ("seeds", "demonstration")}
     return {name: list(value) for name, value in given.items() if isinstance(value, Iterator)}
 
 
-def _source(id: object, params: PyTree) -> object:
+def _source(id: object, params: object) -> object:
     """`id`, or the pair of an environment and its params."""
     if hasattr(id, "step") != (params is not _NO_PARAMS):
         raise ValueError(
@@ -177,10 +171,8 @@ def _is_pure(source: object) -> bool:
 def _placed(source: PyTree, kwargs: dict[str, object]) -> tuple[Placed, object]:
     """The environment on its device, and the render mode."""
     options = dict(kwargs)
-    render_mode, device = (
-        options.pop("render_mode", None),
-        checked_device(options.pop("device", "cpu")),
-    )
+    render_mode = options.pop("render_mode", None)
+    device = checked_device(options.pop("device", "cpu"))
     if "autoreset" in options:
         raise ValueError("autoreset is an option of topojax.make, not of the bridge")
     if _is_pair(source) and options:
@@ -191,15 +183,9 @@ def _placed(source: PyTree, kwargs: dict[str, object]) -> tuple[Placed, object]:
 
 
 def _limited(source: object, kwargs: dict[str, object], limit: object) -> dict[str, object]:
-    """Gymnasium's time limit replaces that of an id that has the option `max_steps`."""
-    if limit in (None, -1) or not _has_max_steps(source):
-        return kwargs
-    return {"max_steps": limit} | kwargs
-
-
-def _has_max_steps(source: object) -> bool:
-    found = registration(source)
-    return found is not None and "max_steps" in found.options()[0]
+    """A time limit replaces that of an id that has the option `max_steps`."""
+    found = None if limit in (None, -1) else registration(source)
+    return {"max_steps": limit} | kwargs if found and "max_steps" in found.options()[0] else kwargs
 
 
 def _bank(settings: Settings, seeds: Iterable[int] | None, has_seed: bool, lanes: int) -> Bank:

@@ -1,8 +1,6 @@
 """Our ids in Gymnasium's registry."""
 
 import importlib.util
-import inspect
-from collections.abc import Callable
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -13,41 +11,6 @@ from topojax.worlds.registry import IDS
 
 ENTRY_POINT = "topojax_gym_bridge.making:make_registered"
 _VECTOR_ENTRY_POINT = "topojax_gym_bridge.making:make_vec_registered"
-_LANE_KEYWORDS = {"seeds", "autoreset_mode", "device"}  # that TopoGym lacks
-
-
-def argument_of(function: Callable[..., object], name: str) -> object:
-    """The local `name` of the nearest running call of `function`, or None.
-
-    Gymnasium acts on some arguments of `make` and `make_vec` without passing them on.
-    """
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not function.__code__:
-        frame = frame.f_back
-    return frame and frame.f_locals.get(name)
-
-
-class _Spec(EnvSpec):
-    """Its vector entry point stands aside where `gymnasium.make_vec` needs separate environments.
-
-    Those are wrappers and `vector_kwargs`; and a call written for TopoGym, which has no such entry.
-    """
-
-    @property
-    def vector_entry_point(self) -> str | None:
-        def given(name: str) -> object:
-            return argument_of(gymnasium.make_vec, name)
-
-        keywords = given("env_spec_kwargs")
-        if not isinstance(keywords, dict) or given("vectorization_mode") is not None:
-            return _VECTOR_ENTRY_POINT
-        unchanged = self.namespace == "TopoGym" and not _LANE_KEYWORDS & keywords.keys()
-        separate = unchanged or given("wrappers") or given("vector_kwargs")
-        return None if separate else _VECTOR_ENTRY_POINT
-
-    @vector_entry_point.setter
-    def vector_entry_point(self, value: object) -> None:
-        pass
 
 
 class OwnId(str):
@@ -63,11 +26,15 @@ class OwnId(str):
 
 
 def spec_of(env_id: str) -> EnvSpec:
-    """The spec from which Gymnasium makes this environment, which enforces the order itself."""
+    """The spec from which Gymnasium makes this environment, which enforces the order itself.
+
+    Like TopoGym's own, a `TopoGym/` id gives `gymnasium.make_vec` separate environments.
+    """
     found = next((each for each in registry.registrations() if each.id == env_id), None)
-    return _Spec(
+    return EnvSpec(
         env_id,
         entry_point=ENTRY_POINT,
+        vector_entry_point=None if env_id.startswith("TopoGym/") else _VECTOR_ENTRY_POINT,
         order_enforce=False,
         kwargs={"source": OwnId.of(found) if found and not found.built_in else env_id},
     )

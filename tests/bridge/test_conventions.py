@@ -1,5 +1,6 @@
 """What works on Gymnasium's CartPole works on ours."""
 
+import functools
 import time
 from unittest import mock
 
@@ -67,8 +68,7 @@ class TestEveryId:
         assert first_ending(gymnasium.make_vec(spec, 4)) == limit
 
     def test_make_vec_takes_wrappers_and_vector_kwargs(self, env_id, options):
-        # CartPole has a vector entry point too, and must be told to pass it by.
-        options = options | ({"vectorization_mode": "sync"} if env_id == "CartPole-v1" else {})
+        options = options | {"vectorization_mode": "sync"}  # past the vector entry point
         paid = [lambda env: wrappers.TransformReward(env, lambda _: 7.0)]
         envs = gymnasium.make_vec(env_id, 2, wrappers=paid, **options)
         envs.reset(seed=0)
@@ -144,14 +144,17 @@ def test_procedural_lanes_have_a_new_layout_at_every_seeded_reset(namespace, top
 def test_under_topogyms_ids_unchanged_code_gets_separate_environments(topogym_ids):
     envs = gymnasium.make_vec("TopoGym/Maze-50-v0", 2, **SMALL)
     assert isinstance(envs, SyncVectorEnv) and envs.envs[1].unwrapped.cfg.size == 15
-    assert len(gymnasium.make_vec("TopoGym/Maze-50-v0", 4, seeds=range(3), **SMALL).bank) == 3
+    assert len(bridge.make_vec("TopoGym/Maze-50-v0", 4, seeds=range(3), **SMALL).bank) == 3
+    with pytest.raises(ValueError, match=r"pass it to topojax_gym_bridge\.make_vec"):
+        gymnasium.make_vec("TopoGym/Maze-50-v0", 4, seeds=range(3), **SMALL)
 
 
-def test_gymnasiums_time_limit_replaces_a_companions_own():
-    options = {"observation": "state", "max_episode_steps": 200}
-    assert first_ending(gymnasium.make(POINT_MASS, observation="state")) == 100
-    assert first_ending(gymnasium.make(POINT_MASS, **options)) == 200
-    assert first_ending(gymnasium.make_vec(POINT_MASS, 4, **options)) == 200
+def test_a_companions_episodes_are_lengthened_by_max_steps_or_by_the_limit_of_lanes():
+    make = functools.partial(gymnasium.make, POINT_MASS, observation="state")
+    assert first_ending(make()) == first_ending(make(max_episode_steps=200)) == 100
+    assert first_ending(make(max_steps=200)) == 200
+    lanes = gymnasium.make_vec(POINT_MASS, 4, observation="state", max_episode_steps=200)
+    assert first_ending(lanes) == 200
 
 
 def test_frames_of_worlds_of_different_sizes_have_one_shape():

@@ -120,6 +120,26 @@ def test_wrappers_shape_the_observations_and_rewards():
     assert env.render() == "#####\n#··@#\n#####"
 
 
+class Misplacing(topojax.Mechanic):
+    """Its second step sends the agent into a wall."""
+
+    may_teleport = True
+
+    def step(self, lane, move):
+        return topojax.Effect(position=jnp.array([0, 0]), teleport=lane.state.steps == 2)
+
+
+@pytest.mark.parametrize("pure", [False, True])
+def test_a_mechanics_bad_value_shows_as_invalid_input(pure):
+    options = {"actions": "fourway", "mechanics": [Misplacing()]}
+    source, options = (topojax.make(CORRIDOR, **options), {}) if pure else (CORRIDOR, options)
+    env, envs = bridge.make(source, **options), bridge.make_vec(source, 2, **options)
+    assert not env.reset()[1]["invalid_input"] and not envs.reset()[1]["invalid_input"].any()
+    for expected in False, True, False:
+        assert env.step(0)[-1]["invalid_input"] is expected
+        assert envs.step([0, 0])[-1]["invalid_input"].tolist() == [expected] * 2
+
+
 def test_pixel_observations_are_those_of_the_pure_environment():
     options = {"actions": "fourway", "obs_mode": "rgb", "tile": 4, "view_radius": 1}
     pure, params = topojax.make(CORRIDOR, **options)

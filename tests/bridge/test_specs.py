@@ -1,5 +1,6 @@
 """An environment's spec makes the same environment again, also by way of JSON."""
 
+import dataclasses
 import pickle
 
 import gymnasium
@@ -38,13 +39,30 @@ def assert_made_alike(env, other):
 
 
 def test_a_time_limit_above_a_companions_own_survives_the_spec():
-    env = gymnasium.make(POINT_MASS, observation="state", max_episode_steps=200)
+    env = gymnasium.make(POINT_MASS, observation="state", max_steps=200)
     for spec in env.spec, through_json(env.spec), env.unwrapped.spec:
         assert first_ending(gymnasium.make(gymnasium.make(spec).spec)) == 200
-    for limit in 50, 250:
-        again = gymnasium.make(env.spec, max_episode_steps=limit)
+    for name, limit in ("max_episode_steps", 50), ("max_steps", 250):
+        again = gymnasium.make(env.spec, **{name: limit})
         assert first_ending(again) == first_ending(gymnasium.make(again.spec)) == limit
     assert first_ending(gymnasium.make_vec(env.spec, 2, vectorization_mode="sync")) == 200
+
+
+def test_a_saved_spec_with_a_time_limit_among_its_keywords_keeps_it():
+    kwargs = {"source": POINT_MASS, "observation": "state", "max_episode_steps": 200}
+    saved = dataclasses.replace(gymnasium.spec(POINT_MASS), kwargs=kwargs, max_episode_steps=200)
+    assert first_ending(gymnasium.make(through_json(saved))) == 200
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, bridge.make])
+def test_settings_that_are_assigned_later_are_in_the_spec(make):
+    env = make(MAZE, size=15)
+    settings = {"p_slip": 0.25, "teleport": True, "demonstration": {(1, 1)}, "reveal_hidden": True}
+    for name, value in settings.items():
+        env.set_wrapper_attr(name, value)
+    again = gymnasium.make(through_json(env.spec)).unwrapped
+    assert {name: getattr(again, name) for name in settings} == settings
+    assert "p_slip" not in gymnasium.spec(MAZE).kwargs
 
 
 @pytest.mark.parametrize(

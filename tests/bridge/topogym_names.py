@@ -357,7 +357,7 @@ def plain(value):
         }
     if kind == "VisitedComplex":
         return value.backend, sorted(value.points)
-    if kind == "ChainComplex":
+    if kind.endswith("ChainComplex"):
         return list(map(len, value.cells)), value.betti()
     if kind == "Spec2D":  # ours holds the size as a pair
         names = [field.name for field in dataclasses.fields(topogym.TopoGenConfig2D)]

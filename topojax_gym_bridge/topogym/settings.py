@@ -81,6 +81,8 @@ def read_settings(source: object, given: Mapping[str, object]) -> Settings:
             raise ValueError(
                 f"{name} is an option of topojax.make, not of the bridge; leave it out"
             )
+        if name in ("seeds", "autoreset_mode"):
+            raise ValueError(f"{name} is for lanes; pass it to topojax_gym_bridge.make_vec")
         if name not in (*OPTION_NAMES, *CONFIG_FIELDS, *_LAYER_OFF):
             allowed = [k for k in (*_OWN, *OPTION_NAMES, *CONFIG_FIELDS) if k not in _LANES_ONLY]
             raise ValueError(checks.unknown("option", name, allowed))

@@ -1,0 +1,34 @@
+from . import benchmarks as benchmarks
+from . import complexes as complexes
+from . import core as core
+from . import curvature as curvature
+from . import envs as envs
+from . import generation as generation
+from . import registry as registry
+from . import rendering as rendering
+from . import spec as spec
+from . import stats as stats
+from . import tda as tda
+from .making import make as make
+from .making import make_vec as make_vec
+from .registration import register_topogym_ids as register_topogym_ids
+from .topogym.config import TopoGenConfig2D as TopoGenConfig2D
+from .topogym.constants import EGOCENTRIC_ACTION_NAMES as EGOCENTRIC_ACTION_NAMES
+from .topogym.constants import FORWARD as FORWARD
+from .topogym.constants import FOURWAY_ACTION_NAMES as FOURWAY_ACTION_NAMES
+from .topogym.constants import MOVE_DOWN as MOVE_DOWN
+from .topogym.constants import MOVE_LEFT as MOVE_LEFT
+from .topogym.constants import MOVE_RIGHT as MOVE_RIGHT
+from .topogym.constants import MOVE_UP as MOVE_UP
+from .topogym.constants import OBS_CODE_COUNT as OBS_CODE_COUNT
+from .topogym.constants import OBS_MAX as OBS_MAX
+from .topogym.constants import TURN_LEFT as TURN_LEFT
+from .topogym.constants import TURN_RIGHT as TURN_RIGHT
+from .topogym.constants import ActionMode as ActionMode
+from .topogym.constants import EgocentricAction as EgocentricAction
+from .topogym.constants import FourwayAction as FourwayAction
+from .topogym.metadata import BettiNumbers as BettiNumbers
+from .topogym.metadata import HomologyStats as HomologyStats
+from .topogym.metadata import TopologyMetadata as TopologyMetadata
+
+__version__: str

@@ -1,0 +1,4 @@
+"""TopoGym's `curvature`, over TopoJAX."""
+
+from topojax_gym_bridge.topogym.graphs import *
+from topojax_gym_bridge.topogym.left_out import __getattr__

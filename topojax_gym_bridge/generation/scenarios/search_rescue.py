@@ -1,0 +1,1 @@
+from topojax_gym_bridge.generation import *

@@ -1,0 +1,1 @@
+from topojax_gym_bridge.topogym.left_out import __getattr__

@@ -1,0 +1,3 @@
+"""TopoGym's `stats`, over TopoJAX."""
+
+from topojax.stats import *
