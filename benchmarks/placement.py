@@ -39,7 +39,7 @@ def familiar_goals() -> dict[str, int]:
             split.select(k for k, row in enumerate(split.rows) if row["unit"] == unit)
             for split in (train, test)
         )
-        fresh = fresh_worlds(known.rows, Guided().fresh, tested.bank.worlds)
+        fresh = fresh_worlds(known, Guided().fresh, tested.bank.worlds)
         goals = np.array([world.goal for world in (*known.bank.worlds, *fresh)])
         near += [np.abs(goals - w.goal).max(axis=1).min() <= NEAR for w in tested.bank.worlds]
     return {"test_worlds": len(near), "near_a_training_goal": int(sum(near))}

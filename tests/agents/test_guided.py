@@ -46,7 +46,7 @@ def empty(base, side=8):
     return World.from_text("\n".join(["@" + "." * (side - 1), *["." * side] * (side - 1)]), base)
 
 
-def test_the_agent_works_out_its_heading_on_every_surface_and_the_loops_of_its_trail():
+def test_the_agent_works_out_its_heading_on_every_surface_and_the_loops_of_its_path():
     bank = topojax.Bank(empty(base) for base in ("square", "mobius", "klein", "torus"))
     env, params = topojax.make(bank, goal=False, max_steps=10**4, track_betti=True)
     state, summary, ts = wander(WithEpisodicMemory(env), params)
@@ -124,12 +124,12 @@ def test_guided_transfer_learns_resumes_and_leaves_a_policy(tmp_path):
 
 def test_fresh_worlds_are_twins_of_the_train_units_and_never_a_withheld_layout(tmp_path):
     (tmp_path / "a.csv").write_text("template_id,seed,size\nTopoJAX/Maze-50-v0,1,9\n")
-    rows = load_split(tmp_path / "a.csv").rows
-    worlds = stages.fresh_worlds(rows, 3, ())
+    split = load_split(tmp_path / "a.csv")
+    worlds = stages.fresh_worlds(split, 3, ())
     assert [(w.size, w.facts["layout_seed"]) for w in worlds] == [
         ((9, 9), 10_000 + k) for k in range(3)
     ]
-    assert len(stages.fresh_worlds(rows, 3, worlds[:1])) == 2
+    assert len(stages.fresh_worlds(split, 3, worlds[:1])) == 2
 
 
 def test_only_consecutive_episodes_let_a_map_and_an_archive_last(tmp_path):

@@ -10,7 +10,8 @@ import pytest
 
 from topojax.agents.explorers import Frontier
 from topojax.evaluation import world_run
-from topojax.evaluation.runner import Runner, benchmark_env
+from topojax.evaluation.protocols import compile_worlds
+from topojax.evaluation.runner import Runner
 from topojax.throughput import check
 from topojax.throughput.modes import MODES, sample_world
 
@@ -61,7 +62,7 @@ def test_no_step_makes_the_host_wait_in_a_loop(mode):
 
 
 def test_frontier_waits_only_in_a_step_that_plans():
-    env, params = benchmark_env(sample_world("plain"))
+    env, params = compile_worlds(sample_world("plain"))
     runner, key = Runner(Frontier(), env), jax.random.key(0)
     run = jax.eval_shape(lambda params: world_run.begin(runner, key, jnp.int32(0), params), params)
     for platform in "cuda", "tpu":

@@ -14,8 +14,7 @@ from topojax.agents import Guided, PPOConfig, load_policy
 from topojax.agents.explorers import Learner
 from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
-from topojax.suite import explore, report, transfer
-from topojax.suite.eval_command import Where, evaluate_and_report
+from topojax.suite import explore, report, score, transfer
 from topojax.training import train
 from topojax.wrappers import CountBonus
 
@@ -27,6 +26,12 @@ REPLAY = SECOND / "train-replay"
 
 def table(path):
     return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def assert_has_table(found, released, but=()):
+    """It has the release's columns, and may have more."""
+    wanted = [{k: v for k, v in row.items() if k not in but} for row in table(released)]
+    assert [{column: row[column] for column in wanted[0]} for row in table(found)] == wanted
 
 
 def resume(run, out):
@@ -71,7 +76,7 @@ def test_a_run_with_a_curriculum_resumes_with_its_history_and_its_stored_levels(
 def test_an_exploration_ends_with_the_results_of_the_release(name, tmp_path):
     out = shutil.copytree(RELEASE / name, tmp_path / name)
     explore("go-explore", SPLIT, steps=3000, out=out, eval_episodes=4)
-    assert table(out / "results.csv") == table(RELEASE / "explore-finished/results.csv")
+    assert_has_table(out / "results.csv", RELEASE / "explore-finished/results.csv")
 
 
 @pytest.mark.parametrize("name", ["transfer-half", "transfer-finished"])
@@ -82,7 +87,7 @@ def test_a_transfer_ends_with_the_results_of_the_release(name, tmp_path):
         learner, steps=400, group="all", out=out, eval_episodes=4, **dict.fromkeys(splits, SPLIT)
     )
     for file in "results.csv", "validation.csv":
-        assert table(out / file) == table(RELEASE / "transfer-finished" / file)
+        assert_has_table(out / file, RELEASE / "transfer-finished" / file)
 
 
 def test_finished_runs_are_reported():
@@ -112,7 +117,8 @@ def test_a_guided_transfer_ends_with_the_policy_of_the_release(tmp_path):
     splits = {name: SECOND / f"{name}.csv" for name in ("train", "val", "test")}
     guided, finished = Guided(width=4, depth=1, fresh=1), SECOND / "transfer-guided-finished"
     transfer(guided, steps=40_960, group="all", eval_episodes=4, out=out, **splits)
-    assert table(out / "results.csv") == table(finished / "results.csv")
+    # The release drew other episodes for a guided policy.
+    assert_has_table(out / "results.csv", finished / "results.csv", but=["frozen_coverage"])
     assert table(out / "validation.csv")[:5] == table(finished / "validation.csv")[:5]
     chex.assert_trees_all_close(load_policy(out).weights, load_policy(finished).weights, atol=1e-4)
 
@@ -120,10 +126,9 @@ def test_a_guided_transfer_ends_with_the_policy_of_the_release(tmp_path):
 def test_an_eval_is_repeated_with_the_files_of_the_release(tmp_path):
     out = shutil.copytree(SECOND / "eval", tmp_path / "run")
     assert "pretrained" in report([out])
-    where = Where([], None, str(SECOND / "test.csv"), None, {})
-    evaluate_and_report("pretrained", where, 4, out, True, "independent", 0, 0)
+    score("pretrained", SECOND / "test.csv", episodes=4, out=out, record=True)
     for file in "results.csv", "families.csv":
-        assert table(out / file) == table(SECOND / "eval" / file)
+        assert_has_table(out / file, SECOND / "eval" / file)
     with np.load(out / "episodes.npz") as now, np.load(SECOND / "eval/episodes.npz") as then:
         np.testing.assert_equal(dict(now), dict(then))
 

@@ -17,8 +17,7 @@ from tests.suite.drawn import room, split_of
 from topojax.agents import PPOConfig
 from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
-from topojax.suite import explore, report
-from topojax.suite.eval_command import Where, evaluate_and_report
+from topojax.suite import explore, report, score
 from topojax.training import train
 from topojax.training.run import RunOptions
 
@@ -267,8 +266,5 @@ def test_eval_refuses_a_bank_that_was_rebuilt_since_training(tmp_path):
     topojax.Bank(worlds[:6]).save(tmp_path / "a.bank")
     train_and_report({"bank": tmp_path / "a.bank", **SMALL}, tmp_path / "run")
     topojax.Bank(worlds).save(tmp_path / "a.bank")
-    anywhere = Where([], None, None, None, {})
     with pytest.raises(ValueError, match=r"a\.bank have changed since this run was trained"):
-        evaluate_and_report(
-            str(tmp_path / "run"), anywhere, 1, tmp_path / "eval", False, "independent", 0, 0
-        )
+        score(tmp_path / "run", None)

@@ -16,10 +16,11 @@ import pytest
 from tests.suite.drawn import drawn, room, split_of
 from topojax.agents.explorers import Method
 from topojax.evaluation import world_run
-from topojax.evaluation.runner import Runner, benchmark_env
+from topojax.evaluation.protocols import compile_worlds
+from topojax.evaluation.runner import Runner
 from topojax.runs.folder import Parts
 from topojax.suite import exploration, explore
-from topojax.suite.exploration import Outcome
+from topojax.suite.exploration import load_outcome
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 WALLED = "@..#... ...#... ...#... ####... ....... ....... ......G"
@@ -124,7 +125,7 @@ def test_a_method_cannot_tell_apart_worlds_that_differ_only_out_of_sight():
     hidden = WALLED.replace("....... ....... ......G", "..G.... .##.O.. .......")
     visible = WALLED.replace("@..#... ...#...", "@..#... .O.#...")
     worlds = [drawn(text, horizon=9) for text in (WALLED, hidden, visible)]
-    env, params = benchmark_env(split_of(worlds).bank)
+    env, params = compile_worlds(split_of(worlds).bank)
     runner, advance = Runner(Hoarder(), env), jax.jit(world_run.advance, static_argnums=0)
     runs = [world_run.begin(runner, jax.random.key(0), np.int32(k), params) for k in range(3)]
     sums = [advance(runner, run, world_run.Budget(500, 50), 500, params)[0].memory for run in runs]
@@ -175,11 +176,11 @@ def test_a_checkpoint_of_format_1_is_read_and_a_damaged_one_is_named(tmp_path):
     path = tmp_path / "progress" / "0.done"
     path.parent.mkdir()
     shutil.copy(FIXTURES / "benchmark_checkpoint_v1.done", path)
-    outcome = parts.load("0.done", Outcome())
+    outcome = load_outcome(parts, 0)
     assert (outcome.steps, outcome.first_goal, outcome.frozen.reward) == (1000, 77, 2.5)
     path.write_bytes(path.read_bytes()[:-3])
     with pytest.raises(ValueError, match=r"0\.done is cut short.*delete that file"):
-        parts.load("0.done", Outcome())
+        load_outcome(parts, 0)
 
 
 @pytest.mark.parametrize(

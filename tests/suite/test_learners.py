@@ -7,7 +7,8 @@ import pytest
 from tests.suite.drawn import room, split_of
 from topojax.agents.explorers import ICM, RND, ICMGoExplore, Learner, Percept, Trajectory
 from topojax.agents.explorers.learner import FEATURES, features
-from topojax.suite import explore, frozen, transfer
+from topojax.evaluation.protocols import Evaluator
+from topojax.suite import explore, transfer
 
 QUICK = Learner(lanes=10, rollout=16, learning_rate=3e-3, discount=0.9)
 
@@ -73,13 +74,14 @@ def test_transfer_learns_on_train_stops_on_val_and_reads_test_once(tmp_path, mon
         "val": rooms("a", (2, 2)),
         "test": rooms("a", (3, 3)),
     }
-    played, jobs = [], frozen.Test.jobs
+    played, batches = [], Evaluator.batches
 
-    def watched(test, bank, keys):
-        played.append(bank.world(0).goal)
-        return jobs(test, bank, keys)
+    def watched(evaluator, *given):
+        found = batches(evaluator, *given)
+        played.extend(evaluator.bank.world(0).goal for _ in found)
+        return found
 
-    monkeypatch.setattr(frozen.Test, "jobs", watched)
+    monkeypatch.setattr(Evaluator, "batches", watched)
     (row,) = transfer(QUICK, steps=25_000, out=tmp_path, **splits)
     assert played == [(2, 2)] * 10 + [(3, 3)]
     assert row["frozen_success"] > 0.5  # random actions succeed about one time in 50

@@ -8,14 +8,10 @@ import jax.numpy as jnp
 
 from topojax.agents.distributions import lane_keys, to_env_action
 from topojax.agents.encoding import codes_in_sight, fields_of
-from topojax.agents.guided.inputs import inputs_spec
-from topojax.agents.guided.network import Navigator
-from topojax.agents.guided.wrappers import WithEpisodicMemory
 from topojax.agents.networks import ActorCritic, Memory
-from topojax.core.autoreset import AutoReset
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec, describe
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Key, Obs, PyTree
 from topojax.core.validation import as_environment
 from topojax.env.environment import Env
 from topojax.worlds.codes import Seen
@@ -36,7 +32,7 @@ class Policy:
     network: ActorCritic = dataclasses.field(metadata={"static": True})
     weights: PyTree
 
-    def prepare(self, env: Environment[PyTree, PyTree]) -> Environment[PyTree, PyTree]:
+    def prepare(self, env: Environment) -> Environment:
         """Check that this policy fits an environment, and add what it needs to act there.
 
         Args:
@@ -44,17 +40,12 @@ class Policy:
                 is refused, with the difference.
 
         Returns:
-            The environment to step, with the same params. For a guided policy it keeps the agent's
-            trail; for any other it is `env`.
+            The environment to step, with the same params. It is `env`, unless the network's module
+            has a method `wrap_environment(env)`. The guided one adds its episodic memory so.
         """
         env = as_environment(env)
-        if getattr(env, "true_hunches", 0):  # a wrapper forwards it from within
-            raise ValueError(
-                "this policy would be flattered by an environment that tells it where the goal is; "
-                "give it the plain one that make returns"
-            )
-        if isinstance(self.network.module, Navigator) and env.observation_spec != inputs_spec():
-            env = AutoReset(WithEpisodicMemory(env)) if env.autoreset else WithEpisodicMemory(env)
+        if wrap := getattr(self.network.module, "wrap_environment", None):
+            env = wrap(env)
         ours, theirs = self.network.action_spec, env.action_spec
         if _shown(ours) != _shown(theirs):
             raise ValueError(
@@ -81,9 +72,7 @@ class Policy:
         """
         return self.network.blank_memory(lanes)
 
-    def act(
-        self, key: Key, memory: Memory, obs: PyTree, done: jax.Array
-    ) -> tuple[Memory, jax.Array]:
+    def act(self, key: Key, memory: Memory, obs: Obs, done: jax.Array) -> tuple[Memory, jax.Array]:
         """Draw an action for each lane.
 
         Args:
@@ -101,7 +90,7 @@ class Policy:
         return memory, to_env_action(sample, network.action_spec)
 
 
-def warn_of_new_codes(policy: Policy, env: Environment[PyTree, PyTree], params: PyTree) -> None:
+def warn_of_new_codes(policy: Policy, env: Environment, params: PyTree) -> None:
     """Warn if the views of `env` can show what `policy` has no input plane for."""
     grid, known = env.unwrapped, policy.network.codes
     if known is None or not isinstance(grid, Env):

@@ -1,10 +1,10 @@
-"""A policy in a checkpoint. Its JSON describes the `network`, and its weights have a first axis
-of runs."""
+"""A policy in a checkpoint: JSON describes its `network`, and its weights have an axis of runs."""
 
+import dataclasses
 import importlib.resources
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import flax.linen as nn
 import jax
@@ -12,11 +12,9 @@ import msgspec
 import numpy as np
 
 from topojax import checks
-from topojax.agents.guided.network import Navigator
 from topojax.agents.networks import ActorCritic
 from topojax.agents.policy import Policy
 from topojax.core.specs import ArraySpec
-from topojax.core.types import PyTree
 from topojax.io.container import FormatError
 from topojax.io.files import StrPath
 from topojax.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
@@ -36,11 +34,6 @@ class _Spec(msgspec.Struct):
         return ArraySpec(**msgspec.structs.asdict(self))
 
 
-class _Guided(msgspec.Struct):
-    inputs: Literal[1]  # the version of what the network reads
-    topology: bool
-
-
 class _Network(msgspec.Struct):
     fields: list[tuple[str, _Spec]]
     action_spec: _Spec
@@ -49,8 +42,10 @@ class _Network(msgspec.Struct):
     recurrent: bool
     codes: tuple[int, ...] | None
     convolutional: bool = False
-    guided: _Guided | None = None
-    module: str | None = None  # the name of a user's class; its code is never stored
+    module: str | None = None  # the name of its class; code is never stored
+    module_home: str | None = None  # the `__module__` of that class
+    module_fields: dict[str, object] | None = None  # None if JSON cannot hold them
+    guided: dict[str, int | bool] | None = None  # format 2 has this in place of those three
 
 
 class _Holder(msgspec.Struct):
@@ -63,8 +58,6 @@ def describe_network(network: ActorCritic) -> object:
     def plain(spec: ArraySpec) -> _Spec:
         return _Spec(spec.shape, spec.dtype.name, spec.low, spec.high, spec.magnitudes)
 
-    module = network.module
-    guided = _Guided(1, module.topology) if isinstance(module, Navigator) else None
     described = _Network(
         [(name, plain(spec)) for name, spec in network.fields],
         plain(network.action_spec),
@@ -73,31 +66,45 @@ def describe_network(network: ActorCritic) -> object:
         network.recurrent,
         network.codes,
         network.convolutional,
-        guided=guided,
-        module=None if guided or module is None else type(module).__name__,
     )
+    if (module := network.module) is not None:
+        described.module, described.module_home = type(module).__name__, type(module).__module__
+        described.module_fields = _plain_fields(module)
     return msgspec.to_builtins(described)
 
 
 def saved_codes(saved: Checkpoint) -> tuple[int, ...] | None:
     """The codes that its network has an input plane for."""
-    return msgspec.convert(saved.meta, _Holder).network.codes
+    return _described(saved).codes
+
+
+def saved_module(saved: Checkpoint) -> nn.Module | None:
+    """Its Flax module, made anew from a class that has been imported. No file imports anything."""
+    found = _described(saved)
+    if found.module is None:
+        return None
+    named = [kind for kind in _subclasses(nn.Module) if kind.__name__ == found.module]
+    # A script's classes were of `__main__` when it ran, and are of its file's name when imported.
+    kinds = [kind for kind in named if kind.__module__ == found.module_home] or [
+        kind for kind in named if not kind.__module__.startswith(("topojax.", "flax."))
+    ]
+    if not kinds or found.module_fields is None:
+        hint = "" if kinds else "import its class (in a command, with --import MODULE), or "
+        raise _needs_network(saved, hint)
+    return kinds[-1](**{name: _frozen(value) for name, value in found.module_fields.items()})
 
 
 def saved_network(saved: Checkpoint, module: nn.Module | None = None) -> ActorCritic:
+    found = _described(saved)
+    if found.module and module is None:
+        if not (found.module_home or "").startswith("topojax."):
+            raise _needs_network(saved)
+        module = saved_module(saved)
     try:
-        found = msgspec.convert(saved.meta, _Holder).network
         fields = tuple((name, spec.built()) for name, spec in found.fields)
         actions = found.action_spec.built()
-    except (msgspec.ValidationError, TypeError) as error:
-        raise FormatError(f"{saved.path} holds no policy, or is damaged ({error})") from error
-    if found.module and module is None:
-        raise ValueError(
-            f"{saved.path} holds the weights of your own network, whose code it cannot keep; call "
-            f"load_policy(path, network={found.module}(...))"
-        )
-    if found.guided:
-        module = Navigator(found.width, found.depth, found.guided.topology)
+    except TypeError as error:
+        raise FormatError(f"{saved.path} is damaged ({error})") from error
     shape = found.width, found.depth, found.recurrent, found.codes, found.convolutional
     return ActorCritic(fields, actions, *shape, module)
 
@@ -140,8 +147,52 @@ def load_policy(path: StrPath, run: int = 0, *, network: nn.Module | None = None
 def policy_in(saved: Checkpoint, network: ActorCritic, run: int) -> Policy:
     runs = next((len(a) for name, a in saved.leaves.items() if name.startswith("weights/")), 1)
     run = checks.integer("run", run, 0, runs - 1)
-    like: PyTree = jax.eval_shape(
+    like = jax.eval_shape(
         lambda: jax.vmap(network.start)(jax.random.split(jax.random.key(0), runs))
     )
     weights = jax.tree.map(lambda leaf: leaf[run], saved.tree(like, "weights/"))
     return Policy(network, jax.device_put(weights))
+
+
+def _described(saved: Checkpoint) -> _Network:
+    try:
+        found = msgspec.convert(saved.meta, _Holder).network
+    except msgspec.ValidationError as error:
+        raise FormatError(f"{saved.path} holds no policy, or is damaged ({error})") from error
+    if found.guided:
+        found.module, found.module_home = "Navigator", "topojax.agents.guided.network"
+        found.module_fields = {"width": found.width, "depth": found.depth}
+        found.module_fields["topology"] = found.guided.get("topology")
+    return found
+
+
+def _needs_network(saved: Checkpoint, hint: str = "") -> ValueError:
+    return ValueError(
+        f"{saved.path} holds the weights of your own network, whose code it cannot keep; {hint}"
+        f"call load_policy(path, network={_described(saved).module}(...))"
+    )
+
+
+def _plain_fields(module: nn.Module) -> dict[str, object] | None:
+    """All that JSON can hold, provided that any others, such as functions, have their defaults."""
+    fields = {}
+    for field in dataclasses.fields(module):
+        if field.name in ("parent", "name") or not field.init:
+            continue
+        value = getattr(module, field.name)
+        parts = value if isinstance(value, tuple | list) else [value]
+        if all(type(part) in (bool, int, float, str, type(None)) for part in parts):
+            fields[field.name] = value
+        elif value is not field.default:
+            return None
+    return fields
+
+
+def _frozen(value: object) -> object:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _subclasses(kind: type[nn.Module]) -> Iterator[type[nn.Module]]:
+    for subclass in kind.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)

@@ -55,7 +55,7 @@ AcceptCodeChange = Annotated[
     ),
 ]
 Protocol = Annotated[
-    str, typer.Option(help="independent episodes, or consecutive ones over which memory lasts.")
+    str, typer.Option(help="independent, consecutive (memory lasts) or search (one long episode).")
 ]
 _CACHE_BYTES = 2**30
 _WORDS = {"true": True, "false": False, "none": None}

@@ -1,7 +1,8 @@
 """`topojax eval`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,10 +14,22 @@ from topojax.cli.arguments import (
     parse_settings,
     use_compilation_cache,
 )
+from topojax.io.printing import format_table
+
+if TYPE_CHECKING:
+    from topojax.suite.entrants import AnyAgent
+
+_COLUMNS = {"worlds": "d", "frozen_solved": ".0f", "frozen_success": ".1%", "frozen_return": ".3f"}
 
 
 def run(
-    policy: Annotated[str, typer.Argument(help="A run's folder or checkpoint, or 'pretrained'.")],
+    policy: Annotated[
+        str,
+        typer.Argument(
+            help="A run's folder or checkpoint; pretrained, optimal, frontier or another built-in; "
+            "or the name of an agent in a module of --import."
+        ),
+    ],
     ids: Annotated[
         list[str] | None,
         typer.Argument(help="Ids or map files.", show_default="the run's held-out worlds"),
@@ -27,7 +40,8 @@ def run(
         str | None, typer.Option(help="The worlds of each id, such as 0-9.", show_default="0")
     ] = None,
     episodes: Annotated[
-        int | None, typer.Option(help="In each world.", show_default="100; 50 if consecutive")
+        int | None,
+        typer.Option(help="In each world.", show_default="100; 50 if consecutive; 1 search"),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The folder to write to.", show_default="runs/eval-N")
@@ -36,15 +50,52 @@ def run(
         bool, typer.Option("--record", help="Also save the episodes as arrays.")
     ] = False,
     protocol: Protocol = "independent",
+    lanes: Annotated[int | None, typer.Option(help="The most episodes at once.")] = None,
     seed: Annotated[int, typer.Option(help="Of the episodes.")] = 0,
     run: Annotated[int, typer.Option(help="Which of the run's seeds, from 0.")] = 0,
     settings: Settings = None,
     imports: Imports = None,
 ) -> None:
-    """Play a trained policy in some worlds: results, a table by family, a GIF and a heat map."""
-    from topojax.suite.eval_command import Where, evaluate_and_report
+    """Play an agent in some worlds: results, a table by family, a GIF and a heat map."""
+    from topojax.bank import load_bank
+    from topojax.evaluation.results import by_family
+    from topojax.runs.folder import RUNS, new_numbered
+    from topojax.suite import load_split, score
+    from topojax.suite.entrants import entrant_of
 
-    given = parse_settings(settings, seed="--seeds or --seed", seeds="--seeds")
-    where = Where(ids or [], bank, split, None if seeds is None else parse_seeds(seeds), given)
+    own = "agent", "worlds", "protocol", "episodes", "lanes", "out", "record"
+    flags = {name: f"--{name}" for name in own} | {"seed": "--seeds or --seed", "seeds": "--seeds"}
+    options = parse_settings(settings, **flags) | ({"seeds": parse_seeds(seeds)} if seeds else {})
+    sources = {"ids": ids, "--bank": bank, "--split": split}
+    if len(given := [name for name, source in sources.items() if source]) > 1:
+        raise ValueError(f"give {given[0]} or {given[1]}, not both")
     use_compilation_cache()
-    print(evaluate_and_report(policy, where, episodes, out, record, protocol, seed, run))
+    entrant = entrant_of(imported_agent(policy, imports), policy, run)
+    worlds = load_split(split) if split else load_bank(bank) if bank else ids or None
+    folder = out or new_numbered(RUNS, "eval-")
+    try:
+        rows = score(entrant, worlds, protocol, episodes, lanes, seed, folder, record, **options)
+    finally:
+        if not (out or any(folder.iterdir())):  # the run was refused
+            folder.rmdir()
+    lines = (
+        [
+            row["family"],
+            *("-" if row[n] is None else format(row[n], f) for n, f in _COLUMNS.items()),
+        ]
+        for row in by_family(rows)
+    )
+    print(format_table(["family", "worlds", "solved", "success", "return"], lines, "<>>>>"))
+    files = sorted(path.name for path in folder.glob("[!.]*") if path.is_file())
+    print(f"In {folder}: {', '.join(files)}")
+
+
+def imported_agent(name: str, imports: list[str] | None) -> "AnyAgent":
+    """The member of that name of an imported module, or an instance of it; else the name itself."""
+    from topojax.suite.entrants import BUILT_IN
+
+    for source in () if name in BUILT_IN or Path(name).exists() else imports or ():
+        module = sys.modules[Path(source).stem if source.endswith(".py") else source]
+        if (found := getattr(module, name, None)) is not None:
+            return found() if isinstance(found, type) else found
+    return name

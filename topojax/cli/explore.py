@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from topojax.cli.arguments import AcceptCodeChange, Imports, use_compilation_cache
+from topojax.cli.eval import imported_agent
 
 
 def run(
@@ -13,12 +14,12 @@ def run(
         str,
         typer.Option(
             help="random, ppo, rnd, icm, go-explore, topo-explore, frontier, "
-            "icm-go-explore or wall-follower."
+            "icm-go-explore or wall-follower; or a Method in a module of --import."
         ),
     ],
     out: Annotated[Path, typer.Option(help="The run's directory; an unfinished run resumes.")],
     split: Annotated[
-        str, typer.Option(help="A name such as test or TopoJAX/test, or a CSV of worlds.")
+        str, typer.Option(help="A name such as test or TopoJAX/test, a CSV, a bank or an id.")
     ] = "test",
     steps: Annotated[int, typer.Option(help="The most steps in each world.")] = 1_000_000,
     episodes: Annotated[int | None, typer.Option(help="The most episodes in each world.")] = None,
@@ -39,14 +40,16 @@ def run(
     accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Run an exploration method in every world of a split, and write OUT/results.csv."""
+    from topojax.agents.explorers import METHODS
     from topojax.runs.devices import join_processes
+    from topojax.suite.entrants import method_of
     from topojax.suite.exploration import explore
 
     if coordinator is None:
         use_compilation_cache()
     join_processes(coordinator, num_processes, process_id)
     rows = explore(
-        method,
+        method_of(imported_agent(method, imports), METHODS),
         split,
         steps=steps,
         out=out,
@@ -56,8 +59,8 @@ def run(
         batch=batch,
         accept_code_change=accept_code_change,
     )
-    solved = sum(row["solved"] for row in rows)
-    coverage = sum(row["coverage"] for row in rows) / len(rows)
+    solved = sum(row["solved"] or 0 for row in rows)
+    coverage = sum(row["coverage"] or 0 for row in rows) / len(rows)
     print(
         f"{method} reached the goal in {solved} of {len(rows)} worlds and covered {coverage:.1%}; "
         f"see {out / 'results.csv'}"

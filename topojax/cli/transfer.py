@@ -12,6 +12,7 @@ from topojax.cli.arguments import (
     parse_settings,
     use_compilation_cache,
 )
+from topojax.cli.eval import imported_agent
 
 
 def run(
@@ -20,7 +21,7 @@ def run(
         str,
         typer.Option(
             help="guided, ppo, rnd or icm; or, with no training, pretrained, frontier, "
-            "go-explore or wall-follower."
+            "go-explore, optimal or a run's folder; or an agent in a module of --import."
         ),
     ] = "ppo",
     group: Annotated[
@@ -32,11 +33,13 @@ def run(
             help="Training steps for each train world.", show_default="100000; 40000 if guided"
         ),
     ] = None,
-    train: Annotated[str, typer.Option(help="The split to learn on: a name or a CSV.")] = "train",
+    train: Annotated[
+        str, typer.Option(help="The split to learn on: a name, CSV or bank.")
+    ] = "train",
     val: Annotated[str, typer.Option(help="The split that says when to stop.")] = "val",
     test: Annotated[str, typer.Option(help="The split that is read once, at the end.")] = "test",
     eval_episodes: Annotated[
-        int | None, typer.Option(help="In each test world.", show_default="100; 50 if consecutive")
+        int | None, typer.Option(help="In each test world.", show_default="as for eval")
     ] = None,
     protocol: Protocol = "independent",
     fields: Annotated[
@@ -49,30 +52,30 @@ def run(
 ) -> None:
     """Learn on one split, stop on another, test on a third, and write OUT/results.csv."""
     from topojax.runs.devices import use_all_cores
-    from topojax.suite.frozen import USUAL_EPISODES
+    from topojax.suite import transfer
+    from topojax.suite.entrants import TRANSFER_METHODS, method_of
     from topojax.suite.results import read_settings
-    from topojax.suite.settings import TRANSFER_METHODS, method_of
-    from topojax.suite.transfer_learning import USUAL_STEPS, transfer
 
     given = parse_settings(fields, seed="--seed", steps="--steps")
     use_compilation_cache()
     if method == "guided":
         use_all_cores()
+    agent = imported_agent(method, imports)
     rows = transfer(
-        method_of(method, TRANSFER_METHODS, given) if given else method,
-        steps=USUAL_STEPS if steps is None else steps,
+        method_of(agent, TRANSFER_METHODS, given) if given else agent,
+        steps=steps,
         out=out,
         group=group,
         train=train,
         val=val,
         test=test,
         seed=seed,
-        eval_episodes=USUAL_EPISODES.get(protocol, 1) if eval_episodes is None else eval_episodes,
+        eval_episodes=eval_episodes,
         protocol=protocol,
         accept_code_change=accept_code_change,
     )
-    solved = sum(row["frozen_solved"] for row in rows)
-    success = sum(row["frozen_success"] for row in rows) / len(rows)
+    solved = sum(row["frozen_solved"] or 0 for row in rows)
+    success = sum(row["frozen_success"] or 0 for row in rows) / len(rows)
     seen = read_settings(out).get("test_worlds_seen")
     shared = f" {seen} of those worlds have the layout of a train or val world." if seen else ""
     print(

@@ -155,7 +155,7 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         return replace(self, **changed)
 
     def step_limit(self, params: ParamsT) -> int | None:
-        """The most steps that any episode can take. By default, `params.max_steps` if it exists.
+        """The most steps that any episode can take. By default, its or its params' `max_steps`.
 
         Args:
             params: concrete params, outside `jit`.
@@ -163,7 +163,8 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         Returns:
             The limit, or None if there is none or it is unknown.
         """
-        limit = int(np.max(getattr(params, "max_steps", NO_LIMIT)))
+        own = getattr(self, "max_steps", None)
+        limit = int(np.max(getattr(params, "max_steps", own if isinstance(own, int) else NO_LIMIT)))
         return None if limit == NO_LIMIT else limit
 
     def evaluation_options(self, key: Key, params: ParamsT, episodes: int) -> dict[str, jax.Array]:

@@ -1,56 +1,99 @@
-"""Whole episodes of a policy, and its score."""
+"""Whole episodes of a frozen agent: the one loop behind `evaluate`, `score` and the benchmarks.
 
+Lanes play in waves. In a wave each lane plays one episode, or all its consecutive ones.
+"""
+
+import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from topojax import checks
-from topojax.agents.distributions import draw_uniformly, lane_keys
-from topojax.agents.networks import Memory
+from topojax.agents.explorers.method import Trajectory
+from topojax.agents.outcomes import success_of
 from topojax.agents.policy import Policy, warn_of_new_codes
-from topojax.agents.ppo import episode_figures
 from topojax.core.arrays import select
-from topojax.core.environment import NO_LIMIT, Environment
+from topojax.core.environment import Environment
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Array, Key, PyTree
+from topojax.core.types import Array, Key, Obs, ParamsT, PyTree, StateT
 from topojax.core.validation import check_environment, without_autoreset
+from topojax.env.environment import Env
+from topojax.evaluation import recording
+from topojax.evaluation.agents import Agent, FunctionAgent, PolicyAgent
+from topojax.evaluation.runner import permitted_starts, side_by_side
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
+from topojax.wrappers.bonus import grid_state
 
 PATIENCE = 100_000  # steps, after which an episode that has no known limit is cut
-_STRETCH = 16  # steps in a compiled call
+Metrics = dict[str, jax.Array]
 
-# What to keep of a step, from the lanes' states after it, their actions and their time step.
-Watch: TypeAlias = Callable[
-    [Environment[PyTree, PyTree], PyTree, jax.Array, TimeStep, PyTree], PyTree
-]
-# On the host: what to keep of some watched steps, given which are in an episode, `(steps, lanes)`.
-Keep: TypeAlias = Callable[[PyTree, np.ndarray], PyTree]
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """How episodes are laid out in lanes. It is static under `jit`; `schedule_for` makes one."""
+
+    env: Environment
+    limit: int  # the steps after which an episode is cut
+    episodes: int  # in each world
+    lanes: int  # in each world
+    worlds: int = 1  # side by side
+    consecutive: bool = False
+    tracks: bool = False  # keep the starts and the visits, in the worlds of a bank
+
+    @property
+    def waves(self) -> int:
+        return 1 if self.consecutive else -(-self.episodes // self.lanes)
+
+
+class Assignment(NamedTuple):
+    key: Key
+    options: Mapping[str, Array] | None = None  # of each lane's reset; else `evaluation_options`
+    worlds: int = 1  # the first so many of the schedule's count, and the other lanes are spare
+
+
+class Watch(NamedTuple):
+    """What the host keeps of the steps."""
+
+    drawn: np.ndarray  # the lanes whose first episode is to be drawn; -1 is none
+    steps: int = 2**31  # the most that are kept of those
+    record: bool = False
 
 
 class Episodes(NamedTuple):
-    figures: dict[str, np.ndarray]  # (episodes,): `return`, `length`; perhaps `success`, `cut`
-    watched: PyTree  # (1 + steps, ...): the reset comes first, and what follows an end is void
+    """Those of one world."""
+
+    metrics: dict[str, np.ndarray]  # (episodes,): `return`, `length`; perhaps `success`, `cut`
+    starts: np.ndarray | None  # (episodes,) int32: the first pose of each
+    visits: np.ndarray | None  # (H, W) int32
+    states: PyTree = None  # (1 + steps, drawn lanes, ...): what follows an end is void
+    steps: dict[str, np.ndarray] | None = None  # recorded, episode after episode
 
 
 class _Lanes(NamedTuple):
     key: Key
-    memory: Memory
+    memory: object
     state: PyTree
-    obs: PyTree
+    obs: Obs | None
     tally: Tally
-    figures: dict[str, jax.Array]
-    over: jax.Array
+    over: jax.Array  # (lanes,) bool
+    left: jax.Array  # (lanes,) int32: the episodes that are still to begin
+    metrics: Metrics  # (episodes of a lane, lanes)
+    visits: jax.Array | None  # (worlds, H, W) int32
 
 
 def evaluate(
-    policy: Policy, env: Environment[PyTree, PyTree], params: PyTree, key: Key, episodes: int = 1000
+    policy: Policy,
+    env: Environment[StateT, ParamsT],
+    params: ParamsT,
+    key: Key,
+    episodes: int = 1000,
 ) -> dict[str, float]:
     """Score a policy over whole episodes, with sampled actions.
 
@@ -71,114 +114,234 @@ def evaluate(
     """
     if not isinstance(policy, Policy):
         raise ValueError(f"policy must be a Policy, got {type(policy).__name__}; see load_policy")
-    warn_of_new_codes(policy, policy.prepare(env), params)
-    figures = play(policy, env, params, key, episodes).figures
-    return {name: float(figure.mean(dtype=float)) for name, figure in figures.items()}
+    agent = PolicyAgent(policy)
+    schedule = schedule_for(agent, env, params, checks.integer("episodes", episodes, 1, 2**24))
+    warn_of_new_codes(policy, schedule.env, params)
+    ((_, played),) = play(agent, schedule, params, Assignment(key))
+    return {name: float(each.mean(dtype=float)) for name, each in played.metrics.items()}
+
+
+def schedule_for(agent: Agent, env: Environment, params: object, lanes: int) -> Schedule:
+    """One episode in each of so many lanes, once the agent and the memory are found to suit."""
+    env = without_autoreset(agent.prepare(env))
+    drop_stale_programs(env, *([agent.policy.network] if isinstance(agent, PolicyAgent) else []))
+    lane = jax.tree.leaves(check_environment(env, params))
+    needed = lanes * (4 * sum(leaf.size * leaf.dtype.itemsize for leaf in lane) + 2**12)
+    require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")
+    # A wrapper may lengthen the episodes of its `env`, so no limit is below `PATIENCE`.
+    return Schedule(env, max(PATIENCE, env.step_limit(params) or 0), lanes, lanes)
 
 
 def play(
-    policy: Policy,
-    env: Environment[PyTree, PyTree],
-    params: PyTree,
-    key: Key,
-    episodes: int,
-    *,
-    options: Mapping[str, Array] | None = None,
-    at_random: bool = False,
-    watch: Watch | None = None,
-    most_watched: int = 2**31,
-    keep: Keep = lambda watched, live: watched,
-) -> Episodes:
-    """One episode in each lane; `at_random` ignores the policy.
+    agent: Agent, schedule: Schedule, params: object, given: Assignment, watch: Watch | None = None
+) -> Iterator[tuple[int, Episodes]]:
+    """Each world's place and episodes, as soon as they are over. The host sees every round."""
+    params, placed = jax.device_put((params, agent))
+    tape, earlier, visits = recording.Tape(schedule.lanes), list[Metrics](), None
+    waiting = np.arange(schedule.worlds) < given.worlds
+    drawn, record = (watch.drawn, watch.record) if watch else (None, False)
 
-    `options` are `(episodes, ...)` keywords of `reset`; by default, its `evaluation_options`.
-    """
-    env = without_autoreset(policy.prepare(env))
-    checks.integer("episodes", episodes, 1, 2**24)
-    drop_stale_programs(env, policy.network)
-    lane = jax.tree.leaves(check_environment(env, params))
-    needed = episodes * (4 * sum(leaf.size * leaf.dtype.itemsize for leaf in lane) + 2**12)
-    require_memory(f"{episodes:,} episodes", needed, "use fewer episodes")
-    params, policy = jax.device_put((params, policy))
-    lanes, first = _open(env, episodes, watch, policy, key, options, params)
-    watched = [keep(jax.device_get(first), np.ones((1, episodes), bool))]
-    limit = _patience(env, params)
-    for taken in range(0, limit, _STRETCH):
-        lanes, seen = _advance(env, watch, policy, at_random, lanes, np.int32(limit), params)
-        if watch and taken < most_watched:
-            watched.append(keep(*jax.device_get(seen)))
-        if np.all(lanes.over):
-            break
-    figures = jax.device_get(lanes.figures)
-    if cut := np.count_nonzero(figures["cut"]):
+    def episodes_of(place: int, lanes: _Lanes) -> Episodes:
+        metrics = jax.tree.map(lambda *waves: np.concatenate(waves), *earlier, lanes.metrics)
+        episodes = episodes_in(schedule, place, metrics, lanes.visits)
+        if steps := tape.steps(place):
+            steps["episode_lengths"] = episodes.metrics["length"]
+        return episodes._replace(states=tape.states(place, drawn), steps=steps)
+
+    for wave in range(schedule.waves):
+        lanes = _open(placed, schedule, params, given, np.int32(wave), visits)
+        filming, taken = np.zeros(len(lanes.over), bool), 0
+        if watch and wave == 0:
+            filming[watch.drawn[watch.drawn >= 0]] = True
+        while True:
+            over, left = np.array(lanes.over), np.array(lanes.left)
+            if wave == schedule.waves - 1:
+                done = (over & (left == 0)).reshape(schedule.worlds, -1).all(axis=1)
+                for place in np.flatnonzero(waiting & done).tolist():
+                    yield place, episodes_of(place, lanes)
+                waiting &= ~done
+            filming &= ~over | (taken == 0)
+            if (starting := over & (left > 0)).any():
+                lanes = _restart(placed, schedule, params, lanes)
+            elif over.all():
+                break
+            if isinstance(agent, FunctionAgent):
+                first, spec = np.asarray(lanes.tally.length) == 0, schedule.env.action_spec
+                assert lanes.obs is not None
+                lanes = lanes._replace(memory=agent.ask(lanes.obs, first, ~over | starting, spec))
+            lanes, (states, steps) = _round(placed, schedule, params, lanes, drawn, record)
+            if watch and filming.any() and taken < watch.steps:
+                tape.add_states(states)
+            if record:
+                tape.add_steps(*steps, turn=wave + schedule.episodes - left + starting)
+            taken += agent.rollout
+        earlier.append(jax.device_get(lanes.metrics))
+        visits = lanes.visits
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def play_on_device(
+    agent: Agent, schedule: Schedule, params: PyTree, given: Assignment
+) -> tuple[Metrics, jax.Array]:
+    """The same episodes as `play` has, in one call. Read a world's with `episodes_in`."""
+
+    def until_one_must_restart(lanes: _Lanes) -> _Lanes:
+        return jax.lax.while_loop(
+            lambda lanes: ~lanes.over.all() & ~(lanes.over & (lanes.left > 0)).any(),
+            lambda lanes: _round(agent, schedule, params, lanes, None, False)[0],
+            _restart(agent, schedule, params, lanes) if schedule.consecutive else lanes,
+        )
+
+    def one_wave(visits: jax.Array, wave: jax.Array) -> tuple[jax.Array, Metrics]:
+        lanes = _open(agent, schedule, params, given, wave, visits)
+        if schedule.consecutive:
+            lanes = jax.lax.while_loop(lambda now: now.left.any(), until_one_must_restart, lanes)
+        else:
+            lanes = until_one_must_restart(lanes)
+        return lanes.visits, lanes.metrics
+
+    waves = jnp.arange(schedule.waves, dtype=jnp.int32)
+    visits, metrics = jax.lax.scan(one_wave, _no_visits(schedule, params), waves)
+    return {name: each.reshape(-1, each.shape[-1]) for name, each in metrics.items()}, visits
+
+
+def episodes_in(
+    schedule: Schedule, place: int, metrics: Mapping[str, Array], visits: Array | None
+) -> Episodes:
+    """Those of the world at `place`, from the `(turns, lanes)` metrics of all."""
+    lanes, count = slice(place * schedule.lanes, (place + 1) * schedule.lanes), schedule.episodes
+    own = {name: np.asarray(each)[:, lanes].flatten()[:count] for name, each in metrics.items()}
+    if cut := np.count_nonzero(own["cut"]):
         warnings.warn(
-            f"{cut:,} of {episodes:,} episodes had not ended after {limit:,} steps, and are scored "
-            "as they stood; if they do end, give the environment a max_steps that says when",
-            stacklevel=3,
+            f"{cut:,} of {count:,} episodes had not ended after {schedule.limit:,} steps, and are "
+            "scored as they stood; if they do end, give the environment a max_steps that says when",
+            stacklevel=5,
         )
     else:
-        del figures["cut"]
-    return Episodes(figures, jax.tree.map(lambda *parts: np.concatenate(parts), *watched))
+        del own["cut"]
+    starts = own.pop("start", None)
+    return Episodes(own, starts, None if visits is None else np.array(np.asarray(visits)[place]))
 
 
-def _patience(env: Environment[PyTree, PyTree], params: PyTree) -> int:
-    """Never less than `PATIENCE`, since a wrapper may lengthen the episodes of its `env`."""
-    field = getattr(env, "max_steps", None)
-    own = field if isinstance(field, int) and field < NO_LIMIT else 0
-    return max(PATIENCE, own, env.step_limit(params) or 0)
+def _no_visits(schedule: Schedule, params: PyTree) -> jax.Array:
+    return jnp.zeros((schedule.worlds, *params.extent[::-1]), jnp.int32)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _metrics_of(tally: Tally, ts: TimeStep) -> Metrics:
+    return {"return": tally.total, "length": tally.length, "cut": ~ts.done} | success_of(ts)
+
+
+@functools.partial(jax.jit, static_argnums=1)
 def _open(
-    env: Environment[PyTree, PyTree],
-    episodes: int,
-    watch: Watch | None,
-    policy: Policy,
-    key: Key,
-    options: Mapping[str, Array] | None,
+    agent: Agent,
+    schedule: Schedule,
     params: PyTree,
-) -> tuple[_Lanes, PyTree]:
-    key, reset_key, options_key = jax.random.split(key, 3)
+    given: Assignment,
+    wave: jax.Array,
+    visits: jax.Array | None,
+) -> _Lanes:
+    """The lanes of a wave. Consecutive episodes are all still to begin."""
+    env, count, options = schedule.env, schedule.worlds * schedule.lanes, given.options
     if options is None:
-        options = env.evaluation_options(options_key, params, episodes)
-    keys = lane_keys(reset_key, jnp.arange(episodes))
-    state, ts = jax.vmap(lambda key, own: env.reset_with(key, params, **own))(keys, options)
-    tally, idle = (
-        jax.vmap(lambda _: Tally.zero())(keys),
-        draw_uniformly(key, episodes, env.action_spec),
+        options = env.evaluation_options(jax.random.split(given.key, 3)[2], params, count)
+    key, keys = agent.opening_keys(given.key, wave, count)
+    state, ts = side_by_side(lambda key, own: env.reset_with(key, params, **own), keys, options)
+    tally = jax.vmap(lambda _: Tally.zero())(keys)
+    action = jnp.broadcast_to(env.action_spec.bounds[0], (count, *env.action_spec.shape))
+    stepped = jax.eval_shape(jax.vmap(env.step, (0, 0, 0, None)), keys, state, action, params)[1]
+    like = jax.eval_shape(_metrics_of, tally, stepped)
+    like |= {"start": tally.length} if schedule.tracks else {}
+    turns = schedule.episodes if schedule.consecutive else 1
+    place, number = np.divmod(np.arange(count, dtype=np.int32), schedule.lanes)
+    wanted = (place < given.worlds) & (wave * schedule.lanes + number < schedule.episodes)
+    return _Lanes(
+        key=key,
+        memory=agent.start(given.key, state, params),
+        state=state,
+        obs=ts.obs if agent.reads_observations else None,
+        tally=tally,
+        over=~wanted | schedule.consecutive,
+        left=jnp.where(wanted & schedule.consecutive, jnp.int32(turns), 0),
+        metrics={name: jnp.zeros((turns, count), each.dtype) for name, each in like.items()},
+        visits=_no_visits(schedule, params) if schedule.tracks and visits is None else visits,
     )
-    stepped = jax.eval_shape(jax.vmap(env.step, (0, 0, 0, None)), keys, state, idle, params)[1]
-    figures = jax.tree.map(
-        jnp.zeros_like, episode_figures(tally, stepped) | {"cut": stepped.truncated}
-    )
-    memory, over = policy.blank_memory(episodes), jnp.zeros(episodes, bool)
-    seen = watch and jax.tree.map(
-        lambda leaf: leaf[None], watch(env, state, jnp.zeros_like(idle), ts, params)
-    )
-    return _Lanes(key, memory, state, ts.obs, tally, figures, over), seen
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=4)
-def _advance(
-    env: Environment[PyTree, PyTree],
-    watch: Watch | None,
-    policy: Policy,
-    at_random: jax.Array,
-    lanes: _Lanes,
-    limit: jax.Array,
+@functools.partial(jax.jit, static_argnums=1, donate_argnums=3)
+def _restart(agent: Agent, schedule: Schedule, params: PyTree, lanes: _Lanes) -> _Lanes:
+    """Begin the next episode of each lane that is between two."""
+    key, choice_key, restart_key = jax.random.split(lanes.key, 3)
+    starting, options = lanes.over & (lanes.left > 0), {}
+    memory, wishes = agent.choose(lanes.memory, choice_key, starting)
+    if wishes is not None and lanes.visits is not None:
+        world = grid_state(lanes.state).world[0]
+        options["start"] = permitted_starts(wishes, lanes.visits[0] > 0, world, params)[0]
+
+    def begin(key: Key, old: tuple, wanted: jax.Array, own: dict[str, jax.Array]) -> tuple:
+        state, ts = schedule.env.restart(key, old[0], params, **own)
+        obs = ts.obs if agent.reads_observations else None
+        return select(wanted, (state, obs, Tally.zero()), old)
+
+    keys, old = jax.random.split(restart_key, len(starting)), (lanes.state, lanes.obs, lanes.tally)
+    state, obs, tally = side_by_side(begin, keys, old, starting, options)
+    over, left = lanes.over & ~starting, lanes.left - starting.astype(jnp.int32)
+    return _Lanes(key, memory, state, obs, tally, over, left, lanes.metrics, lanes.visits)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 5), donate_argnums=3)
+def _round(
+    agent: Agent,
+    schedule: Schedule,
     params: PyTree,
-) -> tuple[_Lanes, PyTree]:
-    def step(lanes: _Lanes, _: None) -> tuple[_Lanes, PyTree]:
-        key, policy_key, step_key = jax.random.split(lanes.key, 3)
-        count = len(lanes.over)
-        memory, action = policy.act(policy_key, lanes.memory, lanes.obs, jnp.zeros(count, bool))
-        action = jnp.where(at_random, draw_uniformly(policy_key, count, env.action_spec), action)
-        keys = lane_keys(step_key, jnp.arange(count))
-        state, ts = jax.vmap(env.step, (0, 0, 0, None))(keys, lanes.state, action, params)
-        tally = lanes.tally.added(ts.reward)
-        figures = select(lanes.over, lanes.figures, episode_figures(tally, ts) | {"cut": ~ts.done})
-        over = lanes.over | ts.done | (tally.length >= limit)
-        seen = watch and watch(env, state, action, ts, params)
-        return _Lanes(key, memory, state, ts.obs, tally, figures, over), (seen, ~lanes.over)
+    lanes: _Lanes,
+    drawn: jax.Array | None,
+    record: bool,
+) -> tuple[_Lanes, tuple]:
+    """The lanes after `agent.rollout` steps; the states of those `drawn`; and what is recorded."""
+    env, numbers = schedule.env, np.arange(len(lanes.over), dtype=np.int32)
 
-    return jax.lax.scan(step, lanes, length=_STRETCH)
+    def snapshot(state: PyTree, obs: Obs | None) -> dict[str, PyTree]:
+        shown = grid_state(state)._replace(visits=None) if isinstance(env.unwrapped, Env) else state
+        return {
+            "percept": agent.perceive(env, state, params),
+            "position": shown.position if schedule.tracks else None,
+            "drawn": None if drawn is None else jax.tree.map(lambda leaf: leaf[drawn], shown),
+            "seen": recording.seen_in(env, state, obs, params) if record else None,
+        }
+
+    def step(now: _Lanes, noise: tuple[jax.Array, Key]) -> tuple[_Lanes, tuple]:
+        seen, live = (now.obs, agent.perceive(env, now.state, params)), ~now.over
+        memory, action = agent.act(now.memory, seen, noise[0], live)
+        state, ts = side_by_side(lambda *lane: env.step(*lane, params), noise[1], now.state, action)
+        tally, obs = now.tally.added(ts.reward), ts.obs if agent.reads_observations else None
+        metrics = select(now.over, now.metrics, now.metrics | _metrics_of(tally, ts))
+        over = now.over | ts.done | (tally.length >= schedule.limit)
+        now = _Lanes(now.key, memory, state, obs, tally, over, now.left, metrics, None)
+        taken = action, jnp.where(live, ts.reward, 0), live & ts.terminated, live
+        return now, (snapshot(state, ts.final_obs), taken, ts.truncated)
+
+    begins, turn = (lanes.tally.length == 0) & ~lanes.over, -1 - lanes.left
+    latest = {name: each[turn, numbers] for name, each in lanes.metrics.items()}
+    if schedule.tracks:
+        latest["start"] = jnp.where(begins, grid_state(lanes.state).pose, latest["start"])
+    key, noise = agent.round_keys(lanes.key, len(numbers))
+    now, (later, taken, truncated) = jax.lax.scan(
+        step, lanes._replace(metrics=latest, visits=None), noise
+    )
+    first = snapshot(lanes.state, lanes.obs)
+    history = jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, later)
+    trajectory, visits = Trajectory(history["percept"], *taken), lanes.visits
+    if visits is not None:
+        x, y = jnp.moveaxis(history["position"], -1, 0)
+        stood = jnp.concatenate([begins[None], trajectory.live]).astype(jnp.int32)
+        visits = visits.at[numbers[None] // schedule.lanes, y, x].add(stood, mode="drop")
+    now = now._replace(
+        key=key,
+        memory=agent.learn(now.memory, lanes.key, trajectory),
+        metrics={
+            n: each.at[turn, numbers].set(now.metrics[n]) for n, each in lanes.metrics.items()
+        },
+        visits=visits,
+    )
+    steps = recording.steps_of(history["seen"], trajectory, truncated) if record else None
+    return now, (history["drawn"], steps)

@@ -1,50 +1,39 @@
-"""The frames of a policy's episodes."""
+"""Pictures of episodes: the frames of a GIF, and heat maps of the visits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import jax
 import numpy as np
 
 from topojax.core.environment import Environment
-from topojax.core.timestep import TimeStep
 from topojax.core.types import PyTree
 from topojax.env.environment import Env
 from topojax.env.rules import terrain_of
+from topojax.evaluation.episodes import Episodes
+from topojax.io.files import atomic_write
 from topojax.levels import to_world
 from topojax.paint.picture import default_tile
-from topojax.render.topology import overlay_h1
+from topojax.render.animation import with_caption
+from topojax.render.topology import overlay_h1, visit_heatmap
 from topojax.worlds.world import World
-from topojax.wrappers.bonus import grid_state
 
 EPISODES, FRAMES = 6, 120  # in a GIF, and the most of each
-STEPS = 600  # of an episode, that are kept to draw it
+STEPS = 600  # of an episode, that are kept to draw it where states may be large
 _PIXELS = 360
 _PAUSE = 4  # frames, at the end of an episode
 
 
-def first_states(
-    env: Environment[PyTree, PyTree], state: PyTree, action: jax.Array, ts: TimeStep, params: PyTree
-) -> PyTree:
-    """A `Watch` that keeps what it takes to draw the first lanes."""
-    drawn = grid_state(state) if isinstance(env.unwrapped, Env) else state
-    return jax.tree.map(lambda leaf: leaf[:EPISODES], drawn)
-
-
 def frames_of(
-    env: Environment[PyTree, PyTree],
-    params: PyTree,
-    states: PyTree,
-    lane: int,
-    steps: int,
-    overlay: World | bool = False,
+    env: Environment, params: PyTree, played: Episodes, lane: int, overlay: World | bool = False
 ) -> Iterator[np.ndarray]:
-    """One episode of `(1 + steps, lanes, ...)` states; a long one, sped up.
+    """The episode of a drawn lane; a long one, sped up.
 
     `overlay` draws the loops of the visited cells: it is the lane's world, or True for a level.
     """
-    grid, count = env.unwrapped, min(steps + 1, len(jax.tree.leaves(states)[0]))
-    shown = np.unique(np.linspace(0, count - 1, FRAMES).round().astype(int))
-    for step in shown:
+    grid, states = env.unwrapped, played.states
+    count = min(played.metrics["length"][lane] + 1, len(jax.tree.leaves(states)[0]))
+    for step in np.unique(np.linspace(0, count - 1, FRAMES).round().astype(int)):
         state = jax.tree.map(lambda leaf, step=step: leaf[step, lane], states)
         if not isinstance(grid, Env):
             yield (frame := env.render_rgb(state, params))
@@ -59,3 +48,31 @@ def frames_of(
             frame = overlay_h1(frame, overlay, visited)
         yield frame
     yield from [frame] * _PAUSE
+
+
+def captioned_frames(
+    env: Environment, params: object, played: Episodes, title: str
+) -> Iterator[np.ndarray]:
+    """The episodes of all drawn lanes, each under the title and its outcome."""
+    metrics = played.metrics
+    for lane in range(jax.tree.leaves(played.states)[0].shape[1]):
+        outcome = f"return {metrics['return'][lane]:.2f}"
+        if "success" in metrics:
+            outcome = "goal" if metrics["success"][lane] else "no goal"
+        caption = f"{title}: {outcome} in {metrics['length'][lane]} steps"
+        yield from (with_caption(frame, caption) for frame in frames_of(env, params, played, lane))
+
+
+def save_heat_maps(path: Path, worlds: Sequence[tuple[str, World, Episodes]]) -> None:
+    """One for each titled world."""
+    from matplotlib.figure import Figure
+
+    columns = min(len(worlds), 3)
+    lines = -(-len(worlds) // columns)
+    figure = Figure(figsize=(5 * columns, 4.6 * lines), layout="constrained")
+    for place, (title, world, played) in enumerate(worlds, 1):
+        ax, (width, height) = figure.add_subplot(lines, columns, place), world.size
+        visit_heatmap(world, np.asarray(played.visits)[:height, :width], ax)
+        ax.set_title(title, parse_math=False)
+    with atomic_write(path) as stream:
+        figure.savefig(stream, format="png", dpi=100)

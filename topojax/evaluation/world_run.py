@@ -1,34 +1,39 @@
 """A method's run in one world. The budget and the record are out of the method's reach."""
 
-import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.method import Trajectory
 from topojax.core.arrays import select
 from topojax.core.stream import wrap_key
-from topojax.core.types import Int, PyTree
+from topojax.core.types import Int
 from topojax.env.params import Params
 from topojax.env.state import State
-from topojax.env.terrain import BankTerrain
-from topojax.evaluation.runner import Runner, has_won, is_over, side_by_side, stopped
+from topojax.evaluation.runner import (
+    Runner,
+    gluing_of,
+    has_won,
+    is_over,
+    permitted_starts,
+    side_by_side,
+    stopped,
+)
 
 NEVER = 2**31 - 1
 
 
 class Budget(NamedTuple):
-    steps: PyTree  # () int32
-    episodes: PyTree  # () int32
+    steps: Int
+    episodes: Int
 
 
 class WorldRun(NamedTuple):
     """All that a run in one world needs to go on."""
 
     key: jax.Array  # (2,) uint32: a Threefry key's words
-    memory: PyTree
+    memory: object
     states: State  # (lanes,)
     steps: jax.Array  # () int32
     episodes: jax.Array  # () int32: begun
@@ -68,11 +73,11 @@ def advance(
         return playable & (run.steps < budget.steps) & ~content
 
     def until_an_episode_ends(run: WorldRun) -> WorldRun:
-        run = restart(runner, run, budget, params)
+        run = _restart(runner, run, budget, params)
         idle = is_over(run.states)
         return jax.lax.while_loop(
             lambda run: goes_on(run) & (is_over(run.states) == idle).all(),
-            lambda run: play(runner, run, budget, params),
+            lambda run: _play(runner, run, budget, params),
             run,
         )
 
@@ -82,29 +87,16 @@ def advance(
     return run, goes_on(run)
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def gluing_of(world: Int, params: Params, size: tuple[int, int] | None = None) -> Gluing:
-    """The world's `size` is needed only if those of `params` differ."""
-    _, _, x_rule, y_rule = map(jnp.asarray, BankTerrain(jnp.asarray(world), params).geometry)
-    return Gluing(x_rule, y_rule, *(size or params.extent))
-
-
-def restart(runner: Runner, run: WorldRun, budget: Budget, params: Params) -> WorldRun:
+def _restart(runner: Runner, run: WorldRun, budget: Budget, params: Params) -> WorldRun:
     """Begin an episode in each lane that has none, while the budget has episodes left."""
     key, choice_key, restart_key = jax.random.split(wrap_key(run.key), 3)
     method, over = runner.method, is_over(run.states)
     starting = over & (jnp.cumsum(over, dtype=jnp.int32) <= budget.episodes - run.episodes)
-    starts = jnp.stack(BankTerrain(run.states.world[0], params).start)[None]
-    starts = jnp.broadcast_to(starts, (method.lanes, 2))
+    memory, wishes = run.memory, jnp.full((method.lanes, 2), -1, jnp.int32)
     if method.archive:
-        memory, wishes = method.choose(run.memory, choice_key, starting)
-        x, y = wishes.T
-        when = run.first_stood.at[y, x].get(
-            mode="fill", fill_value=NEVER, wrap_negative_indices=False
-        )
-        refused = starting & (when == NEVER) & (wishes != -1).any(axis=1)
-        starts = jnp.where((when != NEVER)[:, None], wishes, starts)
-        run = run._replace(memory=memory, refused=run.refused + refused.sum(dtype=jnp.int32))
+        memory, wishes = method.choose(memory, choice_key, starting)
+    starts, known = permitted_starts(wishes, run.first_stood != NEVER, run.states.world[0], params)
+    refused = starting & ~known & (wishes != -1).any(axis=1)
 
     def begin_at(key: jax.Array, state: State, start: jax.Array, wanted: jax.Array) -> State:
         return select(wanted, runner.env.restart(key, state, params, start=start)[0], state)
@@ -112,14 +104,14 @@ def restart(runner: Runner, run: WorldRun, budget: Budget, params: Params) -> Wo
     keys = jax.random.split(restart_key, method.lanes)
     return run._replace(
         key=jax.random.key_data(key),
+        memory=memory,
+        refused=run.refused + refused.sum(dtype=jnp.int32),
         states=side_by_side(begin_at, keys, run.states, starts, starting),
         episodes=run.episodes + starting.sum(dtype=jnp.int32),
     )
 
 
-def play(
-    runner: Runner, run: WorldRun, budget: Budget, params: Params, learns: bool = True
-) -> WorldRun:
+def _play(runner: Runner, run: WorldRun, budget: Budget, params: Params) -> WorldRun:
     """One round."""
     key, play_key, learn_key = jax.random.split(wrap_key(run.key), 3)
     memory, states, trajectory = runner.play(
@@ -131,7 +123,7 @@ def play(
     arrivals = jnp.where(has_won(states) & trajectory.live[0], clocks[-1], NEVER)
     return run._replace(
         key=jax.random.key_data(key),
-        memory=runner.method.learn(memory, learn_key, trajectory) if learns else memory,
+        memory=runner.method.learn(memory, learn_key, trajectory),
         states=states,
         steps=clocks[-1, -1],
         first_stood=run.first_stood.at[y, x].min(stood, mode="promise_in_bounds"),

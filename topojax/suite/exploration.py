@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -12,12 +12,23 @@ from jax.experimental import multihost_utils
 
 from topojax import checks
 from topojax.agents.explorers import METHODS, Method
-from topojax.core.types import Key, PyTree
+from topojax.agents.guided.method import Guided
+from topojax.core.types import Int, Key, TreeT
 from topojax.env.params import Params
 from topojax.evaluation import world_run
-from topojax.evaluation.runner import Frozen, Runner, benchmark_env, by_size, side_by_side
+from topojax.evaluation.agents import MethodAgent
+from topojax.evaluation.episodes import PATIENCE, Assignment, Schedule, episodes_in, play_on_device
+from topojax.evaluation.protocols import by_size, compile_worlds
+from topojax.evaluation.results import (
+    ResultRow,
+    Scores,
+    coverage,
+    result_row,
+    scores_of,
+    write_results,
+)
+from topojax.evaluation.runner import Runner, side_by_side
 from topojax.evaluation.world_run import NEVER, Budget, WorldRun
-from topojax.io import tabular
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
 from topojax.runs.description import describe
@@ -25,34 +36,27 @@ from topojax.runs.devices import on_cpu, require_agreement
 from topojax.runs.folder import Parts, Timer
 from topojax.runs.termination import Termination
 from topojax.runs.workers import work_through
-from topojax.suite.results import CURVE_POINTS, RESULTS, coverage, result_row
-from topojax.suite.settings import (
-    MAX_STEPS,
-    describe_method,
-    fingerprint,
-    horizons,
-    key_for,
-    method_of,
-    opened,
-)
-from topojax.suite.splits import Split, SplitRow, load_split
+from topojax.suite.entrants import describe_method, method_of
+from topojax.suite.results import CURVE_POINTS
+from topojax.suite.settings import MAX_STEPS, AnyWorlds, fingerprint, horizons, key_for, opened
+from topojax.suite.splits import Split, as_split
 
 _STRIDE = 2**17  # steps of a world between chances to save or stop
 _SAVE_SECONDS = 15.0
 
 
 class Outcome(NamedTuple):
-    """What is kept of a finished world. All is int32 but the frozen reward."""
+    """What is kept of a finished world."""
 
-    steps: PyTree = np.int32(0)
-    episodes: PyTree = np.int32(0)
-    first_goal: PyTree = np.int32(0)
-    refused: PyTree = np.int32(0)
-    curve: PyTree = np.zeros(CURVE_POINTS, np.int32)  # cells stood on
-    frozen: PyTree = Frozen(np.int32(0), np.float32(0), np.int32(0))
+    steps: np.int32 = np.int32(0)
+    episodes: np.int32 = np.int32(0)
+    first_goal: np.int32 = np.int32(0)
+    refused: np.int32 = np.int32(0)
+    curve: np.ndarray = np.zeros(CURVE_POINTS, np.int32)  # cells stood on
+    frozen: Scores = Scores()
 
 
-class Batch(NamedTuple):
+class _Batch(NamedTuple):
     """Worlds of one size that run in one program."""
 
     runner: Runner
@@ -63,7 +67,7 @@ class Batch(NamedTuple):
 
 def explore(
     method: Method | str,
-    split: Split | StrPath,
+    split: AnyWorlds,
     *,
     steps: int,
     out: StrPath,
@@ -73,7 +77,7 @@ def explore(
     batch: int | None = None,
     progress: bool = True,
     accept_code_change: bool = False,
-) -> list[dict[str, PyTree]]:
+) -> list[ResultRow]:
     """Run a method afresh in every world of a split, and write `out/results.csv`.
 
     Called again with the same settings, it goes on from where it stopped. Under `jax.distributed`
@@ -81,7 +85,7 @@ def explore(
 
     Args:
         method: a `Method`, or the name of one in `METHODS`.
-        split: a split's name, a CSV or a `Split`.
+        split: the worlds, in any of the forms that `score` takes.
         steps: the most steps in each world.
         out: the run's directory.
         seed: the method's.
@@ -96,6 +100,8 @@ def explore(
         The rows of `results.csv`: a dict for each world.
     """
     method = method_of(method, METHODS)
+    if isinstance(method, Guided):
+        raise ValueError("guided learns in many worlds at once; give it to transfer")
     settings = {
         "benchmark": "explore",
         **describe_method(method),
@@ -105,37 +111,53 @@ def explore(
         "seed": checks.integer("seed", seed),
     }
     batch = batch if batch is None else checks.integer("batch", batch, 1)
-    split = split if isinstance(split, Split) else load_split(split)
+    split = as_split(split)
     settings |= {"worlds": fingerprint(split), "world_count": len(split)}
     require_agreement(settings)
 
     identity = describe(method=method, horizons=horizons(split))
     with opened(out, settings | {"split": split.name}, identity, accept_code_change) as parts:
         mine = range(jax.process_index(), len(split), jax.process_count())
-        outcomes = {row: parts.load(f"{row}.done", Outcome()) for row in mine}
-        waiting = {row for row, outcome in outcomes.items() if outcome is None}
+        outcomes = {row: done for row in mine if (done := load_outcome(parts, row))}
+        waiting = set(mine) - outcomes.keys()
         shown = Progress("Worlds" if progress else None, len(mine), len(mine) - len(waiting))
         batches = list(_batches(method, split, waiting, batch))
         with Termination() as termination:
-            run = _Exploration(split, settings, parts, outcomes, termination)
+            limits = _Limits(steps, episodes or steps, eval_episodes)
+            run = _Exploration(split, seed, limits, parts, outcomes, termination)
             work_through(batches, run.play, shown)
 
         gathered = _from_all_processes(outcomes, len(split))
-        rows = [_row(*pair, eval_episodes) for pair in zip(split.rows, gathered, strict=True)]
+        rows = _rows(split, gathered, eval_episodes)
         if jax.process_index() == 0:
-            tabular.write_csv(parts.folder / RESULTS, rows)
+            write_results(parts.folder, rows)
     return rows
+
+
+def load_outcome(parts: Parts, row: int) -> Outcome | None:
+    try:
+        return parts.load(f"{row}.done", Outcome())
+    except ValueError:  # release 0.1 kept no lengths
+        found = parts.load(f"{row}.done", Outcome(frozen=Scores(length=None, efficiency=None)))
+        return found and _without_lengths(found)
+
+
+class _Limits(NamedTuple):
+    steps: int
+    episodes: int
+    frozen_episodes: int
 
 
 @dataclasses.dataclass(frozen=True)
 class _Exploration:
     split: Split
-    settings: dict[str, PyTree]
+    seed: int
+    limits: _Limits
     parts: Parts
     outcomes: dict[int, Outcome]
     termination: Termination
 
-    def play(self, batch: Batch) -> Iterator[int]:
+    def play(self, batch: _Batch) -> Iterator[int]:
         """Run a batch to its end or to a SIGTERM, saving it now and then."""
         if self.termination.requested:
             return
@@ -161,64 +183,81 @@ class _Exploration:
                 return
             yield 0
 
-        frozen = [Outcome().frozen] * len(rows)
-        if episodes := self.settings["eval_episodes"]:
-            keys = jnp.stack([self._key(row, "frozen") for row in rows])
-            totals = _evaluate(runner, runs.memory, keys, worlds, np.int32(episodes), params)
-            frozen = _unstack(totals, len(rows))
-        marks = self.settings["steps"] * np.arange(1, CURVE_POINTS + 1) // CURVE_POINTS
+        frozen = list(self._evaluate(batch, runs.memory, params))
+        marks = self.limits.steps * np.arange(1, CURVE_POINTS + 1) // CURVE_POINTS
         for row, run, tally in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
             curve = np.searchsorted(np.sort(run.first_stood, None), marks, "right").astype(np.int32)
-            outcome = Outcome(run.steps, run.episodes, run.first_goal, run.refused, curve, tally)
+            counts = np.array([run.steps, run.episodes, run.first_goal, run.refused], np.int32)
+            outcome = Outcome._make([*counts, curve, tally])
             self.parts.save(f"{row}.done", outcome)
             self.parts.delete(f"{row}.run")
             self.outcomes[row] = outcome
         yield len(rows)
 
+    def _evaluate(self, batch: _Batch, memories: object, params: Params) -> Iterator[Scores]:
+        """Independent episodes, each with the memory that the run in its world has left."""
+        method, env, episodes = batch.runner.method, batch.runner.env, self.limits.frozen_episodes
+        if not episodes:
+            yield from [Scores()] * len(batch.rows)
+            return
+        limit = max(PATIENCE, env.step_limit(batch.params) or 0)
+        schedule = Schedule(env, limit, episodes, method.lanes, tracks=True)
+        keys = jnp.stack([self._key(row, "frozen") for row in batch.rows])
+        worlds = np.array(batch.worlds, np.int32)[:, None].repeat(method.lanes, axis=1)
+        played = _play_frozen(MethodAgent(method, memories), schedule, params, keys, worlds)
+        for row, each in zip(batch.rows, _unstack(played, len(keys)), strict=True):
+            yield scores_of(
+                episodes_in(schedule, 0, *each), self.split.bank.world(row), env.actions
+            )
+
     def _key(self, row: int, purpose: str) -> jax.Array:
-        return key_for(self.settings["seed"], f"{purpose} {self.split.bank.world(row).digest()}")
+        return key_for(self.seed, f"{purpose} {self.split.bank.world(row).digest()}")
 
     def _budget(self, method: Method, row: int) -> Budget:
-        steps = self.settings["steps"]
+        steps = self.limits.steps
         episodes = steps // self.split.bank.horizon(row) if method.archive else steps
-        return Budget(np.int32(steps), np.int32(min(episodes, self.settings["episodes"] or steps)))
+        return Budget(jnp.int32(steps), jnp.int32(min(episodes, self.limits.episodes)))
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(
-    runner: Runner, runs: WorldRun, budgets: Budget, stride: jax.Array, params: Params
-) -> PyTree:
+    runner: Runner, runs: WorldRun, budgets: Budget, stride: Int, params: Params
+) -> tuple[WorldRun, jax.Array]:
     one = functools.partial(world_run.advance, runner, stride=stride, params=params)
     return side_by_side(one, runs, budgets)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _evaluate(
-    runner: Runner, memory: PyTree, keys: Key, worlds: jax.Array, count: jax.Array, params: Params
-) -> PyTree:
-    one = functools.partial(runner.evaluate, episodes=count, params=params)
-    return side_by_side(one, memory, keys, worlds)
+@functools.partial(jax.jit, static_argnums=1)
+def _play_frozen(
+    agents: MethodAgent, schedule: Schedule, params: Params, keys: Key, worlds: jax.Array
+) -> tuple[dict[str, jax.Array], jax.Array]:
+    def one(key: Key, agent: MethodAgent, world: jax.Array) -> tuple:
+        return play_on_device(agent, schedule, params, Assignment(key, {"world": world}))
+
+    return side_by_side(one, keys, agents, worlds)
 
 
-def _stack(trees: list[PyTree]) -> PyTree:
+def _stack(trees: list[TreeT]) -> TreeT:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-def _unstack(tree: PyTree, count: int) -> list[PyTree]:
+def _unstack(tree: TreeT, count: int) -> list[TreeT]:
     leaves, structure = jax.tree.flatten(jax.device_get(tree))
     return [jax.tree.unflatten(structure, [leaf[k] for leaf in leaves]) for k in range(count)]
 
 
-def _batches(method: Method, split: Split, waiting: set[int], width: int | None) -> Iterator[Batch]:
+def _batches(
+    method: Method, split: Split, waiting: set[int], width: int | None
+) -> Iterator[_Batch]:
     for rows in by_size(split.bank):
         if not (worlds := [world for world, row in enumerate(rows) if row in waiting]):
             continue
-        env, params = benchmark_env(split.bank.select(rows))
+        env, params = compile_worlds(split.bank.select(rows))
         share = -(-len(worlds) // jax.local_device_count())
         count = width or (1 if on_cpu() or method.branches else share)
         for first in range(0, len(worlds), count):
             part = tuple(worlds[first : first + count])
-            yield Batch(Runner(method, env), params, part, tuple(rows[world] for world in part))
+            yield _Batch(Runner(method, env), params, part, tuple(rows[world] for world in part))
 
 
 def _from_all_processes(outcomes: dict[int, Outcome], count: int) -> list[Outcome]:
@@ -229,16 +268,25 @@ def _from_all_processes(outcomes: dict[int, Outcome], count: int) -> list[Outcom
     return _unstack(jax.tree.map(lambda leaf: leaf.sum(axis=0), everyone), count)
 
 
-def _row(row: SplitRow, outcome: Outcome, eval_episodes: int) -> dict[str, PyTree]:
-    solved = outcome.first_goal != NEVER
-    return result_row(
-        row,
-        eval_episodes,
-        outcome.frozen,
-        solved=int(solved),
-        steps_to_goal=int(outcome.first_goal) if solved else None,
-        steps=int(outcome.steps),
-        episodes=int(outcome.episodes),
-        coverage=coverage(outcome.curve[-1], row),
-        refused_restarts=int(outcome.refused),
-    ) | {"coverage_curve": [round(coverage(cells, row), 3) for cells in outcome.curve]}
+def _without_lengths(outcome: Outcome) -> Outcome:
+    unknown = np.float32(np.nan)
+    return outcome._replace(frozen=outcome.frozen._replace(length=unknown, efficiency=unknown))
+
+
+def _rows(split: Split, outcomes: Sequence[Outcome], frozen_episodes: int) -> list[ResultRow]:
+    if any(np.isnan(outcome.frozen.length or 0) for outcome in outcomes):
+        outcomes = list(map(_without_lengths, outcomes))  # a column is whole, or empty
+    rows = []
+    for labels, world, outcome in zip(split.rows, split.bank.worlds, outcomes, strict=True):
+        solved = outcome.first_goal != NEVER
+        training: ResultRow = {
+            "solved": int(solved),
+            "steps_to_goal": int(outcome.first_goal) if solved else None,
+            "steps": int(outcome.steps),
+            "episodes": int(outcome.episodes),
+            "coverage": coverage(int(outcome.curve[-1]), world),
+            "refused_restarts": int(outcome.refused),
+            "coverage_curve": [round(coverage(n, world), 3) for n in outcome.curve.tolist()],
+        }
+        rows.append(result_row(labels, world, training, outcome.frozen, frozen_episodes))
+    return rows

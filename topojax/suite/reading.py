@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topojax.evaluation.results import RESULTS
 from topojax.io.schema import convert
 from topojax.io.sheets import Line, read_sheet
 from topojax.suite.catalogue import NAMES
-from topojax.suite.results import CURVE_POINTS, RESULTS, Summary, read_settings
+from topojax.suite.results import CURVE_POINTS, Summary, read_settings
 from topojax.worlds import registry
 
 _REQUIRED = ("solved", "coverage", "frozen_solved", "frozen_success")

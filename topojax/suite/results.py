@@ -1,8 +1,7 @@
-"""The two files of a finished run: `run.json` and `results.csv`."""
+"""The `run.json` of `score`, `explore` and `transfer`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Protocol, SupportsFloat, SupportsInt
+from typing import Annotated
 
 import msgspec
 
@@ -10,44 +9,10 @@ from topojax.io.files import StrPath
 from topojax.io.schema import SchemaError, convert, read_json
 from topojax.runs.folder import MAX_SETTINGS_BYTES, SETTINGS
 from topojax.runs.identity import Identity
-from topojax.suite.splits import SplitRow
 
-RESULTS, FORMAT = "results.csv", 1
+FORMAT = 1
 CURVE_POINTS = 20  # `coverage_curve` has the coverage after each twentieth of the budget
 DESCRIPTIVE = ("split", "world_count", "test_worlds_seen", "identity")  # in `run.json`; no settings
-
-_NAMING = ("unit", "seed", "template_id", "slice", "family", "size", "placement_jitter", "horizon")
-
-
-class Evaluation(Protocol):
-    """The totals of a world's frozen episodes."""
-
-    @property
-    def goals(self) -> SupportsInt: ...
-    @property
-    def reward(self) -> SupportsFloat: ...
-    @property
-    def cells(self) -> SupportsInt: ...
-
-
-def result_row(
-    row: SplitRow, episodes: int, frozen: Evaluation, /, **training: object
-) -> dict[str, object]:
-    """A line of `results.csv`, from a split's row, an evaluation and the figures of training."""
-    evaluation: dict[str, object] = {
-        "frozen_solved": int(int(frozen.goals) > 0),
-        "frozen_success": round(int(frozen.goals) / max(episodes, 1), 6),
-        "frozen_return": round(float(frozen.reward) / max(episodes, 1), 6),
-        "frozen_coverage": coverage(frozen.cells, row),
-    }
-    cells: Mapping[str, object] = row
-    naming = {column: cells[column] for column in _NAMING}
-    return naming | training | (evaluation if episodes else dict.fromkeys(evaluation))
-
-
-def coverage(cells: SupportsInt, row: SplitRow) -> float:
-    """The share of a world's free cells. Summer melts ice, which is not among them."""
-    return round(min(int(cells) / row["n_free_cells"], 1.0), 5)
 
 
 class _Format(msgspec.Struct):
@@ -75,7 +40,7 @@ def read_settings(folder: StrPath) -> dict[str, object]:
     """All that `run.json` holds, once the settings of a `Summary` have been checked."""
     path = Path(folder) / SETTINGS
     if not path.is_file():
-        raise ValueError(f"{folder} has no {SETTINGS}; give the --out of explore or transfer")
+        raise ValueError(f"{folder} has no {SETTINGS}; give the --out of eval, explore or transfer")
     content = read_json(path, "a run's settings", MAX_SETTINGS_BYTES)
     try:
         if (version := convert(content, _Format).format) > FORMAT:

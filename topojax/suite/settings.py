@@ -1,56 +1,29 @@
 """What a benchmark run was asked for, which `run.json` records."""
 
 import contextlib
-import dataclasses
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
 import msgspec
 import numpy as np
 
-from topojax import checks
-from topojax.agents.explorers import METHODS, Method
-from topojax.agents.guided.method import Guided
-from topojax.core import static
+from topojax.bank import Bank
+from topojax.bank.build import Source
 from topojax.core.stream import wrap_key
 from topojax.io import files
 from topojax.io.files import StrPath
-from topojax.runs.description import drop_stale_programs
 from topojax.runs.folder import SETTINGS, Parts, claimed
-from topojax.runs.guard import Record, plain
+from topojax.runs.guard import Record
 from topojax.runs.identity import Identity
 from topojax.suite.results import DESCRIPTIVE, FORMAT, Summary, read_settings
 from topojax.suite.splits import Split
 
 MAX_STEPS = 2**30
-TRANSFER_METHODS: dict[str, Method] = METHODS | {"guided": Guided()}
-
-
-def method_of(
-    method: Method | str, known: Mapping[str, Method], fields: Mapping[str, object] = {}
-) -> Method:
-    """The method of that name, or the one given; with other `fields`."""
-    if isinstance(method, type):
-        raise ValueError(f"the method must be an instance; write {method.__name__}()")
-    found = method if isinstance(method, Method) else known[checks.choice("method", method, known)]
-    for name in fields:
-        checks.choice("field of the method", name, (f.name for f in dataclasses.fields(found)))
-    found = static.replace(found, **fields) if fields else static.up_to_date(found)
-    drop_stale_programs(found)
-    return found
-
-
-def describe_method(method: Method) -> dict[str, object]:
-    names = {type(known): name for name, known in TRANSFER_METHODS.items()}
-    name = names.get(type(method), type(method).__name__)
-    fields = dataclasses.asdict(method)
-    for field in dataclasses.fields(method):
-        if field.metadata.get("optional") and fields.pop(field.name) != field.default:
-            fields[field.name] = getattr(method, field.name)  # a bonus goes by its repr
-    return {"method": name, "fields": plain(fields)}
+AnyWorlds: TypeAlias = Split | Bank | Source | Sequence[Source]
 
 
 def fingerprint(split: Split) -> str:
@@ -77,22 +50,21 @@ def opened(
     accept_code_change: bool | None,
 ) -> Iterator[Parts]:
     """`out`, locked for the run that `settings` and `identity` describe, unless it has another."""
-    settings = {"format": FORMAT} | {k: v for k, v in settings.items() if k != "protocol" or v}
+    settings = {"format": FORMAT, **settings}
+    if settings.get("protocol") == "independent":  # as in runs that name none
+        del settings["protocol"]
     with claimed(out, str(settings["benchmark"])) as folder:
         parts, earlier = Parts(folder), {}
         if (folder / SETTINGS).exists():
             earlier = read_settings(folder)
-            identity = (
-                Record(settings, identity)
-                .continuing(
-                    Record(dict(earlier), msgspec.convert(earlier, Summary).identity),
-                    out,
-                    progress=parts.progress(),
-                    accept_code_change=accept_code_change,
-                    free=DESCRIPTIVE,
-                )
-                .identity
+            record = Record(settings, identity).continuing(
+                Record(dict(earlier), msgspec.convert(earlier, Summary).identity),
+                out,
+                progress=parts.progress(),
+                accept_code_change=accept_code_change,
+                free=DESCRIPTIVE,
             )
+            identity = record.identity
         whole = settings | earlier | {"identity": msgspec.to_builtins(identity)}
         if whole != earlier:
             files.write_text(folder / SETTINGS, json.dumps(whole, indent=2) + "\n")

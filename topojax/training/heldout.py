@@ -12,7 +12,8 @@ from topojax.bank import Bank
 from topojax.core.environment import Environment
 from topojax.core.types import PyTree
 from topojax.evaluation import pictures
-from topojax.evaluation.episodes import Episodes, play
+from topojax.evaluation.agents import PolicyAgent
+from topojax.evaluation.episodes import Assignment, Episodes, Watch, play, schedule_for
 from topojax.io.optional import if_drawable
 from topojax.render.animation import save_gif
 from topojax.runs.devices import on_cpu
@@ -37,7 +38,7 @@ class Heldout:
     ) -> dict[str, float]:
         """The means of all the episodes, or of the first batch. `random` ignores the policy."""
         count = 1 if quick else len(self._batches)
-        played = [{"cut": 0} | self._play(policy, batch, random).figures for batch in range(count)]
+        played = [{"cut": 0} | self._play(policy, batch, random).metrics for batch in range(count)]
         means = {}
         for name in played[0]:
             figures = [np.broadcast_to(batch[name], self._lanes) for batch in played]
@@ -46,12 +47,12 @@ class Heldout:
 
     def save_gif(self, path: Path, policy: Policy, overlay: bool) -> None:
         """Draw the first episodes."""
-        (figures, states), frames = self._play(policy, 0, False), []
+        played, frames = self._play(policy, 0, False), list[np.ndarray]()
         with if_drawable(path.name):
-            for lane, steps in enumerate(figures["length"][: pictures.EPISODES]):
-                world = self.bank.world(int(states.world[0, lane])) if self.bank else True
+            for lane in range(min(self._lanes, pictures.EPISODES)):
+                world = self.bank.world(int(played.states.world[0, lane])) if self.bank else True
                 frames += pictures.frames_of(
-                    self.env, self._params, states, lane, steps, overlay and world
+                    self.env, self._params, played, lane, overlay and world
                 )
             save_gif(path, frames)
 
@@ -73,14 +74,8 @@ class Heldout:
         return [{name: x[batch] for name, x in options.items()} for batch in batches]
 
     def _play(self, policy: Policy, batch: int, random: bool) -> Episodes:
-        return play(
-            policy,
-            self.env,
-            self._params,
-            jax.random.key(_SEED - 1 - batch),
-            self._lanes,
-            options=self._batches[batch],
-            at_random=random,
-            watch=pictures.first_states,
-            most_watched=pictures.STEPS * (batch == 0),
-        )
+        agent, drawn = PolicyAgent(policy, random), np.arange(min(self._lanes, pictures.EPISODES))
+        schedule = schedule_for(agent, self.env, self._params, self._lanes)
+        given = Assignment(jax.random.key(_SEED - 1 - batch), self._batches[batch])
+        watch = Watch(drawn, pictures.STEPS * (batch == 0))
+        return next(play(agent, schedule, self._params, given, watch))[1]

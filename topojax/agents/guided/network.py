@@ -4,8 +4,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from topojax.agents.guided.inputs import Inputs, spread
+from topojax.agents.guided.inputs import Inputs, inputs_spec, spread
+from topojax.agents.guided.wrappers import WithEpisodicMemory
 from topojax.agents.networks import RELU_INIT, head_init
+from topojax.core.autoreset import AutoReset
+from topojax.core.environment import Environment
 
 
 class Navigator(nn.Module):
@@ -18,6 +21,18 @@ class Navigator(nn.Module):
     width: int
     depth: int
     topology: bool
+
+    @nn.nowrap
+    def wrap_environment(self, env: Environment) -> Environment:
+        """`env`, observing this network's inputs. `Policy.prepare` calls it."""
+        if getattr(env, "true_hunches", 0):  # a wrapper forwards it from within
+            raise ValueError(
+                "this policy would be flattered by an environment that tells it where the goal is; "
+                "give it the plain one that make returns"
+            )
+        if env.observation_spec == inputs_spec():
+            return env
+        return AutoReset(WithEpisodicMemory(env)) if env.autoreset else WithEpisodicMemory(env)
 
     @nn.compact
     def __call__(self, inputs: Inputs) -> tuple[jax.Array, jax.Array]:

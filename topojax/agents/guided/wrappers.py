@@ -15,7 +15,7 @@ from topojax.core.arrays import look_up
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, Key, PyTree
+from topojax.core.types import Flag, Key
 from topojax.core.wrapper import WrappedState, Wrapper
 from topojax.env.actions import TURN_LEFT, TURN_RIGHT
 from topojax.env.environment import Env
@@ -25,6 +25,7 @@ from topojax.env.state import State
 from topojax.wrappers.bonus import grid_state
 
 _PRIOR_DRAW = 7  # a salt
+Stepped = tuple[WrappedState, TimeStep]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,12 +39,7 @@ class WithEpisodicMemory(Wrapper):
             raise ValueError(
                 f"a guided policy walks gridworlds, and this is a {type(grid).__name__}"
             )
-        for name, needed in ("actions", "egocentric"), ("view_radius", VIEW_RADIUS):
-            if getattr(grid, name) != needed:
-                raise ValueError(
-                    f"a guided policy needs {name}={needed!r}, and this environment has "
-                    f"{name}={getattr(grid, name)!r}"
-                )
+        require_percepts(grid, "a guided policy")
         if not self._observes_view and _may_change_observations(self.env):
             raise ValueError(
                 "a guided policy would not see what this environment's wrappers or observation_fn "
@@ -55,25 +51,21 @@ class WithEpisodicMemory(Wrapper):
     def observation_spec(self) -> Spec:
         return inputs_spec()
 
-    def reset(self, key: Key, params: Params, **options: PyTree) -> tuple[PyTree, TimeStep]:
+    def reset(self, key: Key, params: Params, **options: object) -> Stepped:
         return self._begun(
             EpisodicMemory.blank(), key, *self.env.reset_with(key, params, **options), params
         )
 
-    def next_episode(
-        self, key: Key, state: PyTree, params: Params, when: Flag
-    ) -> tuple[PyTree, TimeStep]:
+    def next_episode(self, key: Key, state: WrappedState, params: Params, when: Flag) -> Stepped:
         opened = self.env.next_episode(key, state.inner, params, when)
         return self._begun(state.own, key, *opened, params, when)
 
-    def step(
-        self, key: Key, state: PyTree, action: PyTree, params: Params
-    ) -> tuple[PyTree, TimeStep]:
+    def step(self, key: Key, state: WrappedState, action: jax.Array, params: Params) -> Stepped:
         inner, ts = self.env.step(key, state.inner, action, params)
         percept = self._percept(inner, ts, params)
         return _shown(state.own.chosen(action).moved(percept), percept, inner, ts)
 
-    def inner_state(self, state: PyTree, params: Params) -> PyTree:
+    def inner_state(self, state: WrappedState, params: Params) -> object:
         return state.inner
 
     def _goal_prior(self, draw: jax.Array, lane: State) -> jax.Array:
@@ -82,13 +74,11 @@ class WithEpisodicMemory(Wrapper):
     @property
     def _observes_view(self) -> bool:
         spec, side = self.env.observation_spec, 2 * VIEW_RADIUS + 1
-        is_view = isinstance(spec, ArraySpec) and (spec.shape, spec.dtype) == (
-            (side, side),
-            np.uint8,
-        )
-        return is_view and self.obs_mode == "local"
+        if not isinstance(spec, ArraySpec):
+            return False
+        return (spec.shape, spec.dtype) == ((side, side), np.uint8) and self.obs_mode == "local"
 
-    def _percept(self, inner: PyTree, ts: TimeStep, params: Params) -> TexturedPercept:
+    def _percept(self, inner: object, ts: TimeStep, params: Params) -> TexturedPercept:
         """The view is the observation. A cell that it shows otherwise has no textures."""
         assert isinstance(self.unwrapped, Env)
         true = perceive(grid_state(inner), params, self.unwrapped)
@@ -101,11 +91,11 @@ class WithEpisodicMemory(Wrapper):
         self,
         memory: EpisodicMemory,
         key: Key,
-        inner: PyTree,
+        inner: object,
         ts: TimeStep,
         params: Params,
         when: Flag = True,
-    ) -> tuple[PyTree, TimeStep]:
+    ) -> Stepped:
         percept = self._percept(inner, ts, params)
         draw = stream.bits(stream.key_bits(key), _PRIOR_DRAW)
         memory = memory.begun(percept, self._goal_prior(draw, grid_state(inner)), when)
@@ -130,9 +120,7 @@ class Teacher(WithEpisodicMemory):
     outcome_weights: tuple[float, ...] = (1.0,)  # of each world's episodes, or of all
     moves_starts: bool = False  # an episode counts only if it began at its world's own start
 
-    def step(
-        self, key: Key, state: PyTree, action: PyTree, params: Params
-    ) -> tuple[PyTree, TimeStep]:
+    def step(self, key: Key, state: WrappedState, action: jax.Array, params: Params) -> Stepped:
         grid, before = self.unwrapped, grid_state(state.inner)
         state, ts = super().step(key, state, action, params)
         reward = ts.reward + jnp.where(state.own.summary.stale == 0, self.block_reward, 0)
@@ -178,7 +166,16 @@ class Teacher(WithEpisodicMemory):
         return jnp.where(truth >= 0, weight / likelier, weight)
 
 
-def _may_change_observations(env: Environment[PyTree, Params]) -> bool:
+def require_percepts(grid: Env, agent: str) -> None:
+    """Raise unless the gridworld has the actions and the view that a `Percept` stands for."""
+    for name, needed in ("actions", "egocentric"), ("view_radius", VIEW_RADIUS):
+        if (found := getattr(grid, name)) != needed:
+            raise ValueError(
+                f"{agent} needs {name}={needed!r}, and this environment has {name}={found!r}"
+            )
+
+
+def _may_change_observations(env: Environment) -> bool:
     if isinstance(env, Wrapper):
         ours = type(env).__module__.startswith("topojax.")  # those that change it change its spec
         kept = ours and env.observation_spec == env.env.observation_spec
@@ -187,7 +184,7 @@ def _may_change_observations(env: Environment[PyTree, Params]) -> bool:
 
 
 def _shown(
-    memory: EpisodicMemory, percept: TexturedPercept, inner: PyTree, ts: TimeStep
-) -> tuple[PyTree, TimeStep]:
+    memory: EpisodicMemory, percept: TexturedPercept, inner: object, ts: TimeStep
+) -> Stepped:
     inputs = inputs_of(memory, percept)
     return WrappedState(inner, memory), ts._replace(obs=inputs, final_obs=inputs)

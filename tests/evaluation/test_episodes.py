@@ -1,7 +1,7 @@
 """Evaluations score whole episodes, by what the policy was really shown."""
 
-import csv
 import dataclasses
+import functools
 import tracemalloc
 
 import jax
@@ -9,13 +9,12 @@ import jax.numpy as jnp
 import pytest
 
 import topojax
-from tests.suite.drawn import room
+from tests.suite.drawn import drawn, room
 from topojax import ArraySpec, TimeStep
 from topojax.agents import PPO, Policy, PPOConfig, evaluate, load_policy
 from topojax.agents.guided.recipe import GuidedRecipe
-from topojax.agents.storage import save_policy
 from topojax.env.options import Options
-from topojax.suite.eval_command import Where, evaluate_and_report
+from topojax.suite import score
 
 KEY = jax.random.key(0)
 
@@ -38,17 +37,6 @@ def untrained(env):
     return Policy(network, jax.jit(network.start)(KEY))
 
 
-def eval_command(folder, text, episodes, **options):
-    folder.mkdir(exist_ok=True)
-    (folder / "map.txt").write_text(text)
-    save_policy(folder / "policy", untrained(topojax.make(room())[0]))
-    where = Where([str(folder / "map.txt")], None, None, None, options)
-    evaluate_and_report(
-        str(folder / "policy"), where, episodes, folder / "out", False, "independent", 0, 0
-    )
-    return next(csv.DictReader((folder / "out/results.csv").read_text().splitlines()))
-
-
 def test_a_long_episode_whose_limit_is_a_field_is_scored_whole():
     found = evaluate(untrained(Clock(0)), Clock(27_000), None, KEY, episodes=2)
     assert found == {"return": 27_000, "length": 27_000}
@@ -60,20 +48,21 @@ def test_an_episode_that_never_ends_is_reported_as_cut():
 
 
 @pytest.mark.parametrize("mode", ["coverage", "none"])
-def test_standing_on_a_goal_that_ends_nothing_is_a_success(tmp_path, mode):
-    row = eval_command(tmp_path, "@G.\n...\n...", 20, reward_mode=mode, max_steps=600)
-    assert (float(row["frozen_length"]), float(row["frozen_success"])) == (600, 1)
+def test_standing_on_a_goal_that_ends_nothing_is_a_success(mode):
+    (row,) = score("random", [drawn("@G. ... ...")], episodes=20, reward_mode=mode, max_steps=600)
+    assert (row["frozen_length"], row["frozen_success"]) == (600, 1)
 
 
 def test_the_memory_of_eval_does_not_grow_with_the_steps(tmp_path, monkeypatch):
     """The lanes' states come to the host as NumPy's arrays, which Python's tracer sees."""
-    monkeypatch.setattr("topojax.suite.assessment._save_heat_maps", lambda *_: None)
+    monkeypatch.setattr("topojax.evaluation.pictures.save_heat_maps", lambda *_: None)
     monkeypatch.setattr("topojax.evaluation.pictures.FRAMES", 2)
-    peaks, sealed = {}, "@#.\n##.\n..G"
-    eval_command(tmp_path / "compiles", sealed, 1000, max_steps=16)
+    peaks, sealed = {}, [drawn("@#. ##. ..G")]
+    run = functools.partial(score, untrained(topojax.make(sealed[0])[0]), sealed, episodes=1000)
+    run(out=tmp_path / "compiles", lanes=1000, max_steps=16)
     for steps in 160, 1600:
         tracemalloc.start()
-        eval_command(tmp_path / str(steps), sealed, 1000, max_steps=steps)
+        run(out=tmp_path / str(steps), lanes=1000, max_steps=steps)
         peaks[steps] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peaks[1600] - peaks[160] < 1000 * (1600 - 160)  # under a byte for each step

@@ -1,0 +1,242 @@
+"""The protocols, and the batches in which the worlds of a bank are played under them."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from topojax import checks
+from topojax.agents.explorers import Gluing, Method
+from topojax.agents.guided.method import Guided
+from topojax.agents.guided.network import Navigator
+from topojax.agents.policy import warn_of_new_codes
+from topojax.bank import Bank
+from topojax.core import static
+from topojax.core.environment import Environment
+from topojax.core.types import Key, TreeT
+from topojax.env.environment import Env
+from topojax.env.factory import compile_env
+from topojax.env.options import Options
+from topojax.env.params import Params
+from topojax.env.terrain import present
+from topojax.evaluation.agents import Agent, FunctionAgent, MethodAgent, PolicyAgent
+from topojax.evaluation.episodes import (
+    Assignment,
+    Episodes,
+    Schedule,
+    Watch,
+    episodes_in,
+    play,
+    play_on_device,
+    schedule_for,
+)
+from topojax.io.progress import Progress
+from topojax.runs.leaves import named_leaves
+from topojax.runs.workers import work_through
+from topojax.worlds.surface import WALL
+
+USUAL_EPISODES = {"independent": 100, "consecutive": 50, "search": 1}
+_LANES, _WORLDS = 400, 64  # the most that are played at once, by default
+
+
+def episodes_under(protocol: str, episodes: int | None, name: str = "episodes") -> int:
+    usual = USUAL_EPISODES[checks.choice("protocol", protocol, USUAL_EPISODES)]
+    return checks.integer(name, usual if episodes is None else episodes, 1, 10**6)
+
+
+class WorldBatch(NamedTuple):
+    """Worlds that are played side by side."""
+
+    rows: Sequence[int]
+    agent: Agent
+    schedule: Schedule
+    params: Callable[[], object]  # on the present thread's device
+    assignment: Assignment
+    watch: Watch | None = None
+
+    def play(self) -> Iterator[tuple[int, Episodes]]:
+        """Each world's row and episodes."""
+        given = self.agent, self.schedule, self.params(), self.assignment
+        if self.watch or isinstance(self.agent, FunctionAgent) or not self.schedule.tracks:
+            for place, episodes in play(*given, self.watch):
+                yield self.rows[place], episodes
+            return
+        metrics, visits = jax.device_get(play_on_device(*given))
+        for place, row in enumerate(self.rows):
+            yield row, episodes_in(self.schedule, place, metrics, visits)
+
+
+def lone_batch(
+    agent: Agent, made: tuple[Environment, object], episodes: int, lanes: int | None, key: Key
+) -> WorldBatch:
+    """Independent episodes of any environment and its params, as if of one world."""
+    if isinstance(agent, MethodAgent):
+        raise ValueError(f"{type(agent.method).__name__} is a Method, which needs numbered worlds")
+    env, params = made[0], jax.device_put(made[1])
+    schedule = schedule_for(agent, env, params, _lanes_for(episodes, lanes or episodes))
+    if isinstance(agent, PolicyAgent):
+        warn_of_new_codes(agent.policy, env, params)
+    schedule = dataclasses.replace(schedule, episodes=episodes)
+    return WorldBatch([0], agent, schedule, lambda: params, Assignment(key))
+
+
+def play_batches(
+    batches: Sequence[WorldBatch], keep: Callable[[int, Episodes], None], progress: Progress
+) -> None:
+    """Share them between the cores or devices. A Python function stays in the caller's thread."""
+
+    def work(batch: WorldBatch) -> Iterator[int]:
+        for row, episodes in batch.play():
+            keep(row, episodes)
+            yield 1
+
+    if len(batches) > 1 and not isinstance(batches[0].agent, FunctionAgent):
+        work_through(batches, work, progress)
+        return
+    with progress:
+        for count in itertools.chain.from_iterable(map(work, batches)):
+            progress.advance(count)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evaluator:
+    """The worlds of a bank under a protocol. They are compiled once, for any number of agents."""
+
+    bank: Bank
+    protocol: str
+    episodes: int
+    options: Options = dataclasses.field(default_factory=Options)
+    lanes: int | None = None  # the most at once
+    _compiled: dict[tuple[int, ...], tuple[Env, Params, Callable[[], object]]] = dataclasses.field(
+        default_factory=dict
+    )
+
+    @functools.cached_property
+    def order(self) -> list[int]:
+        """The rows by horizon: a batch lasts as long as its longest episode, so like ones share."""
+        return sorted(range(len(self.bank)), key=self.bank.horizon)
+
+    def require_fit(self, agent: Agent) -> None:
+        """Raise unless the agent can act here, and warn if a policy would see new things."""
+        env, params, _ = self._compile(self._groups(self._suited(agent))[0])
+        agent.prepare(env)
+        if isinstance(agent, PolicyAgent):
+            warn_of_new_codes(agent.policy, env, params)
+
+    def batches(
+        self, agent: Agent, key_of: Callable[[int], Key], rows: Iterable[int]
+    ) -> list[WorldBatch]:
+        """Those that play these `rows`. Each has the key of its first row."""
+        agent, wanted, batches = self._suited(agent), set(rows), []
+        for group in self._groups(agent):
+            places = {row: place for place, row in enumerate(group)}
+            if not (waiting := [row for row in self.order if row in places and row in wanted]):
+                continue
+            env, params, placed = self._compile(group)
+            lanes, worlds = self._layout(agent)
+            schedule = dataclasses.replace(
+                schedule_for(agent, env, params, lanes * worlds),
+                episodes=self.episodes,
+                lanes=lanes,
+                worlds=worlds,
+                consecutive=self.protocol == "consecutive",
+                tracks=True,
+            )
+            for first in range(0, len(waiting), worlds):
+                part = waiting[first : first + worlds]
+                world = np.resize(np.array([places[row] for row in part], np.int32), worlds)
+                given = Assignment(key_of(part[0]), {"world": world.repeat(lanes)}, len(part))
+                batches.append(WorldBatch(part, agent, schedule, placed, given))
+        return batches
+
+    def _groups(self, agent: Agent) -> list[tuple[int, ...]]:
+        """The rows that share a program. A fresh memory may be a map, of one size of world."""
+        is_fresh = isinstance(agent, MethodAgent) and agent.trained is None
+        return by_size(self.bank) if is_fresh else [tuple(range(len(self.bank)))]
+
+    def _suited(self, agent: Agent) -> Agent:
+        """Only in independent episodes do several lanes share a method's memory."""
+        if isinstance(agent, PolicyAgent) and isinstance(agent.policy.network.module, Navigator):
+            agent = MethodAgent(Guided(), policy=agent.policy)
+        if not isinstance(agent, MethodAgent):
+            return agent
+        if agent.policy is not None and self.protocol != "consecutive":
+            return PolicyAgent(agent.policy)
+        if agent.policy is None and isinstance(agent.method, Guided):
+            raise ValueError("guided must first be trained, by transfer; or play 'pretrained'")
+        lasts, method, trained = self.protocol != "independent", agent.method, agent.trained
+        lanes = 1 if lasts else min(method.lanes, self.lanes or method.lanes)
+        method = static.replace(method, lanes=lanes)
+        if trained is not None:
+            trained = _for_lanes(trained, memory_shapes(method, self.bank.world(0).size))
+        return MethodAgent(method, trained, agent.policy, learns=lasts and trained is None)
+
+    def _layout(self, agent: Agent) -> tuple[int, int]:
+        """The lanes of a world, and the worlds of a batch."""
+        if isinstance(agent, MethodAgent):
+            return agent.method.lanes, 1
+        most = self.lanes or _LANES
+        lanes = 1 if self.protocol == "consecutive" else _lanes_for(self.episodes, most)
+        return lanes, min(len(self.bank), most // lanes, self.lanes or _WORLDS)
+
+    def _compile(self, rows: tuple[int, ...]) -> tuple[Env, Params, Callable[[], object]]:
+        if rows not in self._compiled:
+            env, params = compile_worlds(self.bank.select(rows), self.options)
+            if self.protocol == "search":
+                params = _for_search(params)
+            on = functools.cache(lambda device: jax.device_put(params))
+            self._compiled[rows] = env, params, lambda: on(jax.config.values["jax_default_device"])
+        return self._compiled[rows]
+
+
+def _lanes_for(episodes: int, most: int) -> int:
+    """The fewest lanes that need no more waves than `most` do."""
+    return -(-episodes // -(-episodes // most))
+
+
+def compile_worlds(bank: Bank, options: Options | None = None) -> tuple[Env, Params]:
+    """The default options are the published rules. The params are NumPy's."""
+    fixed = dataclasses.replace(
+        options or Options(), autoreset=False, next_world="same", world_weights=None
+    )
+    return compile_env(bank, fixed)
+
+
+def by_size(bank: Bank) -> list[tuple[int, ...]]:
+    """The indices of the worlds of each size."""
+    sizes = [world.size for world in bank.worlds]
+    return [tuple(k for k, own in enumerate(sizes) if own == size) for size in sorted(set(sizes))]
+
+
+def memory_shapes(method: Method, size: tuple[int, int]) -> dict[str, tuple[int, ...]]:
+    def begin() -> object:
+        return method.init(jax.random.key(0), Gluing(jnp.int32(WALL), jnp.int32(WALL), *size))
+
+    return {name: leaf.shape for name, leaf in named_leaves(jax.eval_shape(begin)).items()}
+
+
+def _for_lanes(memory: TreeT, shapes: dict[str, tuple[int, ...]]) -> TreeT:
+    """`memory`, with what it keeps for each lane cut or repeated to suit the `shapes`."""
+
+    def fitted(name: str, leaf: jax.Array) -> jax.Array:
+        for axis, (had, wanted) in enumerate(zip(np.shape(leaf), shapes[name], strict=True)):
+            leaf = leaf if had == wanted else jnp.take(leaf, np.arange(wanted) % had, axis)
+        return leaf
+
+    leaves = [fitted(name, leaf) for name, leaf in named_leaves(memory).items()]
+    return jax.tree.unflatten(jax.tree.structure(memory), leaves)
+
+
+def _for_search(params: Params) -> Params:
+    """An episode may last for the world's free cells plus three horizons, wherever it begins."""
+    tables = present(params.tables)
+    tables = tables._replace(
+        horizon=tables.free_cells + 3 * tables.horizon,
+        start_horizons=jax.tree.map(np.zeros_like, tables.start_horizons),
+    )
+    return dataclasses.replace(params, tables=tables, max_steps=None)

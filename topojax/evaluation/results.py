@@ -1,0 +1,226 @@
+"""From a world's episodes to its row, and the one writer of `results.csv`."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from topojax.bank.packing import unpack_place
+from topojax.env.state import place_of
+from topojax.io.tabular import write_csv
+from topojax.runs.folder import Parts
+from topojax.worlds.routes import Planner
+from topojax.worlds.world import World
+
+if TYPE_CHECKING:
+    from topojax.evaluation.episodes import Episodes
+    from topojax.evaluation.protocols import Evaluator
+
+RESULTS, FAMILIES = "results.csv", "families.csv"
+_LABELS = ("unit", "seed", "template_id", "slice", "family", "size", "placement_jitter", "horizon")
+_CURVE_BINS = 100
+
+
+class ResultRow(TypedDict, total=False):
+    """A line of `results.csv`, as docs/exploration.md describes it. An empty cell is None."""
+
+    unit: str
+    seed: int
+    template_id: str
+    slice: str
+    family: str
+    size: int
+    placement_jitter: int
+    horizon: int
+    base: str
+    betti_1: int
+    chambers: int
+    shortest_actions: int | None
+    group: str
+    solved: int | None
+    steps_to_goal: int | None
+    steps: int
+    episodes: int
+    coverage: float | None
+    refused_restarts: int
+    coverage_curve: list[float]
+    frozen_solved: int | None
+    frozen_success: float | None
+    frozen_return: float | None
+    frozen_coverage: float | None
+    frozen_length: float | None
+    frozen_efficiency: float | None
+    frozen_first_success: int | None
+    frozen_success_curve: list[float]
+    frozen_cut: float
+
+
+UNTRAINED: ResultRow = {"solved": None, "steps_to_goal": None, "steps": 0, "coverage": None}
+
+
+class Scores(NamedTuple):
+    """Totals over a world's frozen episodes. Each is `()`, and is stored under its name."""
+
+    goals: np.int32 = np.int32(0)
+    reward: np.float32 = np.float32(0)
+    cells: np.int32 = np.int32(0)  # distinct cells stood on
+    length: np.float32 | None = np.float32(0)  # the mean; None from release 0.1
+    efficiency: np.float32 | None = np.float32(0)  # likewise
+    won: npt.NDArray[np.bool_] | None = None  # (episodes,), where they are consecutive
+
+
+class Scorebook:
+    """The scores of an evaluator's worlds. With `parts`, each is saved as soon as it is known."""
+
+    def __init__(
+        self, labels: Sequence[Mapping[str, object]], evaluator: "Evaluator", parts: Parts | None
+    ) -> None:
+        self._labels, self._evaluator, self._parts = labels, evaluator, parts
+        self._consecutive = evaluator.protocol == "consecutive"
+        like = Scores(won=np.zeros(evaluator.episodes, bool) if self._consecutive else None)
+        self._scores = [parts and parts.load(_part(row), like) for row in range(len(labels))]
+        self.training = [UNTRAINED] * len(labels)  # each row's columns of training
+
+    @property
+    def waiting(self) -> list[int]:
+        return [row for row, scores in enumerate(self._scores) if scores is None]
+
+    def add(self, row: int, played: "Episodes") -> None:
+        world, actions = self._evaluator.bank.world(row), self._evaluator.options.actions
+        self._scores[row] = scores_of(played, world, actions, self._consecutive)
+        if self._parts:
+            self._parts.save(_part(row), self._scores[row])
+
+    def forget(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            self._scores[row] = None
+            if self._parts:
+                self._parts.delete(_part(row))
+
+    def rows(self) -> list[ResultRow]:
+        """Those of the finished worlds."""
+        bank, episodes = self._evaluator.bank, self._evaluator.episodes
+        return [
+            result_row(self._labels[row], bank.world(row), self.training[row], scores, episodes)
+            for row, scores in enumerate(self._scores)
+            if scores
+        ]
+
+    def finish(self, replays: bool) -> list[ResultRow]:
+        """Write the rows. A run `replays` if nothing can tell whether its agent is as it was."""
+        rows = self.rows()
+        if self._parts:
+            write_results(self._parts.folder, rows)
+        self.forget(range(len(rows)) if replays else ())
+        return rows
+
+    @contextlib.contextmanager
+    def telling_of_finished_rows(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
+            vars(error)["finished_rows"] = rows = self.rows()
+            saved = ", and the same call goes on from there" if self._parts else ""
+            error.add_note(
+                f"{len(rows)} of {len(self._scores)} worlds were finished. Their rows are in this "
+                f"exception's finished_rows{saved}."
+            )
+            raise
+
+
+def scores_of(played: "Episodes", world: World, actions: str, consecutive: bool = False) -> Scores:
+    """An episode's efficiency goes by the shortest route from the pose in which it began."""
+    won, length = played.metrics["success"], played.metrics["length"]
+    assert played.starts is not None and played.visits is not None
+    efficiency = 0.0
+    if world.goal is not None and won.any():
+        planner, starts = Planner(world, actions), played.starts[won]
+        x, y = unpack_place(place_of(starts))
+        poses = planner.headings * (y * world.size[0] + x) + (starts & planner.headings - 1)
+        shortest = np.maximum(planner.to_cell(world.goal)[0][poses], 1)
+        efficiency = np.minimum(shortest / length[won], 1).sum() / len(won)
+    return Scores(
+        goals=np.int32(won.sum()),
+        reward=np.float32(played.metrics["return"].sum()),
+        cells=np.int32(np.count_nonzero(played.visits)),
+        length=np.float32(length.mean()),
+        efficiency=np.float32(efficiency),
+        won=won if consecutive else None,
+    )
+
+
+def result_row(
+    labels: Mapping[str, object], world: World, training: ResultRow, scores: Scores, episodes: int
+) -> ResultRow:
+    """A world's row, from its row of a split, the columns of training and the frozen `scores`."""
+    facts = world.require_certificate()
+    row = cast(ResultRow, {column: labels[column] for column in _LABELS})
+    row |= {"base": world.surface.name, "betti_1": facts["betti_z2_free"][1]}
+    row |= {"chambers": facts["n_chambers"], "shortest_actions": facts["shortest_actions"]}
+    frozen: ResultRow = {
+        "frozen_solved": int(scores.goals > 0),
+        "frozen_success": round(int(scores.goals) / max(episodes, 1), 6),
+        "frozen_return": round(float(scores.reward) / max(episodes, 1), 6),
+        "frozen_coverage": coverage(int(scores.cells), world),
+        "frozen_length": _rounded(scores.length, 3),
+        "frozen_efficiency": _rounded(scores.efficiency, 6),
+    }
+    if scores.won is not None:
+        bins = np.array_split(scores.won, min(episodes, _CURVE_BINS))
+        frozen["frozen_first_success"] = int(scores.won.argmax()) + 1 if scores.goals else None
+        frozen["frozen_success_curve"] = [round(float(part.mean()), 3) for part in bins]
+    return row | training | (frozen if episodes else cast(ResultRow, dict.fromkeys(frozen)))
+
+
+def environment_row(name: str, played: "Episodes") -> ResultRow:
+    """The one row of an environment that has no numbered worlds."""
+    means = {name: float(each.mean()) for name, each in played.metrics.items()}
+    row: ResultRow = {
+        "unit": name,
+        "family": name,
+        "frozen_solved": int(means["success"] > 0) if "success" in means else None,
+        "frozen_success": means.get("success"),
+        "frozen_return": round(means["return"], 6),
+        "frozen_length": round(means["length"], 3),
+    }
+    return row | {"frozen_cut": means["cut"]} if "cut" in means else row
+
+
+def coverage(cells: int, world: World) -> float:
+    """The share of a world's free cells. Summer melts ice, which is not among them."""
+    return round(min(cells / world.require_certificate()["n_free_cells"], 1.0), 5)
+
+
+def write_results(folder: Path, rows: Sequence[ResultRow]) -> None:
+    write_csv(folder / RESULTS, rows)
+
+
+def by_family(rows: Sequence[ResultRow]) -> list[dict[str, object]]:
+    """The means of each family's rows, and then of all."""
+
+    def means(name: str, members: Sequence[ResultRow]) -> dict[str, object]:
+        def total(values: Sequence[float | None], count: int) -> float | None:
+            return None if None in values else round(sum(filter(None, values)) / count, 6)
+
+        return {
+            "family": name,
+            "worlds": len(members),
+            "frozen_solved": total([row["frozen_solved"] for row in members], 1),
+            "frozen_success": total([row["frozen_success"] for row in members], len(members)),
+            "frozen_return": total([row["frozen_return"] for row in members], len(members)),
+        }
+
+    names = sorted({row["family"] for row in rows})
+    families = [means(name, [row for row in rows if row["family"] == name]) for name in names]
+    return [*families, means("all", rows)] if len(names) > 1 else families
+
+
+def _part(row: int) -> str:
+    return f"world-{row}.done"
+
+
+def _rounded(value: np.float32 | None, digits: int) -> float | None:
+    return None if value is None or np.isnan(value) else round(float(value), digits)

@@ -1,0 +1,158 @@
+"""Whatever is given as an agent: how it is played, and what `run.json` calls it."""
+
+import dataclasses
+import inspect
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from topojax import checks
+from topojax.agents.explorers import METHODS, Method
+from topojax.agents.guided.method import Guided
+from topojax.agents.guided.network import Navigator
+from topojax.agents.policy import Policy
+from topojax.agents.storage import FILE_NAME, PRETRAINED, load_policy, policy_file, saved_module
+from topojax.core import static
+from topojax.env.options import OPTION_NAMES
+from topojax.evaluation.agents import (
+    Agent,
+    AgentFunction,
+    FunctionAgent,
+    MethodAgent,
+    OptimalAgent,
+    PolicyAgent,
+)
+from topojax.io.files import StrPath
+from topojax.runs.checkpoint import read_checkpoint
+from topojax.runs.description import describe, drop_stale_programs
+from topojax.runs.guard import plain
+from topojax.runs.identity import Identity
+from topojax.runs.source import digests_of
+from topojax.training.settings import Settings, settle
+from topojax.training.trainer import fingerprint_of
+
+AnyAgent: TypeAlias = Policy | Method | AgentFunction | StrPath
+TRANSFER_METHODS: dict[str, Method] = METHODS | {"guided": Guided()}
+BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal")
+
+
+class Entrant(NamedTuple):
+    agent: Agent
+    label: dict[str, object]  # the `method` and the `fields` of `run.json`
+    run: Settings | None = None  # of the `topojax train` that made it
+    trained_on: str | None = None  # the fingerprint of its worlds; a policy saved alone has none
+
+    def options(self, given: Mapping[str, object]) -> dict[str, object]:
+        """Those of a gridworld's `make` that it needs or was trained with, under those `given`."""
+        own: Mapping[str, object] = {}
+        if self.run:
+            own = {name: value for name, value in self.run.options.items() if name in OPTION_NAMES}
+        elif isinstance(self.agent, OptimalAgent):
+            own = {"privileged": True}
+        elif isinstance(self.agent, PolicyAgent) and "observation_fn" not in given:
+            own = _implied_options(self.agent.policy)
+        return {**own, **given}
+
+    def identity(self, **things: object) -> Identity:
+        """A function goes by its source alone, since what it reads may change as it plays."""
+        agent = self.agent
+        if isinstance(agent, MethodAgent):
+            things["method"] = agent.method
+        elif isinstance(agent, PolicyAgent):
+            things["network"] = agent.policy.network.module
+        identity = describe(**things)
+        if isinstance(agent, FunctionAgent):
+            inner = getattr(agent.function, "func", agent.function)
+            inner = getattr(
+                inner, "__func__", inner if inspect.isroutine(inner) else inner.__call__
+            )
+            if inspect.isfunction(inner := inspect.unwrap(getattr(inner, "__func__", inner))):
+                identity.code["agent"] = digests_of(inner)
+        return identity
+
+
+def entrant_of(given: AnyAgent | Entrant, out: StrPath | None = None, run: int = 0) -> Entrant:
+    """A saved policy wins over a built-in of its name. A lambda takes the name of `out`."""
+    if isinstance(given, Entrant):
+        return given
+    if isinstance(given, Policy):
+        module = given.network.module
+        name = "policy" if module is None else type(module).__name__
+        return _of_policy(given, "guided" if isinstance(module, Navigator) else name)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given)
+        if given == PRETRAINED or (path / FILE_NAME).is_file() or given not in BUILT_IN:
+            return _of_file(given, run)
+        if given == "optimal":
+            return Entrant(OptimalAgent(), {"method": given, "fields": {}})
+    if isinstance(given, Method | str | type):
+        method = method_of(given, TRANSFER_METHODS)
+        return Entrant(MethodAgent(method), describe_method(method))
+    if not callable(given):
+        raise ValueError(
+            "an agent is a Policy, a Method, a built-in's name, a run's folder or a function "
+            f"agent(obs, first), got {given!r:.60}"
+        )
+    agent = FunctionAgent(given)
+    name = Path(out).resolve().name if out and agent.name == "<lambda>" else agent.name
+    return Entrant(agent, {"method": name, "fields": {}})
+
+
+def method_of(
+    method: object, known: Mapping[str, Method], fields: Mapping[str, object] = {}
+) -> Method:
+    """The method of that name, or the one given; with other `fields`."""
+    if isinstance(method, type):
+        raise ValueError(f"the method must be an instance; write {method.__name__}()")
+    found = method if isinstance(method, Method) else known[checks.choice("method", method, known)]
+    for name in fields:
+        checks.choice("field of the method", name, (f.name for f in dataclasses.fields(found)))
+    found = static.replace(found, **fields) if fields else static.up_to_date(found)
+    drop_stale_programs(found)
+    return found
+
+
+def describe_method(method: Method) -> dict[str, object]:
+    names = {type(known): name for name, known in TRANSFER_METHODS.items()}
+    name = names.get(type(method), type(method).__name__)
+    fields = dataclasses.asdict(method)
+    for field in dataclasses.fields(method):
+        if field.metadata.get("optional") and fields.pop(field.name) != field.default:
+            fields[field.name] = getattr(method, field.name)  # a bonus goes by its repr
+    return {"method": name, "fields": plain(fields)}
+
+
+def _of_policy(policy: Policy, name: str) -> Entrant:
+    fields = {"weights": fingerprint_of(policy.weights)[:12]}
+    return Entrant(PolicyAgent(policy), {"method": name, "fields": fields})
+
+
+def _of_file(source: StrPath, run: int) -> Entrant:
+    if source != PRETRAINED and not os.path.exists(source):
+        unknown = checks.unknown("agent", os.fspath(source), BUILT_IN)
+        raise ValueError(f"there is no policy at {source}, and it is an {unknown}")
+    saved = read_checkpoint(policy_file(source))
+    policy, meta = load_policy(source, run, network=saved_module(saved)), plain(saved.meta)
+    settings, trained_on = meta.get("settings"), meta.get("fingerprint")
+    entrant = _of_policy(
+        policy, PRETRAINED if source == PRETRAINED else Path(source).resolve().stem
+    )
+    return entrant._replace(
+        run=settle({}, settings) if isinstance(settings, dict) and "ids" in settings else None,
+        trained_on=str(trained_on) if trained_on else None,
+    )
+
+
+def _implied_options(policy: Policy) -> dict[str, object]:
+    """Those that give the shapes of its observations and its number of actions."""
+    shapes = {name: spec.shape for name, spec in policy.network.fields}
+    view, options = shapes.get("patch") or shapes.get("", ()), dict[str, object]()
+    if policy.network.action_spec.choices == 4:
+        options["actions"] = "fourway"
+    if len(view) == 2 and view[0] == view[1]:
+        mode = "dict" if "patch" in shapes else "local"
+        options |= {"obs_mode": mode, "view_radius": view[0] // 2}
+    elif len(view) in (1, 3):
+        options["obs_mode"] = "vector" if len(view) == 1 else "global" if view[0] == 2 else "rgb"
+    return options

@@ -1,0 +1,271 @@
+"""`score`: any agent, frozen, in any worlds."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from topojax import checks
+from topojax.bank import Bank, build_bank
+from topojax.core.environment import Environment
+from topojax.env.options import split_options
+from topojax.evaluation import pictures
+from topojax.evaluation.agents import FunctionAgent
+from topojax.evaluation.episodes import Episodes, Watch
+from topojax.evaluation.protocols import (
+    Evaluator,
+    WorldBatch,
+    episodes_under,
+    lone_batch,
+    play_batches,
+)
+from topojax.evaluation.recording import RECORDING, require_room_to_record, save_recording
+from topojax.evaluation.results import (
+    FAMILIES,
+    RESULTS,
+    ResultRow,
+    Scorebook,
+    by_family,
+    environment_row,
+    write_results,
+)
+from topojax.io.files import StrPath
+from topojax.io.optional import if_drawable
+from topojax.io.progress import Progress
+from topojax.io.tabular import write_csv
+from topojax.levels import Sampler
+from topojax.registry import make_over, registration
+from topojax.render.animation import save_gif
+from topojax.runs.checkpoint import read_checkpoint
+from topojax.runs.folder import Parts, set_aside
+from topojax.runs.guard import plain
+from topojax.suite.entrants import AnyAgent, Entrant, entrant_of
+from topojax.suite.settings import AnyWorlds, fingerprint, horizons, key_for, opened
+from topojax.suite.splits import Split, as_split, split_of_bank
+from topojax.training.problem import fingerprint_of_worlds, made_from_levels, worlds_of
+from topojax.worlds.recipe import IDS
+
+GIF, HEAT_MAP = "policy.gif", "visits.png"
+_FILES = RESULTS, FAMILIES, GIF, HEAT_MAP, RECORDING
+_SHOWCASE = "TopoJAX/TopKlein-50-v0"  # for an agent that has no worlds of its own
+
+
+class _Unnumbered(NamedTuple):
+    """Endless levels, or a registered environment. It has one row."""
+
+    name: str
+    env: Environment
+    params: object
+
+
+def score(
+    agent: AnyAgent,
+    worlds: AnyWorlds | Sampler | None,
+    protocol: str = "independent",
+    episodes: int | None = None,
+    lanes: int | None = None,
+    seed: int = 0,
+    out: StrPath | None = None,
+    record: bool = False,
+    **options: object,
+) -> list[ResultRow]:
+    """Play a frozen agent in each of some worlds.
+
+    If the agent raises, the exception has the rows of the finished worlds as `finished_rows`. With
+    `out` they are saved too, and the same call goes on from there.
+
+    Args:
+        agent: a `Policy`; a `Method`; a built-in's name, such as "frontier", "pretrained" or
+            "optimal"; a run's folder; or a function `agent(obs, first)`. That gets `(lanes, ...)`
+            NumPy observations and `(lanes,)` bool, true where an episode has just begun, and
+            returns an action for each lane.
+        worlds: a split or its name, a CSV, a bank or its file, an id, or a list of ids or worlds.
+            A sampler of levels, or the id of another environment, gets a single row. None stands
+            for the worlds that a run held out.
+        protocol: "independent" episodes each begin at the start with a blank memory. Through
+            "consecutive" ones the memory lasts. A "search" is one episode of up to the world's
+            free cells plus three horizons.
+        episodes: in each world; by default 100, 50 if they are consecutive, and 1 search.
+        lanes: the most episodes at once, and so the largest batch that a function gets.
+        seed: of the episodes.
+        out: a folder for `results.csv`, `families.csv`, `policy.gif` and `visits.png`.
+        record: also write every step to `out/episodes.npz`.
+        **options: those of `make`. Ids also take `seeds`, which is `[0]` by default.
+
+    Returns:
+        The rows of `results.csv`: a dict for each world.
+    """
+    count, entrant = episodes_under(protocol, episodes), entrant_of(agent, out)
+    lanes = lanes if lanes is None else checks.integer("lanes", lanes, 1, 2**20)
+    if checks.flag("record", record) and out is None:
+        raise ValueError(f"record=True writes {RECORDING}; give a folder as out")
+    if protocol == "search" and "max_steps" in options:
+        raise ValueError("a search has a limit of its own; leave out max_steps")
+    seeds = options.pop("seeds", None)
+    subject = _subject(entrant, worlds, options, seeds)
+    settings = {
+        "benchmark": "eval",
+        "method": entrant.label["method"],
+        "fields": plain(entrant.label["fields"]) | plain(options),
+        "steps": 0,
+        "eval_episodes": count,
+        "seed": checks.integer("seed", seed),
+        "protocol": protocol,
+    }
+    if isinstance(subject, _Unnumbered):
+        if protocol != "independent":
+            raise ValueError(
+                f"the protocol {protocol} needs numbered worlds, unlike {subject.name}"
+            )
+        batch = lone_batch(entrant.agent, subject[1:], count, lanes, key_for(seed, ""))
+        settings |= {"worlds": subject.name, "world_count": 1}
+        identity = entrant.identity(env=subject.env, params=subject.params)
+    else:
+        rules = split_options(entrant.options(options))[0]
+        evaluator = Evaluator(subject.bank, protocol, count, rules, lanes)
+        evaluator.require_fit(entrant.agent)
+        settings |= {"worlds": fingerprint(subject), "world_count": len(subject)}
+        identity = entrant.identity(options=rules, horizons=horizons(subject))
+    folder = opened(out, settings, identity, mends(entrant, out)) if out else None
+    with folder or contextlib.nullcontext() as parts:
+        if isinstance(subject, _Unnumbered):
+            rows = [_play_unnumbered(subject.name, batch, parts, record)]
+        else:
+            rows = _play_split(entrant, subject, evaluator, seed, parts, record)
+        if parts:
+            write_csv(parts.folder / FAMILIES, by_family(rows))
+    return rows
+
+
+def mends(entrant: Entrant, out: StrPath) -> bool | None:
+    """Whether a run may go on with other code: that of a function which stopped it."""
+    return (isinstance(entrant.agent, FunctionAgent) and not Path(out, RESULTS).exists()) or None
+
+
+def _play_split(
+    entrant: Entrant,
+    split: Split,
+    evaluator: Evaluator,
+    seed: int,
+    parts: Parts | None,
+    record: bool,
+) -> list[ResultRow]:
+    book, shown = Scorebook(split.rows, evaluator, parts), dict[int, Episodes]()
+    kept = parts and parts.folder / "progress"
+    if kept and record and not (kept.parent / RECORDING).exists():
+        book.forget(row for row in range(len(split)) if not (kept / f"{row}.steps").exists())
+    waiting, place = book.waiting, {row: place for place, row in enumerate(evaluator.order)}
+    batches = evaluator.batches(entrant.agent, lambda row: key_for(seed, str(place[row])), waiting)
+    if parts and waiting:
+        batches = _watched(batches, waiting, record)
+        set_aside(parts.folder, _FILES)
+
+    def keep(row: int, played: Episodes) -> None:
+        if played.states is not None:
+            shown[row] = played._replace(steps=None)
+        if parts and played.steps:
+            parts.save(f"{row}.steps", played.steps)
+        book.add(row, played)
+
+    with book.telling_of_finished_rows():
+        play_batches(batches, keep, Progress("Worlds", len(split), len(split) - len(waiting)))
+    if parts and kept and record and not (parts.folder / RECORDING).exists():
+        files = [kept / f"{row}.steps" for row in range(len(split))]
+        save_recording(parts.folder / RECORDING, [read_checkpoint(file).leaves for file in files])
+        for file in files:
+            file.unlink()
+    rows = book.finish(replays=isinstance(entrant.agent, FunctionAgent))
+    if parts and shown:
+        _draw(parts.folder, split, batches, dict(sorted(shown.items())))
+    return rows
+
+
+def _watched(batches: Sequence[WorldBatch], rows: list[int], record: bool) -> list[WorldBatch]:
+    """With the first episodes of a few of the `rows` to be drawn."""
+    if record:
+        require_room_to_record(batches)
+    shown = {rows[k] for k in np.linspace(0, len(rows) - 1, pictures.EPISODES).round().astype(int)}
+
+    def watch(batch: WorldBatch) -> Watch | None:
+        lanes, drawn = batch.schedule.lanes, np.full(pictures.EPISODES, -1, np.int32)
+        places = [place for place, row in enumerate(batch.rows) if row in shown]
+        each = range(min(lanes, pictures.EPISODES // len(shown)))
+        own = [place * lanes + lane for place, lane in itertools.product(places, each)]
+        drawn[: len(own)] = own
+        return Watch(drawn, record=record) if own or record else None
+
+    return [batch._replace(watch=watch(batch)) for batch in batches]
+
+
+def _draw(
+    folder: Path, split: Split, batches: Sequence[WorldBatch], shown: Mapping[int, Episodes]
+) -> None:
+    frames, titled = list[np.ndarray](), []
+    for row, played in shown.items():
+        batch = next(batch for batch in batches if row in batch.rows)
+        title = f"{split.rows[row]['unit']} #{split.rows[row]['seed']}"
+        frames += pictures.captioned_frames(batch.schedule.env, batch.params(), played, title)
+        titled.append((title, split.bank.world(row), played))
+    save_gif(folder / GIF, frames)
+    with if_drawable(HEAT_MAP):
+        pictures.save_heat_maps(folder / HEAT_MAP, titled)
+
+
+def _play_unnumbered(name: str, batch: WorldBatch, parts: Parts | None, record: bool) -> ResultRow:
+    if parts:
+        (batch,) = _watched([batch], [0], record)
+        batch = batch._replace(watch=batch.watch and batch.watch._replace(steps=pictures.STEPS))
+    ((_, played),) = batch.play()
+    row = environment_row(name, played)
+    if parts:
+        set_aside(parts.folder, _FILES)
+        if played.steps:
+            save_recording(parts.folder / RECORDING, [played.steps])
+        write_results(parts.folder, [row])
+        frames = pictures.captioned_frames(batch.schedule.env, batch.params(), played, name)
+        save_gif(parts.folder / GIF, list(frames))
+    return row
+
+
+def _subject(
+    entrant: Entrant, worlds: AnyWorlds | Sampler | None, options: dict[str, object], seeds: object
+) -> Split | _Unnumbered:
+    """The worlds asked for, or else the run's own."""
+    run, listed = entrant.run, list(worlds) if isinstance(worlds, list | tuple) else [worlds]
+    if run and worlds is None and any(map(registration, run.ids)):
+        listed = list(run.ids)
+    named = isinstance(worlds, list | tuple) or (isinstance(worlds, str) and worlds in IDS)
+    own = [name for name in listed if isinstance(name, str) and registration(name)]
+    if seeds is not None and (own or not named or not isinstance(seeds, Iterable)):
+        raise ValueError("seeds lists the worlds of a gridworld's id; leave it out")
+    if own and len(listed) > 1:
+        raise ValueError(f"{own[0]} cannot be evaluated beside other ids; give it alone")
+    if own:
+        trained = run.options if run and run.ids == own else {}
+        return _Unnumbered(own[0], *make_over(own[0], None, {**trained, **options}))
+    if isinstance(worlds, Sampler):
+        return _Unnumbered("levels", *make_over(worlds, None, entrant.options(options)))
+    if run and run.levels and worlds is None:
+        return _Unnumbered(run.levels, *made_from_levels(run.levels, {**run.options, **options}))
+    fields = split_options(options)[1]
+    if named:
+        return split_of_bank(
+            "worlds", build_bank(listed, [0] if seeds is None else seeds, **fields)
+        )
+    if fields:
+        raise ValueError(f"these worlds are already chosen, so {', '.join(fields)} cannot apply")
+    if worlds is not None or not entrant.trained_on:
+        return as_split(_SHOWCASE if worlds is None else worlds)
+    if not run:
+        raise ValueError("this run was made from Python; name its worlds by ids, --bank or --split")
+    trained_in, heldout = worlds_of(run)
+    if fingerprint_of_worlds(trained_in) != entrant.trained_on:
+        raise ValueError(
+            f"the worlds of {run.bank or ', '.join(run.ids)} have changed since this run was "
+            "trained, so those that it held out are unknown; restore them, or name worlds by "
+            "ids, --bank or --split"
+        )
+    return split_of_bank("held out", Bank(heldout or trained_in))
