@@ -243,6 +243,17 @@ def test_a_sweep_has_a_learning_curve_for_each_arm_with_an_interval_over_seeds(t
         report([sweep])
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("100,1,0.1,1 000", "line 2: success has 2 numbers"), ("100,1,NaN,1", "line 2: .* finite")],
+)
+def test_a_mangled_number_in_a_training_log_is_refused(tmp_path, row, message):
+    training(tmp_path, [1], rates=[0.1])
+    (tmp_path / "heldout.csv").write_text(f"step,seed,learning_rate,success\n{row}")
+    with pytest.raises(ValueError, match=message):
+        report([tmp_path])
+
+
 def test_training_runs_that_differ_only_in_their_seeds_are_pooled_and_older_ones_open(tmp_path):
     runs = [training(tmp_path / "a", [1], heldout=False), training(tmp_path / "b", [3])]
     runs += [training(tmp_path / "c", [2], recipe="guided"), runs[0], FIXTURE]

@@ -14,6 +14,7 @@ from topojax.io.sheets import read_sheet
 from topojax.runs.folder import MAX_SETTINGS_BYTES
 from topojax.runs.guard import differences
 from topojax.runs.logs import HELDOUT, METRICS
+from topojax.suite.reading import reals
 
 _FILES = {"Training": METRICS, "Held-out": HELDOUT}
 _SCORES = ("success", "return", "length")
@@ -70,13 +71,16 @@ def _arms_in(folder: Path) -> list[Training]:
         except SchemaError as error:
             raise ValueError(f"{path} is damaged, or is not a TopoJAX run's: {error}") from None
     # The settings of a run that was made from Python do not say which worlds it had.
-    settings = summary.settings if "ids" in summary.settings else {"folder": folder}
+    settings = summary.settings if "ids" in summary.settings else dict[str, object](folder=folder)
+    title = folder.name + " (nothing held out)" * any("train_return" in r for r in summary.runs)
     arms: dict[str, Training] = {}
     for source, name in _FILES.items():
         file, seen = folder / name, set()
         for line in read_sheet(file, ("step", "seed", *summary.sweep)) if file.is_file() else ():
-            swept = {field: line.reals(field)[0] for field in summary.sweep}
-            label = ", ".join([folder.name, *(f"{k}={v:g}" for k, v in swept.items())])
+            swept = {field: reals(line, field)[0] for field in summary.sweep}
+            if any(map(math.isnan, swept.values())):
+                raise line.error(f"a swept field must be finite, got {swept}")
+            label = ", ".join([title, *(f"{k}={v}" for k, v in swept.items())])
             step, seed = line.whole("step"), line.whole("seed")
             if (label, step, seed) in seen:
                 raise line.error(f"seed {seed} has step {step} twice; a sweep must be finished")
@@ -84,11 +88,10 @@ def _arms_in(folder: Path) -> list[Training]:
             arm = arms.setdefault(label, Training(label, summary.sweep, settings | swept, {}))
             scores, arm.steps = arm.seeds.setdefault(seed, {}), max(arm.steps, step)
             for score in filter(line.cells.__contains__, _SCORES):
-                if math.isfinite(figure := line.reals(score)[0]):
-                    scores.setdefault(f"{source} {score}", {})[step] = figure
+                scores.setdefault(f"{source} {score}", {})[step] = reals(line, score)[0]
     if not (file.is_file() or summary.sweep):  # it has only the score at its end
         for run, score in itertools.product(summary.runs, _SCORES):
             if (last := run.get(f"heldout_{score}")) is not None:
-                scores = arms[folder.name].seeds.setdefault(int(run.get("seed") or 0), {})
+                scores = arms[title].seeds.setdefault(int(run.get("seed") or 0), {})
                 scores[f"Held-out {score}"] = {summary.steps: last}
     return list(arms.values())

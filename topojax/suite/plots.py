@@ -27,6 +27,7 @@ class Panel(NamedTuple):
 def draw(panels: Sequence[Panel]) -> bytes:
     """A PNG of the panels, in which a label has one colour and style throughout."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter
 
     labels = list(dict.fromkeys(curve.label for panel in panels for curve in panel.curves))
     across = min(len(panels), 3)
@@ -34,11 +35,12 @@ def draw(panels: Sequence[Panel]) -> bytes:
     figure = Figure(figsize=(4.4 * across + 2.6, 4.2 * down), layout="constrained")
     for place, panel in enumerate(panels, 1):
         axes = figure.add_subplot(down, across, place)
+        axes.xaxis.set_major_formatter(EngFormatter())
         for label, x, y in panel.curves:
             k, (value, *ends) = labels.index(label), y.reshape(len(x), -1).T
             if panel.groups:
                 x = x + 0.6 * ((k + 0.5) / len(labels) - 0.5)
-                axes.vlines(x, *ends, colors=f"C{k}")
+                axes.vlines(x, *ends, color=f"C{k}")
             elif ends:
                 axes.fill_between(x, *ends, color=f"C{k}", alpha=0.2, linewidth=0)
             style = "os^" if panel.groups or len(x) == 1 else ("-", "--", ":")

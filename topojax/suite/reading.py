@@ -91,6 +91,13 @@ def miscounted(path: Path, rows: int, expectation: str) -> ValueError:
     )
 
 
+def reals(line: Line, column: str, count: int = 1) -> list[float]:
+    """Exactly `count` numbers of a cell, with NaN for any that is infinite."""
+    if len(numbers := line.reals(column)) != count:
+        raise line.error(f"{column} has {len(numbers)} numbers, and should have {count}")
+    return [number if math.isfinite(number) else math.nan for number in numbers]
+
+
 def _world(line: Line) -> WorldKey:
     size, jitter = (line.whole(c) if c in line.cells else -1 for c in ("size", "placement_jitter"))
     return WorldKey(line.cells.get("template_id", ""), size, jitter, line.whole("seed"))
@@ -104,10 +111,7 @@ def _numbers(lines: list[Line], column: str) -> np.ndarray:
     table = np.full((len(lines), counts.get(column, 1)), math.nan)
     for line, row in zip(lines, table, strict=True):
         if column in _SHARES or column in line.cells:
-            numbers = [line.whole(column)] if column in _COUNTS else line.reals(column)
-            if len(numbers) != len(row):
-                raise line.error(f"{column} has {len(numbers)} numbers, and should have {len(row)}")
-            if column in _SHARES and not all(0 <= number <= 1 for number in numbers):
+            row[:] = line.whole(column) if column in _COUNTS else reals(line, column, len(row))
+            if column in _SHARES and not all(0 <= number <= 1 for number in row):
                 raise line.error(f"{column} must lie from 0 to 1, got {line.cells[column]!r:.60}")
-            row[:] = numbers
     return table

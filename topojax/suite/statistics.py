@@ -56,7 +56,7 @@ def bootstrap(
     for _ in range(0, _RESAMPLES, size):
         worlds = draws(clusters.max() + 1, size)[:, clusters]
         means.append(sum(_mean(each, draws(len(each), size), worlds, trim) for each in tables))
-    return Interval(value, *np.percentile(np.ravel(means)[:_RESAMPLES], [2.5, 97.5]))
+    return Interval(value, *np.percentile(np.array(means).ravel()[:_RESAMPLES], [2.5, 97.5]))
 
 
 def sign_test(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> SignTest:
