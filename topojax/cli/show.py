@@ -1,14 +1,16 @@
 """`topojax show`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import typer
 
 from topojax.cli.arguments import Imports, Settings, parse_settings
-from topojax.core.types import PyTree
 from topojax.io.files import require_writable
+
+if TYPE_CHECKING:
+    from topojax import Environment
 
 
 def run(
@@ -86,14 +88,15 @@ def _picture(
     from topojax import Env
 
     env, state, params = _opened(id, seed, settings)
-    if isinstance(env, Env):
-        return env.render_rgb(state, params, reveal_hidden=reveal, tile=tile)
-    if reveal or tile:
+    style = {"reveal_hidden": reveal, "tile": tile} if isinstance(env, Env) else {}
+    if (reveal or tile) and not style:
         raise ValueError(f"{id} draws itself, so --reveal and --tile cannot apply")
-    return env.render_rgb(state, params)
+    return env.render_rgb(state, params, **style)
 
 
-def _opened(id: str, seed: int, settings: dict[str, object]) -> tuple[PyTree, PyTree, PyTree]:
+def _opened(
+    id: str, seed: int, settings: dict[str, object]
+) -> tuple["Environment", object, object]:
     """The environment, a state as the agent finds it, facing up, and the params."""
     import jax
 

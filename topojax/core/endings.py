@@ -5,60 +5,61 @@ so every `step` is watched while it is traced. One that passes its flags on is l
 costs nothing more, unless its `reset` chooses where episodes begin.
 """
 
+from __future__ import annotations
+
 import contextvars
 import functools
 import inspect
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 
 from topojax.core.arrays import select
 from topojax.core.specs import describe
-from topojax.core.types import Flag, Key, PyTree
+from topojax.core.types import Flag, Key, ParamsT, StateT
 
 if TYPE_CHECKING:
     from topojax.core.environment import Environment
     from topojax.core.timestep import TimeStep
 
-AnyEnv: TypeAlias = "Environment[PyTree, PyTree]"
-Stepped: TypeAlias = tuple[PyTree, "TimeStep"]
+Stepped: TypeAlias = tuple[StateT, "TimeStep"]
 _INVALID = "invalid_input"
 
 
-class Taken(NamedTuple):
+class InnerStep(NamedTuple):
     """A step that was taken inside another."""
 
-    env: AnyEnv
-    state: PyTree
-    ts: "TimeStep"
+    env: Environment
+    state: object
+    ts: TimeStep
 
 
-class Override(NamedTuple):
+class StepCall(NamedTuple, Generic[StateT, ParamsT]):
     """A call of a `step` that has returned flags of its own."""
 
     key: Key
-    params: PyTree
-    state: PyTree  # what it returned
-    ts: "TimeStep"
-    inner: Taken | None  # unless it took several steps, or took them under `jit`, `scan` or `cond`
-    repeat: Callable[[AnyEnv], Stepped]  # the same call, on another instance
+    params: ParamsT
+    state: StateT  # what it returned
+    ts: TimeStep
+    inner: InnerStep | None  # None if it took several, or took them under `jit`, `scan` or `cond`
+    repeat: Callable[[Environment], Stepped]  # the same call, on another instance
 
 
-_TAKEN: contextvars.ContextVar[list[Taken] | None] = contextvars.ContextVar("taken", default=None)
+_INNER_STEPS = contextvars.ContextVar[list[InnerStep] | None]("inner_steps", default=None)
 _WATCHED: weakref.WeakSet[Callable[..., Stepped]] = weakref.WeakSet()
 
 
 def auto_reset(
-    env: AnyEnv,
+    env: Environment[StateT, ParamsT],
     key: Key,
-    state: PyTree,
-    ts: "TimeStep",
-    params: PyTree,
+    state: StateT,
+    ts: TimeStep,
+    params: ParamsT,
     observes_all: bool = False,
-) -> Stepped:
+) -> tuple[StateT, TimeStep]:
     """The result of a step, with the next episode begun if it has ended this one.
 
     `observes_all` says that `env.next_episode` also observes the lanes that go on, which saves
@@ -68,7 +69,7 @@ def auto_reset(
     return state, leading_to(ts, first, True if observes_all else ts.done, ts.done)
 
 
-def leading_to(ts: "TimeStep", first: "TimeStep", shown: Flag, begun: Flag) -> "TimeStep":
+def leading_to(ts: TimeStep, first: TimeStep, shown: Flag, begun: Flag) -> TimeStep:
     """`ts` with the observation of `first` where `shown`, and its bad input where `begun`."""
     obs, info = first.obs if shown is True else select(shown, first.obs, ts.obs), ts.info
     if _INVALID in info and _INVALID in first.info:
@@ -80,11 +81,11 @@ def passes_on(terminated: Flag, truncated: Flag) -> bool:
     """Whether these are the very flags of a step that the present one has taken."""
     return any(
         terminated is taken.ts.terminated and truncated is taken.ts.truncated
-        for taken in _TAKEN.get() or ()
+        for taken in _INNER_STEPS.get() or ()
     )
 
 
-def watch_step(kind: type[AnyEnv]) -> None:
+def watch_step(kind: type[Environment]) -> None:
     """Watch the `step` of a new class, unless it inherits one that is watched."""
     steps = [vars(base)["step"] for base in kind.__mro__ if "step" in vars(base)]
     steps = [step for step in steps if not getattr(step, "__isabstractmethod__", False)]
@@ -96,12 +97,12 @@ def _watched(step: Callable[..., Stepped], overrides: bool) -> Callable[..., Ste
     """The method `step`. If it `overrides` another, its environment follows the flags it sets."""
 
     @functools.wraps(step)
-    def watching(env: AnyEnv, /, *given: PyTree, **named: PyTree) -> Stepped:
-        def repeat(env: AnyEnv) -> Stepped:
+    def watching(env: Environment, /, *given: object, **named: object) -> Stepped:
+        def repeat(env: Environment) -> Stepped:
             return step.__get__(env, type(env))(*given, **named)
 
-        inside: list[Taken] = []
-        token = _TAKEN.set(inside)
+        inside: list[InnerStep] = []
+        token = _INNER_STEPS.set(inside)
         try:
             result = repeat(env)
             if not _is_of_one_lane(result):
@@ -111,13 +112,14 @@ def _watched(step: Callable[..., Stepped], overrides: bool) -> Callable[..., Ste
             sets_flags = overrides and not passes_on(ts.terminated, ts.truncated)
             if sets_flags or (type(env).step is watching and env._moves_starts(params)):
                 inner = _only_step(inside, result, (given, named))
-                state, ts = env._follow(Override(key, params, state, _checked(ts), inner, repeat))
+                call = StepCall(key, params, state, _checked(ts), inner, repeat)
+                state, ts = env._apply_flags(call)
         finally:
-            _TAKEN.reset(token)
-        if (outside := _TAKEN.get()) is not None:
+            _INNER_STEPS.reset(token)
+        if (outside := _INNER_STEPS.get()) is not None:
             forwarded = [taken for taken in inside if _ids(taken.ts) == _ids(ts)]
             outside.append(
-                forwarded[0]._replace(state=state) if forwarded else Taken(env, state, ts)
+                forwarded[0]._replace(state=state) if forwarded else InnerStep(env, state, ts)
             )
         return state, ts
 
@@ -125,14 +127,14 @@ def _watched(step: Callable[..., Stepped], overrides: bool) -> Callable[..., Ste
     return watching
 
 
-def has_begun(override: Override, innermost_state: PyTree) -> jax.Array:
+def has_begun(call: StepCall, innermost_state: object) -> jax.Array:
     """Whether the step inside has already begun the next episode."""
     steps = getattr(innermost_state, "steps", None)
     fresh = jnp.bool_(False) if steps is None else jnp.all(steps == 0)
-    return fresh if override.inner is None else fresh | override.inner.ts.done
+    return fresh if call.inner is None else fresh | call.inner.ts.done
 
 
-def without_hidden_ends(env: AnyEnv, ts: "TimeStep") -> "TimeStep":
+def without_hidden_ends(env: Environment, ts: TimeStep) -> TimeStep:
     """`ts`, whose `final_obs` is its `obs` wherever the episode goes on."""
     if describe(ts.obs) != describe(ts.final_obs):
         raise ValueError(
@@ -148,14 +150,14 @@ def _is_of_one_lane(result: object) -> bool:
     return jnp.shape(result[1].terminated) == jnp.shape(result[1].truncated) == ()
 
 
-def _checked(ts: "TimeStep") -> "TimeStep":
+def _checked(ts: TimeStep) -> TimeStep:
     ended, late = jnp.asarray(ts.terminated, bool), jnp.asarray(ts.truncated, bool)
     return ts._replace(terminated=ended, truncated=late & ~ended)
 
 
 def _key_and_params(
-    step: Callable[..., Stepped], given: tuple[PyTree, ...], named: dict[str, PyTree]
-) -> tuple[Key, PyTree]:
+    step: Callable[..., Stepped], given: tuple[object, ...], named: dict[str, object]
+) -> tuple[Key, object]:
     """Those two arguments, however `step` names them and however they were passed."""
     call = inspect.signature(step).bind(None, *given, **named)
     call.apply_defaults()
@@ -164,16 +166,16 @@ def _key_and_params(
     return passed["key"], passed.get("params")
 
 
-def _only_step(inside: list[Taken], result: Stepped, given: PyTree) -> Taken | None:
+def _only_step(inside: list[InnerStep], result: Stepped, given: object) -> InnerStep | None:
     """The one step taken inside, if `result` shares an array with it, and so its trace."""
     if len(inside) == 1 and (_arrays(inside[0][1:]) & _arrays(result)) - _arrays(given):
         return inside[0]
     return None
 
 
-def _arrays(tree: PyTree) -> set[int]:
+def _arrays(tree: object) -> set[int]:
     return {id(leaf) for leaf in jax.tree.leaves(tree) if isinstance(leaf, jax.Array)}
 
 
-def _ids(tree: PyTree) -> PyTree:
+def _ids(tree: object) -> object:
     return jax.tree.map(id, tree)

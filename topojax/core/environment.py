@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from topojax.core.arrays import select
-from topojax.core.endings import Override, has_begun, leading_to, watch_step, without_hidden_ends
+from topojax.core.endings import StepCall, has_begun, leading_to, watch_step, without_hidden_ends
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.static import Static, replace
 from topojax.core.timestep import TimeStep
@@ -204,20 +204,20 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         """Whether its `reset` changes how the episodes of an environment inside begin."""
         return False
 
-    def _held(self, state: TreeT, ts: TimeStep) -> TreeT:
+    def _freeze_ended(self, state: TreeT, ts: TimeStep) -> TreeT:
         """A wrapper's `state`, in which this lane stays as it is if the wrapper's `ts` ends it."""
         return state
 
-    def _follow(self, override: Override) -> tuple[StateT, TimeStep]:
+    def _apply_flags(self, call: StepCall) -> tuple[StateT, TimeStep]:
         """What a `step` that has set its own flags returns in the end."""
         if not self.autoreset:
-            return override.state, override.ts
-        return self._begin_unless(has_begun(override, override.state), override)
+            return call.state, call.ts
+        return self._begin_unless(has_begun(call, call.state), call)
 
-    def _begin_unless(self, begun: jax.Array, override: Override) -> tuple[StateT, TimeStep]:
-        ts = without_hidden_ends(self, override.ts)
+    def _begin_unless(self, begun: jax.Array, call: StepCall) -> tuple[StateT, TimeStep]:
+        ts = without_hidden_ends(self, call.ts)
         when = ts.done & ~begun
-        state, first = self.next_episode(override.key, override.state, override.params, when)
+        state, first = self.next_episode(call.key, call.state, call.params, when)
         return state, leading_to(ts, first, when, when)
 
 

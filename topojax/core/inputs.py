@@ -9,13 +9,13 @@ import numpy as np
 
 from topojax import checks
 from topojax.core.specs import ArraySpec
-from topojax.core.types import Array, PyTree
+from topojax.core.types import Array
 
 Shape = tuple[int | EllipsisType | None, ...]
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def is_traced(value: PyTree) -> bool:
+def is_traced(value: object) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
@@ -95,7 +95,7 @@ def real(name: str, value: object, *, positive: bool = False) -> float:
     return float(value)
 
 
-def _as_array(name: str, value: PyTree) -> Array:
+def _as_array(name: str, value: object) -> Array:
     try:
         return jnp.asarray(value) if is_traced(value) else np.asarray(value)
     except (TypeError, ValueError) as error:

@@ -7,9 +7,7 @@ import jax
 import numpy as np
 import numpy.typing as npt
 
-from topojax.core.types import PyTree
-
-Bound: TypeAlias = float | tuple[float, ...]
+Bound: TypeAlias = float | tuple["Bound", ...]
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -81,22 +79,20 @@ def widest_spec(shape: tuple[int, ...], dtype: np.dtype) -> ArraySpec:
     return ArraySpec(shape, dtype, limits.min, limits.max, magnitudes=dtype.kind != "f")
 
 
-def outline(spec: Spec) -> PyTree:
+def outline(spec: Spec) -> object:
     """The shapes and dtypes of `spec`, as `jax.eval_shape` takes them."""
     return jax.tree.map(lambda part: jax.ShapeDtypeStruct(part.shape, part.dtype), spec)
 
 
-def describe(arrays: PyTree) -> str:
+def describe(arrays: object) -> str:
     """Specs or arrays in a message, such as `uint8[7, 7]`."""
     if isinstance(arrays, dict):
         return f"{{{', '.join(f'{name}: {describe(arrays[name])}' for name in sorted(arrays))}}}"
-    if not hasattr(arrays, "dtype"):
+    if not (hasattr(arrays, "dtype") and hasattr(arrays, "shape")):
         return f"a {type(arrays).__name__}"
     return f"{arrays.dtype}{list(arrays.shape)}"
 
 
 def _hashable(bound: npt.ArrayLike) -> Bound:
-    def frozen(value: PyTree) -> PyTree:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    return frozen(np.asarray(bound).tolist())
+    array = np.asarray(bound)
+    return tuple(map(_hashable, array)) if array.ndim else array.item()

@@ -17,7 +17,7 @@ _REQUIRED = ("observation_spec", "action_spec", "reset", "step")
 
 
 @dataclasses.dataclass(frozen=True)
-class _Adopted(Environment[StateT, ParamsT]):
+class _DuckTyped(Environment[StateT, ParamsT]):
     """An object that has the four required members without deriving from `Environment`."""
 
     source: Environment[StateT, ParamsT]
@@ -55,7 +55,7 @@ def as_environment(env: object) -> Environment:
             f"this {type(env).__name__} lacks {', '.join(missing)}"
         )
     if not isinstance(env, Environment):
-        return _Adopted(env)  # type: ignore[arg-type]
+        return _DuckTyped(env)  # type: ignore[arg-type]
     try:
         hash(env)
     except TypeError as error:

@@ -12,14 +12,14 @@ import jax
 import numpy as np
 
 from topojax.core.arrays import select
-from topojax.core.endings import Override, auto_reset, has_begun, leading_to, without_hidden_ends
+from topojax.core.endings import StepCall, auto_reset, has_begun, leading_to, without_hidden_ends
 from topojax.core.environment import Environment, key_for_next_episode
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Action, Flag, Key, OwnT, ParamsT, PyTree, StateT
 from topojax.core.validation import as_environment
 
-Opener = Callable[[Key, ParamsT], tuple[StateT, TimeStep]]
+ResetFn = Callable[[Key, ParamsT], tuple[StateT, TimeStep]]
 
 
 class WrappedState(NamedTuple, Generic[StateT, OwnT]):
@@ -71,7 +71,7 @@ class Wrapper(Environment[StateT, ParamsT]):
             return found
 
         @functools.wraps(found)
-        def forward(state: StateT, params: ParamsT, *rest: object, **options: object) -> PyTree:
+        def forward(state: StateT, params: ParamsT, *rest: object, **options: object) -> object:
             return found(self.inner_state(state, params), params, *rest, **options)
 
         return forward
@@ -136,6 +136,8 @@ class Wrapper(Environment[StateT, ParamsT]):
         Returns:
             The new state, and a `TimeStep` with the first observation and zero reward.
         """
+        if self._keeps_reset:
+            return self.env.restart(key, state, params, **options)
         inner = self.inner_state(state, params)
         return self._reset_by(lambda k, p: self.env.restart(k, inner, p, **options), key, params)
 
@@ -145,13 +147,11 @@ class Wrapper(Environment[StateT, ParamsT]):
         if self._keeps_reset and self._keeps_restart:
             return self.env.next_episode(key, state, params, when)
         inner = self.inner_state(state, params)
-        return self._follow_into(
-            lambda _, params: self.env.next_episode(key, inner, params, when),
-            key,
-            state,
-            params,
-            when,
-        )
+
+        def reset_fn(_: Key, params: ParamsT) -> tuple[object, TimeStep]:
+            return self.env.next_episode(key, inner, params, when)
+
+        return self._restart_where(reset_fn, key, state, params, when)
 
     def reset_with(self, key: Key, params: ParamsT, **options: object) -> tuple[StateT, TimeStep]:
         return self._reset_by(lambda k, p: self.env.reset_with(k, p, **options), key, params)
@@ -188,9 +188,9 @@ class Wrapper(Environment[StateT, ParamsT]):
         """
         if self._keeps_reset:
             return state
-        wanted: PyTree = jax.tree.structure(_first_state.eval_shape(self.env, params))
+        wanted: object = jax.tree.structure(_first_state.eval_shape(self.env, params))
 
-        def fits(part: PyTree) -> bool:
+        def fits(part: object) -> bool:
             return wanted == jax.tree.structure(part)
 
         for part in filter(fits, jax.tree.leaves(state, is_leaf=fits)):
@@ -200,34 +200,34 @@ class Wrapper(Environment[StateT, ParamsT]):
             f"{type(self).__name__} returned, or override its inner_state"
         )
 
-    def _follow(self, override: Override) -> tuple[StateT, TimeStep]:
-        key, params, state, ts, inner, repeat = override
+    def _apply_flags(self, call: StepCall) -> tuple[StateT, TimeStep]:
+        key, params, state, ts, inner, repeat = call
         if not (self.autoreset and self.env.autoreset):
-            if not self._resumes:
-                return (state if self.autoreset else self.unwrapped._held(state, ts)), ts
-            state, ts = select(ts.done, (state, ts), repeat(self._around(_Resuming(self.env))))
-            return state, without_hidden_ends(self, ts)
-        begun = has_begun(override, self._innermost_state(state, params))
+            if self._resumes:  # where an end is hidden, take the step again with auto-reset inside
+                state, ts = select(ts.done, (state, ts), repeat(self._around(_Resuming(self.env))))
+                return state, without_hidden_ends(self, ts)
+            return (state if self.autoreset else self.unwrapped._freeze_ended(state, ts)), ts
+        begun = has_begun(call, self._innermost_state(state, params))
         if inner is None or inner.env is self or not self._begins_by_reset:
-            return self._begin_unless(begun, override)
+            return self._begin_unless(begun, call)
         # Its own state begins anew with every episode, whoever has ended the last.
         ts = without_hidden_ends(self, ts)
         when = ts.done & ~begun
         lane, first = self.env.next_episode(key, self.inner_state(state, params), params, when)
         obs = select(when, first.obs, inner.ts.obs)
         opened = lane, first._replace(obs=obs, final_obs=obs)
-        state, first = self._follow_into(lambda *_: opened, key, state, params, ts.done)
+        state, first = self._restart_where(lambda *_: opened, key, state, params, ts.done)
         return state, leading_to(ts, first, ts.done, when)
 
-    def _follow_into(
-        self, opener: Opener, key: Key, state: StateT, params: ParamsT, when: Flag
+    def _restart_where(
+        self, reset_fn: ResetFn, key: Key, state: StateT, params: ParamsT, when: Flag
     ) -> tuple[StateT, TimeStep]:
-        """Where `when` holds, this wrapper's `restart` round the episode that `opener` begins."""
+        """Where `when` holds, this wrapper's `restart` round the episode that `reset_fn` begins."""
         own_key = key_for_next_episode(key)
         if self._keeps_restart:
-            fresh, first = self._reset_by(opener, own_key, params)
+            fresh, first = self._reset_by(reset_fn, own_key, params)
         else:
-            fresh, first = self._around(_Restarted(self.env, opener)).restart(
+            fresh, first = self._around(_WithRestart(self.env, reset_fn)).restart(
                 own_key, state, params
             )
         return select(when, fresh, state), first
@@ -240,7 +240,7 @@ class Wrapper(Environment[StateT, ParamsT]):
         resets = self.autoreset and self.env.autoreset and self._begins_by_reset
         return resets and "start" in _changed_by_reset.eval_shape(self, params)
 
-    def _innermost_state(self, state: StateT, params: ParamsT) -> PyTree:
+    def _innermost_state(self, state: StateT, params: ParamsT) -> object:
         inner = self.inner_state(state, params)
         return self.env._innermost_state(inner, params) if isinstance(self.env, Wrapper) else inner
 
@@ -257,38 +257,33 @@ class Wrapper(Environment[StateT, ParamsT]):
         object.__setattr__(twin, "env", env)
         return twin
 
-    def _reset_by(self, opener: Opener, key: Key, params: ParamsT) -> tuple[StateT, TimeStep]:
-        """This wrapper's own `reset`, with `opener` standing in for the `reset` of `env`."""
-        return self._around(_Reopened(self.env, opener)).reset(key, params)
+    def _reset_by(self, reset_fn: ResetFn, key: Key, params: ParamsT) -> tuple[StateT, TimeStep]:
+        """This wrapper's own `reset`, with `reset_fn` standing in for the `reset` of `env`."""
+        return self._around(_WithReset(self.env, reset_fn)).reset(key, params)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Reopened(Wrapper):
-    opener: Opener
+class _WithReset(Wrapper[StateT, ParamsT]):
+    """`env`, with `reset_fn` in place of its `reset`. All else is forwarded as it is."""
+
+    reset_fn: ResetFn
+    _keeps_reset = _keeps_restart = True
 
     def reset(self, key: Key, params: ParamsT, **options: object) -> tuple[StateT, TimeStep]:
-        # A wrapper that passes options of its own has chosen how its episodes begin.
-        return self.env.reset_with(key, params, **options) if options else self.opener(key, params)
+        if options:  # a wrapper that passes options of its own has chosen how its episodes begin
+            return self.env.reset_with(key, params, **options)
+        return self.reset_fn(key, params)
 
     reset_with = reset
 
+
+class _WithRestart(_WithReset[StateT, ParamsT]):
+    """`env`, with `reset_fn` in place of its `restart` too."""
+
     def restart(
         self, key: Key, state: StateT, params: ParamsT, **options: object
     ) -> tuple[StateT, TimeStep]:
-        return self.env.restart(key, state, params, **options)
-
-    def next_episode(
-        self, key: Key, state: StateT, params: ParamsT, when: Flag
-    ) -> tuple[StateT, TimeStep]:
-        return self.env.next_episode(key, state, params, when)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Restarted(_Reopened):
-    def restart(
-        self, key: Key, state: StateT, params: ParamsT, **options: object
-    ) -> tuple[StateT, TimeStep]:
-        state, ts = self.opener(key, params)
+        state, ts = self.reset_fn(key, params)
         return self.env.restart(key, state, params, **options) if options else (state, ts)
 
 
@@ -305,24 +300,24 @@ class _Resuming(Wrapper):
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _first_state(env: Environment, params: ParamsT) -> PyTree:
+def _first_state(env: Environment[StateT, ParamsT], params: ParamsT) -> StateT:
     return env.reset(jax.random.key(0), params)[0]
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _changed_by_reset(wrapper: Wrapper, params: ParamsT) -> dict[str, None]:
     """Which of "params" and "start" a wrapper's `reset` does not pass on as they are."""
-    calls: list[tuple[PyTree, PyTree]] = []
+    calls: list[tuple[object, object]] = []
 
-    def opener(key: Key, given: PyTree) -> tuple[StateT, TimeStep]:
+    def reset_fn(key: Key, given: object) -> tuple[object, TimeStep]:
         state, ts = wrapper.env.reset_with(key, given)
         calls.append((given, state))
         return state, ts
 
-    def is_same(first: PyTree, second: PyTree) -> bool:
+    def is_same(first: object, second: object) -> bool:
         return [*map(id, jax.tree.leaves(first))] == [*map(id, jax.tree.leaves(second))]
 
-    state, _ = wrapper._reset_by(opener, jax.random.key(0), params)
+    state, _ = wrapper._reset_by(reset_fn, jax.random.key(0), params)
     changed = {"params": not all(is_same(given, params) for given, _ in calls)}
     with contextlib.suppress(ValueError):  # it keeps the state in a form of its own
         inner = wrapper.inner_state(state, params)

@@ -14,7 +14,7 @@ from topojax.core.environment import Environment
 from topojax.core.inputs import is_traced, read_index
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, Int, Key, PyTree
+from topojax.core.types import Flag, Info, Int, Key, TreeT
 from topojax.env.actions import FORWARD
 from topojax.env.entering import draw_world, enter_level, enter_next, enter_world, spread_worlds
 from topojax.env.episodes import Opening, begin, blank_state, draw_heading, read_start
@@ -23,7 +23,7 @@ from topojax.env.params import Params, in_range
 from topojax.env.pictures import scene_of
 from topojax.env.rewards import as_float32
 from topojax.env.rules import Rules, headings, require_served, terrain_of
-from topojax.env.state import State
+from topojax.env.state import Position, State
 from topojax.env.transition import draw_noise, transition
 from topojax.levels.level import Level, empty_room, read_level
 from topojax.levels.tables import longest_horizon
@@ -87,16 +87,13 @@ class Env(Rules, Environment[State, Params]):
         elif level is not None:
             raise ValueError("level= needs an environment made from a sampler of topojax.levels")
         else:
-            drawn, weighted = draw_world(state, params)
-            world, exists = (
-                (drawn, weighted)
-                if world is None
-                else read_index("world", world, params.num_worlds)
-            )
-            state, valid = (
-                enter_world(state, jnp.where(exists, world, drawn), params),
-                valid & exists,
-            )
+            drawn, exists = draw_world(state, params)
+            if world is None:
+                world = drawn
+            else:
+                world, exists = read_index("world", world, params.num_worlds)
+            state = enter_world(state, jnp.where(exists, world, drawn), params)
+            valid &= exists
         state, allowed = begin(state, opening, params, self, forget=True)
         return state, self._first_step(state, params, valid & allowed & in_range(params))
 
@@ -106,7 +103,7 @@ class Env(Rules, Environment[State, Params]):
         state: State,
         params: Params,
         *,
-        start: PyTree = None,
+        start: Position | None = None,
         heading: Int | None = None,
     ) -> tuple[State, TimeStep]:
         """Begin a new episode in the lane's present world, keeping its lifetime visits.
@@ -283,23 +280,21 @@ class Env(Rules, Environment[State, Params]):
             if np.any((tag != np.asarray(params.tables.tag)) & (tag != 0)):
                 raise ValueError("this state is of another bank than these params; reset the lane")
 
-    def _held(self, state: PyTree, ts: TimeStep) -> PyTree:
-        def held(lane: PyTree) -> PyTree:
+    def _freeze_ended(self, state: TreeT, ts: TimeStep) -> TreeT:
+        def frozen(lane: object) -> object:
             if not isinstance(lane, State) or lane.ending is None:
                 return lane
             flags = jnp.stack([ts.terminated, ts.truncated, lane.ending[2]])
             return lane._replace(ending=jnp.where(ts.done, flags, lane.ending))
 
-        return jax.tree.map(held, state, is_leaf=lambda part: isinstance(part, State))
+        return jax.tree.map(frozen, state, is_leaf=lambda part: isinstance(part, State))
 
     def _first_step(self, state: State, params: Params, valid: Flag) -> TimeStep:
         info = self._info(state, params, jnp.bool_(False), valid)
         return TimeStep.of(observe(state, params, self), info=info)
 
-    def _info(
-        self, state: State, params: Params, at_goal: jax.Array, valid: Flag
-    ) -> dict[str, PyTree]:
-        info: dict[str, PyTree] = {
+    def _info(self, state: State, params: Params, at_goal: jax.Array, valid: Flag) -> Info:
+        info: Info = {
             "goal_reached": at_goal,
             "steps": state.steps,
             "episode_return": state.episode_return,

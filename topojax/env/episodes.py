@@ -1,6 +1,6 @@
 """The beginning of an episode. As in a step, chance is an argument."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,10 +10,10 @@ import numpy as np
 from topojax.core import stream
 from topojax.core.arrays import select
 from topojax.core.inputs import read_index
-from topojax.core.types import Flag, PyTree
+from topojax.core.types import Flag
 from topojax.env.params import Params
 from topojax.env.rules import Rules, lane_for, starts_at_home, terrain_of
-from topojax.env.state import Place, State, make_pose
+from topojax.env.state import Place, Position, State, make_pose
 from topojax.env.terrain import Terrain
 from topojax.env.visits import Visits
 from topojax.worlds.codes import UP, Cell
@@ -27,7 +27,7 @@ class Opening(NamedTuple):
 
     heading: jax.Array | None = None  # four-way agents face up regardless
     start: Place | None = None
-    mechanics: Mapping[str, PyTree] = {}  # the first state of some of them, by name
+    mechanics: Mapping[str, object] = {}  # the first state of some of them, by name
 
 
 def blank_state(position: jax.Array, stride: jax.Array) -> State:
@@ -80,9 +80,9 @@ def begin(
     return state._replace(visits=visits.begun(*state.xy, terrain.geometry, when, forget)), allowed
 
 
-def read_start(start: PyTree, terrain: Terrain) -> tuple[Place, jax.Array]:
+def read_start(start: Position, terrain: Terrain) -> tuple[Place, jax.Array]:
     """`start`, or the world's own if it is no free cell; and which. A concrete bad one raises."""
-    if (len(start) if isinstance(start, tuple | list) else np.shape(start)) not in (2, (2,)):
+    if (len(start) if isinstance(start, Sequence) else np.shape(start)) not in (2, (2,)):
         raise ValueError(f"start must be one (x, y), got {start!r}")
     x, x_valid = read_index("the start's x", start[0], MAX_SIDE)
     y, y_valid = read_index("the start's y", start[1], MAX_SIDE)

@@ -20,7 +20,7 @@ from topojax.env.mechanics.hazards import Hazards
 from topojax.env.mechanics.mechanic import BuiltIn, Mechanic
 from topojax.env.mechanics.seasons import Seasons
 from topojax.env.mechanics.wormholes import Wormholes
-from topojax.env.options import Options, StaticOptions
+from topojax.env.options import EnvOptions, Options
 from topojax.env.params import Params, read_max_steps, read_weights
 from topojax.env.pixels import view_atlas
 from topojax.env.rules import built_ins, headings, horizon_follows_start, requirements
@@ -73,7 +73,7 @@ def _rules_for(source: Bank | Sampler, options: Options) -> Env:
     if track == "none" and (options.track_betti or options.reward_mode == "coverage"):
         track = "episode"
     stays = (len(worlds) == 1 or track == "lifetime") and options.world_weights is None
-    given = {each.name: getattr(options, each.name) for each in dataclasses.fields(StaticOptions)}
+    given = {each.name: getattr(options, each.name) for each in dataclasses.fields(EnvOptions)}
     return dataclasses.replace(
         Env(**given),
         obs_mode=obs_mode,

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.specs import ArraySpec, Spec
-from topojax.core.types import PyTree
+from topojax.core.types import Obs
 from topojax.env.params import Params
 from topojax.env.pixels import draw_view
 from topojax.env.rules import Rules, built_ins, lane_for, terrain_of
@@ -42,14 +42,14 @@ def observation_spec(rules: Rules) -> Spec:
 
 
 @jax.named_scope("rule.observe")
-def observe(state: State, params: Params, rules: Rules) -> PyTree:
+def observe(state: State, params: Params, rules: Rules) -> Obs:
     obs = _observe(state, params, rules)
     if rules.observation_fn is None:
         return obs
     return jax.tree.map(jnp.asarray, rules.observation_fn(state, obs, params))
 
 
-def _observe(state: State, params: Params, rules: Rules) -> PyTree:
+def _observe(state: State, params: Params, rules: Rules) -> Obs:
     if rules.obs_mode == "global":
         codes, (x, y) = whole_world(state, params, rules), state.xy
         rows, columns = jnp.indices(codes.shape, jnp.int32)

@@ -58,7 +58,7 @@ def _mechanics(name: str, given: object) -> tuple[Mechanic, ...]:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class StaticOptions:
+class EnvOptions:
     """The options that decide which code is compiled. An `Env` keeps them as its fields."""
 
     actions: Annotated[str, _one_of(*ACTION_MODES)] = "egocentric"
@@ -99,7 +99,7 @@ class StaticOptions:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options(StaticOptions):
+class Options(EnvOptions):
     """The keywords that `topojax.make` takes for a gridworld. One left out costs nothing."""
 
     p_slip: Annotated[float, checks.probability] = 0.0

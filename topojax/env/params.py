@@ -53,7 +53,7 @@ class Params:
             raise ValueError("this environment samples levels, so it has no numbered worlds")
         return self.tables.offset.shape[0]
 
-    def replace(self, **fields: PyTree) -> "Params":
+    def replace(self, **fields: object) -> "Params":
         """These params with some fields changed. It works inside `jax.jit`.
 
         A concrete value out of range raises, and a traced one sets `invalid_input` where it is
@@ -72,7 +72,7 @@ class Params:
             read["extent"] = read["sampler"].extent
         return dataclasses.replace(self, **read)
 
-    def _read(self, name: str, value: PyTree) -> PyTree:
+    def _read(self, name: str, value: object) -> PyTree:
         checks.choice("field of params", name, (field.name for field in dataclasses.fields(self)))
         match name:
             case "max_steps":
@@ -110,7 +110,7 @@ def read_max_steps(value: object) -> Array:
     return jnp.where(valid, steps, 0)
 
 
-def _read_slip(value: PyTree, slips: bool) -> Array | None:
+def _read_slip(value: object, slips: bool) -> Array | None:
     chance = check_floats("p_slip", 0 if value is None else value, ())
     if not slips:
         if is_traced(chance) or chance != 0:
@@ -121,7 +121,7 @@ def _read_slip(value: PyTree, slips: bool) -> Array | None:
     return np.asarray(checks.probability("p_slip", float(chance)), np.float32)
 
 
-def _read_tables(new: PyTree, old: dict[str, PyTree]) -> dict[str, PyTree]:
+def _read_tables(new: object, old: object) -> object:
     try:
         new = jax.tree.map(jnp.asarray, new)
         chex.assert_trees_all_equal_shapes_and_dtypes(old, new)

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.bank.phases import SWITCH
-from topojax.core.types import PyTree
 from topojax.env.observations import view, view_cells
 from topojax.env.params import Params
 from topojax.env.rules import Rules, lane_for, terrain_of
@@ -30,7 +29,7 @@ def scene_of(state: State, params: Params, rules: Rules, reveal_hidden: bool = F
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _parts(rules: Rules, reveal_hidden: bool, state: State, params: Params) -> PyTree:
+def _parts(rules: Rules, reveal_hidden: bool, state: State, params: Params) -> tuple[object, ...]:
     terrain = terrain_of(state, params, rules)
     kinds, unseen = terrain.kinds(), view(state, params, rules) == Seen.UNSEEN
     marks = [

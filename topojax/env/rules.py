@@ -8,7 +8,7 @@ import jax
 
 from topojax.core.specs import Spec
 from topojax.env.mechanics.mechanic import BuiltIn, Lane, Mechanic
-from topojax.env.options import StaticOptions
+from topojax.env.options import EnvOptions
 from topojax.env.params import Params, require_params
 from topojax.env.state import State
 from topojax.env.terrain import BankTerrain, LevelTerrain, Terrain
@@ -20,7 +20,7 @@ FIRST_OWN_CODE = Seen.WORMHOLE + 1
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Rules(StaticOptions):
+class Rules(EnvOptions):
     """The options with their defaults settled, and what follows from them and from the worlds."""
 
     obs_mode: str = "local"

@@ -209,11 +209,8 @@ class LevelTerrain(Terrain):
     """The level that a lane carries."""
 
     def __init__(self, state: State, params: Params, goal: bool) -> None:
-        self.level, self.tables, self._shows_goal = (
-            present(state.level),
-            present(state.level_tables),
-            goal,
-        )
+        self.level, self.tables = present(state.level), present(state.level_tables)
+        self._shows_goal = goal
         self.geometry, self.extent = self.level.geometry, params.extent
         self.max_steps, self.start_horizon = params.max_steps, state.start_horizon
 

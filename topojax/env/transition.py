@@ -11,7 +11,7 @@ from topojax.bank.packing import unpack_place
 from topojax.bank.phases import SOLID
 from topojax.core import stream
 from topojax.core.arrays import after, once, select
-from topojax.core.types import Flag, Key, PyTree
+from topojax.core.types import Flag, Key, TreeT
 from topojax.env.actions import FORWARD, TURN_LEFT
 from topojax.env.effects import one_number, read_effect, read_flag
 from topojax.env.mechanics.mechanic import BuiltIn, Mechanic, Move
@@ -197,7 +197,7 @@ def lure(state: State, acts: Flag, terrain: Terrain) -> tuple[State, jax.Array |
     return state._replace(lure=now), was - now
 
 
-def _like(old: PyTree, new: PyTree, mechanic: Mechanic) -> PyTree:
+def _like(old: TreeT, new: TreeT, mechanic: Mechanic) -> TreeT:
     new = jax.tree.map(jnp.asarray, new)
     try:
         chex.assert_trees_all_equal_shapes_and_dtypes(old, new)

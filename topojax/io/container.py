@@ -30,7 +30,7 @@ class FormatError(ValueError):
     """A file is not what was asked for, is damaged, or is newer than this release."""
 
 
-class _Format(msgspec.Struct):
+class _Header(msgspec.Struct):
     """What the header of every version has."""
 
     kind: str
@@ -96,7 +96,7 @@ def read_container(
     try:
         end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
         header = json.loads(body[_LENGTH.size : end])
-        found = msgspec.convert(header, _Format)
+        found = msgspec.convert(header, _Header)
         if found.kind not in (kind, *formerly):
             raise FormatError(f"{path} is not a {kind}: it is a {found.kind}")
         if found.version > newest:

@@ -155,7 +155,7 @@ class Task(Environment[StateT, ParamsT]):
                 "use the env and params that one call of make returned"
             )
 
-    def _held(self, state: TreeT, ts: TimeStep) -> TreeT:
+    def _freeze_ended(self, state: TreeT, ts: TimeStep) -> TreeT:
         def held(lane: object) -> object:
             if not isinstance(lane, TaskState):
                 return lane

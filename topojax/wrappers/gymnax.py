@@ -12,7 +12,7 @@ from topojax.core.autoreset import with_autoreset
 from topojax.core.endings import auto_reset
 from topojax.core.environment import NO_LIMIT, Environment
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Int, Key, PyTree
+from topojax.core.types import Action, Int, Key, Obs, PyTree
 from topojax.core.validation import check_environment, without_autoreset
 from topojax.core.varying import varies_as_arguments
 from topojax.wrappers.gymnax_spaces import Space, space_of
@@ -29,7 +29,7 @@ class GymnaxParams:
             every episode there. To go beyond a horizon, make the environment with `max_steps`.
     """
 
-    params: PyTree
+    params: object
     max_steps_in_episode: int = dataclasses.field(metadata={"static": True})
     longest: int = dataclasses.field(default=NO_LIMIT, metadata={"static": True})
 
@@ -56,7 +56,7 @@ class GymnaxParams:
 class GymnaxState(NamedTuple):
     """A lane's state, with gymnax's `time`. Any other attribute is read from `inner`."""
 
-    inner: PyTree
+    inner: object
     time: jax.Array  # () int32: the steps taken in this episode
 
     def __getattr__(self, name: str) -> PyTree:
@@ -69,7 +69,7 @@ class GymnaxState(NamedTuple):
 class GymnaxEnv:
     """What `gymnax.make` would return. Get one from `to_gymnax`."""
 
-    env: Environment[PyTree, PyTree]
+    env: Environment
     default_params: GymnaxParams
     step_values: int
 
@@ -84,7 +84,7 @@ class GymnaxEnv:
         spec = self.env.action_spec
         return spec.choices or spec.bounds[0].size
 
-    def observation_space(self, params: PyTree = None) -> Space:
+    def observation_space(self, params: object = None) -> Space:
         """The gymnax space of an observation.
 
         Args:
@@ -95,7 +95,7 @@ class GymnaxEnv:
         """
         return space_of(self.env.observation_spec)
 
-    def action_space(self, params: PyTree = None) -> Space:
+    def action_space(self, params: object = None) -> Space:
         """The gymnax space of an action.
 
         Args:
@@ -106,7 +106,7 @@ class GymnaxEnv:
         """
         return space_of(self.env.action_spec)
 
-    def reset(self, key: Key, params: PyTree = None) -> tuple[PyTree, GymnaxState]:
+    def reset(self, key: Key, params: object = None) -> tuple[Obs, GymnaxState]:
         """Begin an episode. It is already jitted.
 
         Args:
@@ -119,7 +119,7 @@ class GymnaxEnv:
         return _reset(self._inner, key, self._own(params).params)
 
     def step(
-        self, key: Key, state: GymnaxState, action: PyTree, params: PyTree = None
+        self, key: Key, state: GymnaxState, action: Action, params: object = None
     ) -> tuple[PyTree, ...]:
         """Take one action, and begin the next episode if this one ends. It is already jitted.
 
@@ -146,10 +146,10 @@ class GymnaxEnv:
         return ts.obs, state, ts.reward, *flags, info
 
     @functools.cached_property
-    def _inner(self) -> Environment[PyTree, PyTree]:
+    def _inner(self) -> Environment:
         return without_autoreset(self.env)
 
-    def _own(self, params: PyTree) -> GymnaxParams:
+    def _own(self, params: object) -> GymnaxParams:
         if params is None or isinstance(params, GymnaxParams):
             return params or self.default_params
         return GymnaxParams(params, NO_LIMIT)
@@ -157,21 +157,14 @@ class GymnaxEnv:
 
 @functools.partial(jax.jit, static_argnums=0)
 @varies_as_arguments
-def _reset(
-    env: Environment[PyTree, PyTree], key: Key, params: PyTree
-) -> tuple[PyTree, GymnaxState]:
+def _reset(env: Environment, key: Key, params: object) -> tuple[Obs, GymnaxState]:
     state, ts = env.reset(key, params)
     return ts.obs, GymnaxState(state, jnp.int32(0))
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _step(
-    env: Environment[PyTree, PyTree],
-    key: Key,
-    state: GymnaxState,
-    action: PyTree,
-    params: PyTree,
-    limit: Int,
+    env: Environment, key: Key, state: GymnaxState, action: Action, params: object, limit: Int
 ) -> tuple[GymnaxState, TimeStep]:
     inner, ts = env.step(key, state.inner, action, params)
     ts = ts._replace(truncated=ts.truncated | ((state.time + 1 >= limit) & ~ts.terminated))
@@ -180,7 +173,7 @@ def _step(
 
 
 def to_gymnax(
-    env: Environment[PyTree, PyTree], params: PyTree, *, step_values: int = 6
+    env: Environment, params: object, *, step_values: int = 6
 ) -> tuple[GymnaxEnv, GymnaxParams]:
     """Put any environment behind gymnax's interface. It needs no gymnax.
 

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.specs import Spec
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Array, Key, Obs, PyTree
 
 
 class Space(Protocol):
-    def sample(self, key: Key) -> PyTree: ...
+    def sample(self, key: Key) -> Obs: ...
 
     def contains(self, value: PyTree) -> jax.Array: ...
 
@@ -32,7 +32,7 @@ class Box:
             return jax.random.randint(key, self.shape, low, high + 1).astype(self.dtype)
         return jax.random.uniform(key, self.shape, self.dtype, self.low, self.high)
 
-    def contains(self, value: PyTree) -> jax.Array:
+    def contains(self, value: Array) -> jax.Array:
         return jnp.all((value >= self.low) & (value <= self.high))
 
 
@@ -51,11 +51,11 @@ class Discrete(Box):
 class Dict:
     spaces: dict[str, Space]
 
-    def sample(self, key: Key) -> dict[str, jax.Array]:
+    def sample(self, key: Key) -> Obs:
         keys = jax.random.split(key, len(self.spaces))
         return {name: self.spaces[name].sample(keys[k]) for k, name in enumerate(self.spaces)}
 
-    def contains(self, value: PyTree) -> jax.Array:
+    def contains(self, value: dict[str, object]) -> jax.Array:
         return jnp.stack([part.contains(value[name]) for name, part in self.spaces.items()]).all()
 
 

@@ -1,11 +1,12 @@
 """An environment of levels behind JaxUED's interface. It does not import JaxUED."""
 
 import dataclasses
+from typing import Generic
 
 import jax
 
 from topojax.core.environment import Environment
-from topojax.core.types import Int, Key, PyTree
+from topojax.core.types import Info, Int, Key, Obs, StateT
 from topojax.core.validation import as_environment
 from topojax.env.params import Params
 from topojax.levels import Level
@@ -13,15 +14,15 @@ from topojax.wrappers.gymnax_spaces import space_of
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Underspecified:
+class Underspecified(Generic[StateT]):
     """What JaxUED calls an `UnderspecifiedEnv`. Its params are ours, and hold no bank."""
 
-    env: Environment[PyTree, Params]
+    env: Environment[StateT, Params]
     default_params: Params
 
     def reset_to_level(
         self, rng: Key, level: Level, params: Params | None = None
-    ) -> tuple[PyTree, PyTree]:
+    ) -> tuple[Obs, StateT]:
         """Begin an episode in a given level.
 
         Args:
@@ -36,8 +37,8 @@ class Underspecified:
         return ts.obs, state
 
     def step(
-        self, rng: Key, state: PyTree, action: Int, params: Params | None = None
-    ) -> tuple[PyTree, PyTree, jax.Array, jax.Array, dict[str, PyTree]]:
+        self, rng: Key, state: StateT, action: Int, params: Params | None = None
+    ) -> tuple[Obs, StateT, jax.Array, jax.Array, Info]:
         """Take one action.
 
         Args:
@@ -67,8 +68,8 @@ class Underspecified:
 
 
 def to_jaxued(
-    env: Environment[PyTree, Params], params: Params, *, replay: bool = False
-) -> Underspecified:
+    env: Environment[StateT, Params], params: Params, *, replay: bool = False
+) -> Underspecified[StateT]:
     """Adapt an environment of levels to JaxUED. The sampler itself is JaxUED's level generator.
 
     Args:

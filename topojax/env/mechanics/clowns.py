@@ -43,7 +43,7 @@ class ClownTables(NamedTuple):
     payments: Array  # (N,) int32: one more than the budget's, for the remainder
 
 
-class Troupe(NamedTuple):
+class ClownState(NamedTuple):
     places: jax.Array  # (clowns, 2) int32
     payments: jax.Array  # () int32: what is left of the budget, which outlasts an episode
 
@@ -71,10 +71,10 @@ class Clowns(BuiltIn):
             payments=packing.per_world(troupe.payments + 1 if troupe else 0 for troupe in troupes),
         )
 
-    def begin(self, lane: Lane) -> Troupe:
+    def begin(self, lane: Lane) -> ClownState:
         tables, world = lane.tables, lane.state.world
         left = look_up(tables.payments, world) if lane.own is None else lane.own.payments
-        return Troupe(look_up(tables.anchors, world), left)
+        return ClownState(look_up(tables.anchors, world), left)
 
     def choices(self, lane: Lane) -> list[jax.Array]:
         """How many moves each clown has, staying included; 0 if it does not exist."""
@@ -90,14 +90,14 @@ class Clowns(BuiltIn):
             picks = [stream.below(stream.bits(lane.noise, salt), count) for salt, count in counts]
         moved = _move_clowns(lane, picks)
         if not self.pays:
-            return Effect(own=Troupe(jnp.array(moved), left))
+            return Effect(own=ClownState(jnp.array(moved), left))
         stood = move.before.xy
         if self.from_start:
             stood = select(move.before.steps == 0, lane.terrain.start, stood)
         nearer = _nearest(lane.state.xy, moved) < _nearest(stood, _places(lane))
         paid_from = once(jnp.where(nearer, left, 0))
         return Effect(
-            own=Troupe(jnp.array(moved), left - jnp.sign(paid_from)),
+            own=ClownState(jnp.array(moved), left - jnp.sign(paid_from)),
             thousandths=(paid_from > 1).astype(jnp.int32),
             reward=jnp.where(paid_from == 1, np.float32(_REMAINDER), 0),
         )

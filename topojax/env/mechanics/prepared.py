@@ -6,12 +6,12 @@ import jax
 import numpy as np
 
 from topojax.bank.packing import stack_padded
-from topojax.core.types import PyTree
+from topojax.core.types import TreeT
 
 _NARROW = {"f": np.dtype(np.float32), "i": np.dtype(np.int32)}
 
 
-def stack_prepared(source: str, prepared: Iterable[PyTree]) -> PyTree:
+def stack_prepared(source: str, prepared: Iterable[TreeT]) -> TreeT:
     """Each leaf along a first axis of worlds, padded, in the common dtype of all worlds."""
     rows = list(prepared)
     structures: list[object] = list(map(jax.tree.structure, rows))
