@@ -16,9 +16,6 @@ _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 class Categorical(NamedTuple):
     log_probs: jax.Array  # (..., actions) float32, normalised
 
-    def sample(self, keys: jax.Array) -> jax.Array:
-        return self.chosen_by(_uniform(keys))
-
     def chosen_by(self, draws: jax.Array) -> jax.Array:
         """(lanes,) int32, by inverting the cumulative distribution: one draw for any choices."""
         cumulative = jnp.cumsum(jnp.exp(self.log_probs[:, :-1]), axis=-1)
@@ -39,9 +36,6 @@ class Gaussian(NamedTuple):
     mean: jax.Array  # (..., dimensions) float32
     log_std: jax.Array  # (..., dimensions) float32
 
-    def sample(self, keys: jax.Array) -> jax.Array:
-        return self.chosen_by(_normal(keys, self.mean.shape[1]))
-
     def chosen_by(self, draws: jax.Array) -> jax.Array:
         return self.mean + jnp.exp(self.log_std) * draws
 
@@ -57,16 +51,10 @@ Distribution: TypeAlias = Categorical | Gaussian
 
 
 def draws_for(spec: ArraySpec, keys: jax.Array) -> jax.Array:
-    """What `sample` would draw, for `chosen_by`. All of a rollout's draws cost less at once."""
-    return _uniform(keys) if spec.choices else _normal(keys, math.prod(spec.shape))
-
-
-def _uniform(keys: jax.Array) -> jax.Array:
-    return jax.vmap(lambda key: jax.random.uniform(key, (), jnp.float32))(keys)
-
-
-def _normal(keys: jax.Array, size: int) -> jax.Array:
-    return jax.vmap(lambda key: jax.random.normal(key, (size,), jnp.float32))(keys)
+    """The noise that `chosen_by` takes. All of a rollout's draws cost less at once."""
+    if spec.choices:
+        return jax.vmap(lambda key: jax.random.uniform(key, (), jnp.float32))(keys)
+    return jax.vmap(lambda key: jax.random.normal(key, (math.prod(spec.shape),), jnp.float32))(keys)
 
 
 def require_learnable(spec: ArraySpec) -> None:

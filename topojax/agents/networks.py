@@ -67,7 +67,7 @@ class ActorCritic(nn.Module):
     @nn.nowrap
     def forget(self, memory: Memory, done: jax.Array) -> Memory:
         """Blank memory in the lanes whose episode has ended."""
-        return memory if memory is None else _either(done, self.blank_memory(len(done)), memory)
+        return jax.vmap(select)(done, self.blank_memory(len(done)), memory)
 
     @nn.nowrap
     def step(
@@ -159,9 +159,9 @@ class ActorCritic(nn.Module):
         def merged(tree: TreeT) -> TreeT:
             return jax.tree.map(lambda a: a.reshape(math.prod(batch), *a.shape[len(batch) :]), tree)
 
-        def advance(module: nn.Module, memory: Memory, inputs: PyTree) -> tuple[Memory, PyTree]:
-            memory, *results = module(memory, inputs[0])
-            return _either(inputs[1], blank, memory), tuple(results)
+        def advance(module: nn.Module, memory: Memory, obs: Obs, done: jax.Array) -> object:
+            memory, *results = module(memory, obs)
+            return jax.vmap(select)(done, blank, memory), tuple(results)
 
         if not self.recurrent:
             results = self.module(merged(obs))
@@ -170,7 +170,7 @@ class ActorCritic(nn.Module):
         else:
             blank = self.module.blank_memory(done.shape[1])
             scan = nn.scan(advance, variable_broadcast="params", split_rngs={"params": False})
-            memory, results = scan(self.module, memory, (obs, done))
+            memory, results = scan(self.module, memory, obs, done)
             results = merged(results)
         samples, parts = math.prod(batch), results if isinstance(results, tuple | list) else ()
         shapes = [getattr(part, "shape", None) for part in parts[:2]]
@@ -186,10 +186,6 @@ def head_init(
     key: Key, shape: tuple[int, ...], dtype: jax.typing.DTypeLike = jnp.float32
 ) -> jax.Array:
     return _LINEAR_INIT(key, shape, dtype) * _POLICY_GAIN
-
-
-def _either(chosen: jax.Array, new: Memory, old: Memory) -> Memory:
-    return jax.vmap(select)(chosen, new, old)
 
 
 def _as_pictures(encoded: jax.Array, spec: ArraySpec) -> jax.Array:
@@ -223,9 +219,10 @@ def _recur(
         candidate = jnp.tanh(new + nn.sigmoid(reset + own_reset) * own_new)
         return candidate + nn.sigmoid(keep + own_keep) * (memory - candidate)
 
-    def advance(memory: jax.Array, inputs: PyTree) -> tuple[jax.Array, jax.Array]:
-        output = cell(memory, inputs[0])
-        return jnp.where(inputs[1][:, None], 0, output), output
+    def advance(memory: jax.Array, inputs: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        gates, done = inputs
+        output = cell(memory, gates)
+        return jnp.where(done[:, None], 0, output), output
 
     if done is None:
         return (cell(memory, gates),) * 2

@@ -6,7 +6,7 @@ import warnings
 import jax
 import jax.numpy as jnp
 
-from topojax.agents.distributions import lane_keys, to_env_action
+from topojax.agents.distributions import draws_for, lane_keys, to_env_action
 from topojax.agents.encoding import codes_in_sight, fields_of
 from topojax.agents.networks import ActorCritic, Memory
 from topojax.core.environment import Environment
@@ -86,7 +86,9 @@ class Policy:
         """
         network = self.network.clone(marks_others=True)
         memory, choice, _ = network.step(self.weights, network.forget(memory, done), obs)
-        sample = choice.sample(lane_keys(key, jnp.arange(len(done))))
+        sample = choice.chosen_by(
+            draws_for(network.action_spec, lane_keys(key, jnp.arange(len(done))))
+        )
         return memory, to_env_action(sample, network.action_spec)
 
 

@@ -20,7 +20,7 @@ from topojax.core.arrays import select
 from topojax.core.inputs import real
 from topojax.core.static import Static, replace
 from topojax.core.stream import wrap_key
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Key
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.env.terrain import present
@@ -219,10 +219,12 @@ class ReplayPPO:
         fresh = jax.vmap(present(params.sampler))(lane_keys(new_key, numbers))
         either, replays = jax.vmap(select), kind < share
         following = either(replays, either(edits, edited, stored), fresh)
+        proofs = jax.vmap(levels.certify)(following)
+        chosen = proofs.betti_z2_free[:, 1], proofs.optimal_actions
         store = store._replace(
             following=following,
             following_slots=jnp.where(replays & ~edits, slots, -1),
-            facts=_facts(jax.vmap(levels.certify)(following)),
+            facts=jnp.stack(chosen).mean(axis=1, dtype=jnp.float32),
         )
         return store, jnp.where(replays, 0, 1 / (1 - share)).astype(jnp.float32)
 
@@ -256,7 +258,7 @@ def _means_by_slot(slots: jax.Array, scores: jax.Array, size: int) -> tuple[jax.
     the copies would part by rounding; this order is fixed.
     """
 
-    def add(earlier: PyTree, later: PyTree) -> PyTree:
+    def add(earlier: tuple[jax.Array, ...], later: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         return later[0], jnp.where(earlier[0] == later[0], earlier[1], 0) + later[1]
 
     slots, scores = jax.lax.sort_key_val(slots, scores)
@@ -264,8 +266,3 @@ def _means_by_slot(slots: jax.Array, scores: jax.Array, size: int) -> tuple[jax.
     bounds = jnp.searchsorted(slots, jnp.arange(size + 1, dtype=jnp.int32))
     counts = jnp.diff(bounds)
     return counts, sums[bounds[1:] - 1] / jnp.maximum(counts, 1).astype(jnp.float32)
-
-
-def _facts(proofs: levels.Proof) -> jax.Array:
-    figures = jnp.stack([proofs.betti_z2_free[:, 1], proofs.optimal_actions])
-    return figures.mean(axis=1, dtype=jnp.float32)

@@ -10,7 +10,7 @@ from topojax.agents.outcomes import OUTCOME, EpisodeOutcome
 from topojax.core.arrays import select
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, PyTree
+from topojax.core.types import Action, Key, Obs
 from topojax.core.wrapper import WrappedState, Wrapper
 from topojax.env.params import Params
 
@@ -18,8 +18,8 @@ from topojax.env.params import Params
 class Arrival(NamedTuple):
     """A lane just after its reset in a level."""
 
-    state: PyTree
-    obs: PyTree
+    state: object
+    obs: Obs
     weight: jax.Array  # () float32: that of the level's `EpisodeOutcome`
 
 
@@ -47,12 +47,12 @@ class Staying(Wrapper):
 
     steps: int
 
-    def reset(self, key: Key, params: Params, **options: PyTree) -> tuple[WrappedState, TimeStep]:
+    def reset(self, key: Key, params: Params, **options: object) -> tuple[WrappedState, TimeStep]:
         state, ts = self.env.reset_with(key, params, **options)
         return WrappedState(state, Stay.begun(Arrival(state, ts.obs, jnp.float32(1)))), ts
 
     def step(
-        self, key: Key, state: WrappedState, action: PyTree, params: Params
+        self, key: Key, state: WrappedState, action: Action, params: Params
     ) -> tuple[WrappedState, TimeStep]:
         inner, ts = self.env.step(key, state.inner, action, params)
         stay, following = state.own, state.own.following
@@ -65,5 +65,5 @@ class Staying(Wrapper):
         info = ts.info | {OUTCOME: stay.first._replace(ended=leaves)}
         return state, ts._replace(obs=obs, info=info)
 
-    def inner_state(self, state: WrappedState, params: Params) -> PyTree:
+    def inner_state(self, state: WrappedState, params: Params) -> object:
         return state.inner

@@ -6,5 +6,14 @@ from topojax.wrappers.frame_stack import FrameStack
 from topojax.wrappers.jaxued import to_jaxued
 from topojax.wrappers.loop_bonus import LoopBonus
 from topojax.wrappers.statistics import EpisodeStatistics
+from topojax.wrappers.trials import Trials
 
-__all__ = ["AutoReset", "CountBonus", "EpisodeStatistics", "FrameStack", "LoopBonus", "to_jaxued"]
+__all__ = [
+    "AutoReset",
+    "CountBonus",
+    "EpisodeStatistics",
+    "FrameStack",
+    "LoopBonus",
+    "Trials",
+    "to_jaxued",
+]

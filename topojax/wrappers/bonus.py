@@ -6,31 +6,31 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Key, PyTree, StateT
+from topojax.core.types import Action, Key, OwnT
 from topojax.env.environment import Env
 from topojax.env.state import State
-from topojax.wrappers.stateful import Stateful
+from topojax.wrappers.stateful import KeptState, Stateful
 
 
 @dataclasses.dataclass(frozen=True)
-class Bonus(Stateful[StateT]):
+class Bonus(Stateful[OwnT]):
     """In a gridworld, its `_stepped` can ask where the step ended, before any auto-reset."""
 
     def step(
-        self, key: Key, state: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: KeptState, action: Action, params: object
+    ) -> tuple[KeptState, TimeStep]:
         state, ts = super().step(key, state, action, params)
         if isinstance(self.unwrapped, Env) and not self.unwrapped.final_state:
             ts = ts._replace(info={k: v for k, v in ts.info.items() if k != "final_state"})
         return state, ts
 
     def _step_inside(
-        self, key: Key, inner: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, inner: object, action: Action, params: object
+    ) -> tuple[object, TimeStep]:
         asked = {"final_state": True} if isinstance(self.unwrapped, Env) else {}
         return self.env.with_options(**asked).step(key, inner, action, params)
 
-    def _shown(self, kept: StateT, ts: TimeStep) -> TimeStep:
+    def _shown(self, kept: OwnT, ts: TimeStep) -> TimeStep:
         return with_bonus(ts, jnp.float32(0))
 
 
@@ -40,7 +40,7 @@ def with_bonus(ts: TimeStep, earned: jax.Array) -> TimeStep:
     return ts._replace(reward=ts.reward + earned, info=info)
 
 
-def grid_state(state: PyTree) -> State:
+def grid_state(state: object) -> State:
     """The gridworld's own state, within that of any wrappers."""
     parts = jax.tree.leaves(state, is_leaf=lambda part: isinstance(part, State))
     return next(part for part in parts if isinstance(part, State))

@@ -1,18 +1,19 @@
 """An intrinsic reward for rare states."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from topojax import checks
 from topojax.core import stream
 from topojax.core.arrays import look_up
 from topojax.core.inputs import real
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, PyTree
+from topojax.core.types import Flag, Obs, PyTree
 from topojax.env.environment import Env
-from topojax.env.state import State
 from topojax.wrappers.bonus import Bonus, grid_state, with_bonus
 
 _BUCKETS = 4096
@@ -27,45 +28,48 @@ class Counts(NamedTuple):
 class CountBonus(Bonus[Counts]):
     """`env`, paying `scale / sqrt(n)` for a step that ends somewhere for the n-th time.
 
-    In a gridworld it counts cells, for as long as the lane stays in its world. In any other
-    environment it counts observations, hashed into 4,096 buckets, for the lane's whole life. The
-    start of an episode counts, and is not paid. `info["intrinsic_reward"]` holds the bonus.
+    In a gridworld it counts cells, and in any other environment observations, hashed into 4,096
+    buckets. The start of an episode counts, and is not paid. `info["intrinsic_reward"]` holds the
+    bonus.
 
     Attributes:
         env: any environment.
         scale: the bonus of a first visit.
+        per: "lifetime" counts for as long as the lane stays in its world; "episode", within one.
     """
 
     scale: float = 1.0
+    per: str = "lifetime"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "scale", real("scale", self.scale))
+        checks.choice("per", self.per, ("lifetime", "episode"))
 
     def _blank(self, ts: TimeStep, params: PyTree) -> Counts:
-        places = (
-            params.extent[0] * params.extent[1] if isinstance(self.unwrapped, Env) else _BUCKETS
-        )
+        places = math.prod(params.extent) if isinstance(self.unwrapped, Env) else _BUCKETS
         return Counts(jnp.zeros((places, 2), jnp.uint32), jnp.uint32(0))
 
     def _begun(
-        self, kept: Counts, inner: PyTree, ts: TimeStep, params: PyTree, when: Flag, stays: bool
+        self, kept: Counts, inner: object, ts: TimeStep, params: object, when: Flag, stays: bool
     ) -> Counts:
-        if not stays:
+        if not stays or self.per == "episode":
             kept = kept._replace(epoch=kept.epoch + jnp.asarray(when).astype(jnp.uint32))
-        in_grid = isinstance(self.unwrapped, Env)
-        return _counted(
-            kept, _cell(grid_state(inner), params) if in_grid else _bucket(ts.obs), when
-        )[0]
+        return _counted(kept, self._place(inner, ts.obs, params), when)[0]
 
     def _stepped(
-        self, kept: Counts, inner: PyTree, ts: TimeStep, params: PyTree, live: Flag
+        self, kept: Counts, inner: object, ts: TimeStep, params: object, live: Flag
     ) -> tuple[Counts, TimeStep]:
-        in_grid = isinstance(self.unwrapped, Env)
-        place = _cell(ts.info["final_state"], params) if in_grid else _bucket(ts.final_obs)
+        place = self._place(ts.info.get("final_state"), ts.final_obs, params)
         kept, count = _counted(kept, place, live)
         earned = self.scale * jax.lax.rsqrt(count.astype(jnp.float32))
         return kept, with_bonus(ts, jnp.where(live, earned, 0))
+
+    def _place(self, state: object, obs: Obs, params: PyTree) -> jax.Array:
+        if not isinstance(self.unwrapped, Env):
+            return _bucket(obs)
+        x, y = grid_state(state).xy
+        return y * params.extent[0] + x
 
 
 def _counted(counts: Counts, place: jax.Array, when: Flag) -> tuple[Counts, jax.Array]:
@@ -78,12 +82,7 @@ def _counted(counts: Counts, place: jax.Array, when: Flag) -> tuple[Counts, jax.
     return counts._replace(entries=entries), look_up(entries, place)[0]
 
 
-def _cell(state: State, params: PyTree) -> jax.Array:
-    x, y = state.xy
-    return y * params.extent[0] + x
-
-
-def _bucket(obs: PyTree) -> jax.Array:
+def _bucket(obs: Obs) -> jax.Array:
     parts = [jnp.ravel(part).astype(jnp.float32) for part in jax.tree.leaves(obs)]
     words = jax.lax.bitcast_convert_type(jnp.concatenate(parts), jnp.uint32)
     places = jnp.arange(len(words), dtype=jnp.uint32) * stream.GOLDEN_STRIDE

@@ -9,12 +9,12 @@ from topojax import checks
 from topojax.core.arrays import select
 from topojax.core.specs import Spec
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, PyTree
+from topojax.core.types import Flag, Obs
 from topojax.wrappers.stateful import Stateful
 
 
 @dataclasses.dataclass(frozen=True)
-class FrameStack(Stateful[PyTree]):
+class FrameStack(Stateful[Obs]):
     """`env`, observing its last `n` observations along a new first axis, the oldest first.
 
     An episode begins with `n` copies of its first observation. Each part of a dict is stacked.
@@ -37,22 +37,22 @@ class FrameStack(Stateful[PyTree]):
             self.env.observation_spec,
         )
 
-    def _blank(self, ts: TimeStep, params: PyTree) -> PyTree:
+    def _blank(self, ts: TimeStep, params: object) -> Obs:
         return jax.tree.map(lambda part: jnp.stack([part] * self.n), ts.obs)
 
     def _begun(
-        self, kept: PyTree, inner: PyTree, ts: TimeStep, params: PyTree, when: Flag, stays: bool
-    ) -> PyTree:
+        self, kept: Obs, inner: object, ts: TimeStep, params: object, when: Flag, stays: bool
+    ) -> Obs:
         return select(when, self._blank(ts, params), kept)
 
     def _stepped(
-        self, kept: PyTree, inner: PyTree, ts: TimeStep, params: PyTree, live: Flag
-    ) -> tuple[PyTree, TimeStep]:
+        self, kept: Obs, inner: object, ts: TimeStep, params: object, live: Flag
+    ) -> tuple[Obs, TimeStep]:
         pushed = jax.tree.map(
             lambda old, new: jnp.concatenate([old[1:], new[None]]), kept, ts.final_obs
         )
         kept = select(live, pushed, kept)
         return kept, self._shown(kept, ts)
 
-    def _shown(self, kept: PyTree, ts: TimeStep) -> TimeStep:
+    def _shown(self, kept: Obs, ts: TimeStep) -> TimeStep:
         return ts._replace(obs=kept, final_obs=kept)

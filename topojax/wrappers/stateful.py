@@ -2,50 +2,53 @@
 
 import abc
 import dataclasses
-from typing import Generic, NamedTuple
+from typing import Generic, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 
 from topojax.core.arrays import select
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, Key, PyTree, StateT
+from topojax.core.types import Action, Flag, Key, OwnT, PyTree
 from topojax.core.wrapper import WrappedState, Wrapper
 
 
-class Kept(NamedTuple):
-    arrays: PyTree
+class Kept(NamedTuple, Generic[OwnT]):
+    arrays: OwnT
     ended: jax.Array  # () bool: the episode is over, and the next has not begun
 
 
+KeptState: TypeAlias = WrappedState[object, Kept[OwnT]]
+
+
 @dataclasses.dataclass(frozen=True)
-class Stateful(Wrapper, Generic[StateT]):
+class Stateful(Wrapper, Generic[OwnT]):
     """A subclass says how its arrays begin, how a step changes them, and what they show.
 
     They follow every way in which an episode can begin, and stand still in a lane that has ended.
     """
 
-    def reset(self, key: Key, params: PyTree, **options: PyTree) -> tuple[PyTree, TimeStep]:
+    def reset(self, key: Key, params: object, **options: object) -> tuple[KeptState, TimeStep]:
         inner, ts = self.env.reset_with(key, params, **options)
         kept = self._begun(self._blank(ts, params), inner, ts, params, True, False)
         return self._opened(inner, Kept(kept, jnp.bool_(False)), ts)
 
     def restart(
-        self, key: Key, state: PyTree, params: PyTree, **options: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: KeptState, params: object, **options: object
+    ) -> tuple[KeptState, TimeStep]:
         inner, ts = self.env.restart(key, state.inner, params, **options)
         refused = ts.info.get("invalid_input", False) if options else False
         return self._reopened(state.own, inner, ts, params, jnp.logical_not(refused), True)
 
     def next_episode(
-        self, key: Key, state: PyTree, params: PyTree, when: Flag
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: KeptState, params: object, when: Flag
+    ) -> tuple[KeptState, TimeStep]:
         inner, ts = self.env.next_episode(key, state.inner, params, when)
         return self._reopened(state.own, inner, ts, params, when, self._stays)
 
     def step(
-        self, key: Key, state: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, state: KeptState, action: Action, params: object
+    ) -> tuple[KeptState, TimeStep]:
         inner, ts = self._step_inside(key, state.inner, action, params)
         live = True if self.autoreset else ~state.own.ended
         kept, shown = self._stepped(state.own.arrays, inner, ts, params, live)
@@ -56,7 +59,7 @@ class Stateful(Wrapper, Generic[StateT]):
             obs=self._shown(kept, ts).obs
         )
 
-    def inner_state(self, state: PyTree, params: PyTree) -> PyTree:
+    def inner_state(self, state: KeptState, params: object) -> object:
         return state.inner
 
     @property
@@ -65,35 +68,35 @@ class Stateful(Wrapper, Generic[StateT]):
         return getattr(self.unwrapped, "next_world", "same") == "same"
 
     def _step_inside(
-        self, key: Key, inner: PyTree, action: PyTree, params: PyTree
-    ) -> tuple[PyTree, TimeStep]:
+        self, key: Key, inner: object, action: Action, params: object
+    ) -> tuple[object, TimeStep]:
         return self.env.step(key, inner, action, params)
 
     @abc.abstractmethod
-    def _blank(self, ts: TimeStep, params: PyTree) -> StateT:
+    def _blank(self, ts: TimeStep, params: PyTree) -> OwnT:
         """Arrays of the right shapes, for `_begun` to fill."""
 
     @abc.abstractmethod
     def _begun(
-        self, kept: StateT, inner: PyTree, ts: TimeStep, params: PyTree, when: Flag, stays: bool
-    ) -> StateT:
+        self, kept: OwnT, inner: object, ts: TimeStep, params: PyTree, when: Flag, stays: bool
+    ) -> OwnT:
         """Where `when` holds, with an episode begun at `ts.obs`; in the same world if `stays`."""
 
     @abc.abstractmethod
     def _stepped(
-        self, kept: StateT, inner: PyTree, ts: TimeStep, params: PyTree, live: Flag
-    ) -> tuple[StateT, TimeStep]:
+        self, kept: OwnT, inner: object, ts: TimeStep, params: PyTree, live: Flag
+    ) -> tuple[OwnT, TimeStep]:
         """The arrays and the time step before any auto-reset. Unless `live`, nothing changes."""
 
     @abc.abstractmethod
-    def _shown(self, kept: StateT, ts: TimeStep) -> TimeStep:
+    def _shown(self, kept: OwnT, ts: TimeStep) -> TimeStep:
         """`ts` as an episode's first."""
 
     def _reopened(
-        self, old: Kept, inner: PyTree, ts: TimeStep, params: PyTree, when: Flag, stays: bool
-    ) -> tuple[PyTree, TimeStep]:
+        self, old: Kept, inner: object, ts: TimeStep, params: object, when: Flag, stays: bool
+    ) -> tuple[KeptState, TimeStep]:
         kept = self._begun(old.arrays, inner, ts, params, when, stays)
         return self._opened(inner, Kept(kept, select(when, jnp.bool_(False), old.ended)), ts)
 
-    def _opened(self, inner: PyTree, own: Kept, ts: TimeStep) -> tuple[PyTree, TimeStep]:
+    def _opened(self, inner: object, own: Kept, ts: TimeStep) -> tuple[KeptState, TimeStep]:
         return WrappedState(inner, own), self._shown(own.arrays, ts)

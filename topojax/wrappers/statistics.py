@@ -5,7 +5,7 @@ import dataclasses
 from topojax.core.arrays import select
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Flag, PyTree
+from topojax.core.types import Flag
 from topojax.wrappers.stateful import Stateful
 
 
@@ -20,16 +20,16 @@ class EpisodeStatistics(Stateful[Tally]):
         env: any environment.
     """
 
-    def _blank(self, ts: TimeStep, params: PyTree) -> Tally:
+    def _blank(self, ts: TimeStep, params: object) -> Tally:
         return Tally.zero()
 
     def _begun(
-        self, kept: Tally, inner: PyTree, ts: TimeStep, params: PyTree, when: Flag, stays: bool
+        self, kept: Tally, inner: object, ts: TimeStep, params: object, when: Flag, stays: bool
     ) -> Tally:
         return kept.cleared(when)
 
     def _stepped(
-        self, kept: Tally, inner: PyTree, ts: TimeStep, params: PyTree, live: Flag
+        self, kept: Tally, inner: object, ts: TimeStep, params: object, live: Flag
     ) -> tuple[Tally, TimeStep]:
         kept = select(live, kept.added(ts.reward), kept)
         return kept, self._shown(kept, ts)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -193,10 +193,13 @@ class _Curious(Learner):
     bonus_weight: float = 0.0
     embedding: int = 16
 
-    def _sized(self, kind: type[RNDBonus | ICMBonus]) -> LearntBonus:
+    _kind: ClassVar[type[RNDBonus | ICMBonus]]
+
+    @property
+    def _bonus(self) -> LearntBonus:
         if self.bonus is not None:
             raise ValueError(f"{type(self).__name__} has a bonus already; give yours to Learner")
-        return kind(
+        return self._kind(
             weight=self.bonus_weight,
             learning_rate=self.learning_rate,
             minibatches=self.minibatches,
@@ -215,10 +218,7 @@ class RND(_Curious):
     """
 
     bonus_weight: float = RNDBonus.weight
-
-    @property
-    def _bonus(self) -> LearntBonus:
-        return self._sized(RNDBonus)
+    _kind = RNDBonus
 
 
 @dataclasses.dataclass(frozen=True)
@@ -231,7 +231,4 @@ class ICM(_Curious):
     """
 
     bonus_weight: float = ICMBonus.weight
-
-    @property
-    def _bonus(self) -> LearntBonus:
-        return self._sized(ICMBonus)
+    _kind = ICMBonus
