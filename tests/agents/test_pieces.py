@@ -9,7 +9,7 @@ from scipy import stats
 from topojax import ArraySpec
 from topojax.agents import PPOConfig
 from topojax.agents.advantages import estimate_advantages, timeout_values
-from topojax.agents.distributions import Categorical, Gaussian, lane_keys, to_env_action
+from topojax.agents.distributions import Categorical, Gaussian, draws_for, lane_keys, to_env_action
 from topojax.agents.encoding import Planes, encode
 from topojax.agents.networks import Outputs
 from topojax.agents.update import Batch, ppo_loss
@@ -46,7 +46,8 @@ def test_categorical_draws_follow_their_probabilities():
     @jax.jit
     def draw(key):
         policy = Categorical(jnp.tile(np.log(odds), (DRAWS, 1)))
-        action = policy.sample(lane_keys(key, jnp.arange(DRAWS)))
+        spec = ArraySpec((), np.int32, 0, 3)
+        action = policy.chosen_by(draws_for(spec, lane_keys(key, jnp.arange(DRAWS))))
         return action, policy.log_prob(action), policy.entropy()
 
     action, log_prob, entropy = jax.device_get(draw(jax.random.key(0)))
@@ -61,7 +62,8 @@ def test_gaussian_draws_and_densities_are_normal():
     @jax.jit
     def draw(key):
         policy = Gaussian(*(jnp.tile(x, (DRAWS, 1)) for x in (normal.mean(), np.log(normal.std()))))
-        action = policy.sample(lane_keys(key, jnp.arange(DRAWS)))
+        spec = ArraySpec((2,), np.float32, -1, 1)
+        action = policy.chosen_by(draws_for(spec, lane_keys(key, jnp.arange(DRAWS))))
         return action, policy.log_prob(action), policy.entropy()
 
     action, log_prob, entropy = jax.device_get(draw(jax.random.key(0)))
@@ -113,6 +115,7 @@ def test_the_loss_takes_the_worse_of_the_clipped_and_plain_gains(ratio, advantag
         ({"network": "lstm"}, "unknown network 'lstm'"),
         ({"discount": 1.5}, "discount must be a number from 0 to 1"),
         ({"learning_rate": math.nan}, "learning_rate must be a positive number"),
+        ({"clip": np.array(-1.0)}, "clip must be a positive number"),
         ({"minibatches": 5}, "rollout must be a multiple of minibatches"),
         ({"network": "gru", "lanes": 12}, "lanes must be a multiple of minibatches"),
     ],
@@ -120,6 +123,13 @@ def test_the_loss_takes_the_worse_of_the_clipped_and_plain_gains(ratio, advantag
 def test_a_bad_hyperparameter_is_named(fields, message):
     with pytest.raises(ValueError, match=message):
         PPOConfig(**fields)
+
+
+def test_a_traced_hyperparameter_must_be_one_real_number():
+    with pytest.raises(ValueError, match=r"clip must be one real number, got float32\[2\]"):
+        jax.eval_shape(lambda clip: PPOConfig(clip=clip).clip, np.ones(2, np.float32))
+    with pytest.raises(ValueError, match="lanes must be an integer"):
+        jax.eval_shape(lambda lanes: PPOConfig(lanes=lanes).lanes, 8)
 
 
 @pytest.mark.parametrize(

@@ -5,42 +5,82 @@ import numpy as np
 import pytest
 
 from tests.suite.drawn import room, split_of
+from topojax.agents import RNDBonus
 from topojax.agents.explorers import ICM, RND, ICMGoExplore, Learner, Percept, Trajectory
-from topojax.agents.explorers.learner import FEATURES, features
 from topojax.evaluation.protocols import Evaluator
 from topojax.suite import explore, transfer
+from topojax.suite import explore, frozen, transfer
 
 QUICK = Learner(lanes=10, rollout=16, learning_rate=3e-3, discount=0.9)
 
 
+def round_of(steps, live=None, terminated=None, reward=0.0):
+    """Percepts whose views differ from step to step, at the `(rollout + 1, lanes)` `steps`."""
+    steps = np.int32(steps)
+    view = (np.arange(49) % (2 + steps[..., None]) == 0).astype(np.uint8)
+    place = np.ones((*steps.shape, 2), np.int32)
+    percepts = Percept(view.reshape(*steps.shape, 7, 7), place, 9 * place, steps)
+    no = np.zeros(steps[1:].shape, bool)
+    live, terminated = ~no if live is None else live, no if terminated is None else terminated
+    return Trajectory(percepts, no.astype(np.int32), np.float32(no + reward), terminated, live)
+
+
 def test_a_time_out_is_worth_its_last_view_and_a_death_nothing():
-    learner = Learner(lanes=2, rollout=4, discount=0.5, gae_lambda=1.0)
-    weights = learner.start(jax.random.key(0)).weights
-    weights["params"]["head"] = {"kernel": np.zeros((64, 4)), "bias": np.array([0, 0, 0, 8.0])}
+    learner = Learner(lanes=2, rollout=4, minibatches=1, width=4, discount=0.5, gae_lambda=1.0)
+    memory = learner.init(jax.random.key(0), None)
+    memory.weights["params"]["head"] = {
+        "kernel": np.zeros((4, 4)),
+        "bias": np.float32([0, 0, 0, 8]),
+    }
     live = np.array([[1, 1], [1, 1], [0, 0], [0, 0]], bool)
     terminated = np.array([[0, 0], [0, 1], [0, 0], [0, 0]], bool)
-    reward = np.where(live, 1.0, 99.0)
-    trajectory = Trajectory(None, np.zeros((4, 2), np.int32), reward, terminated, live)
-    batch = jax.jit(learner.assess)(weights, np.zeros((5, 2, FEATURES)), trajectory, reward)
-    np.testing.assert_allclose(batch.target[:2], [[3.5, 1.5], [5, 1]])
+    trajectory = round_of(np.ones((5, 2)), live, terminated, reward=np.where(live, 1.0, 99.0))
+    _, metrics = jax.jit(learner.update)(memory, trajectory)
+    targets = np.array([[3.5, 1.5], [5, 1]])
+    assert metrics["value_loss"] == pytest.approx(np.mean(0.5 * (8 - targets) ** 2))
 
 
-@pytest.mark.parametrize("method", [RND, ICM])
-def test_the_bonus_fades_on_what_is_familiar(method):
-    learner = method(lanes=4, rollout=4, learning_rate=3e-3)
+def test_a_gru_remembers_from_round_to_round_and_forgets_with_each_episode():
+    learner = Learner(lanes=3, rollout=2, width=8, network="gru", learning_rate=1e-20)
+    memory = learner.init(jax.random.key(0), None)
+    memory = memory._replace(weights=jax.tree.map(lambda leaf: 4 * np.array(leaf), memory.weights))
+    act, update, recalled, entropies = jax.jit(learner.act), jax.jit(learner.update), [], []
+    for clock in [0, 1, 2], [2, 3, 4], [0, 1, 2], [1, 2, 3], [2, 3, 4]:
+        trajectory = round_of(np.repeat(np.array(clock)[:, None], 3, axis=1))
+        for step in range(2):
+            percept = Percept(*(part[step] for part in trajectory.percepts))
+            memory, _ = act(memory, percept, np.zeros(3, np.float32))
+        memory, metrics = update(memory, trajectory)
+        recalled.append(np.array(memory.memory))
+        entropies.append(float(metrics["entropy"]))
+    # The third round begins an episode anew. The fifth repeats the second after another past.
+    np.testing.assert_array_equal(recalled[2], recalled[0])
+    assert entropies[2] == entropies[0] and entropies[4] != entropies[1]
+    assert not np.allclose(recalled[4], recalled[1])
 
-    def scene(seed):
-        rng, shape = np.random.default_rng(seed), (5, 4)
-        view, position = rng.integers(0, 2, (*shape, 7, 7)), rng.integers(0, 9, (*shape, 2))
-        percepts = Percept(view, position, np.full((*shape, 2), 9), np.zeros(shape))
-        zeros = np.zeros((4, 4), np.int32)
-        return features(percepts), Trajectory(None, zeros, zeros, None, zeros == 0)
 
-    bonus, familiar = jax.jit(learner.bonus), scene(0)
-    curiosity = jax.jit(learner.start_curiosity)(jax.random.key(0))
-    for _ in range(150):
-        curiosity, worn = bonus(curiosity, *familiar)
-    assert 0 < 10 * worn.mean() < bonus(curiosity, *scene(1))[1].mean()
+def test_rnd_is_a_learner_with_that_bonus():
+    sizes = {"lanes": 2, "rollout": 2, "minibatches": 1, "width": 4, "learning_rate": 0.01}
+    bonus = RNDBonus(weight=2, learning_rate=0.01, minibatches=1, width=4)
+
+    def program(learner):
+        memory = jax.eval_shape(learner.init, jax.random.key(0), None)
+        return jax.jit(learner.update).lower(memory, round_of(np.ones((3, 2)))).as_text()
+
+    assert program(RND(**sizes, bonus_weight=2)) == program(Learner(**sizes, bonus=bonus))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Learner(network="conv"), "unknown network 'conv'"),
+        (lambda: Learner(bonus="rnd"), "bonus must be a LearntBonus"),
+        (lambda: ICM(bonus=RNDBonus()), "ICM has a bonus already"),
+    ],
+)
+def test_a_bad_field_is_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
 
 
 def test_ppo_learns_to_reach_a_goal_that_random_actions_seldom_do(tmp_path):

@@ -135,7 +135,18 @@ class LearntBonus(Static):
 
 
 @dataclasses.dataclass(frozen=True)
-class RNDBonus(LearntBonus):
+class _Embedding(LearntBonus):
+    width: int = 64
+    embedding: int = 16
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in "width", "embedding":
+            checks.integer(name, getattr(self, name), 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class RNDBonus(_Embedding):
     """A predictor's mean squared error on a frozen random network (Burda et al., 2018).
 
     Attributes:
@@ -144,8 +155,6 @@ class RNDBonus(LearntBonus):
     """
 
     weight: float = 0.5
-    width: int = 64
-    embedding: int = 16
 
     def surprise(self, transitions: Transitions) -> tuple[jax.Array, jax.Array]:
         seen = transitions.next_features
@@ -155,7 +164,7 @@ class RNDBonus(LearntBonus):
 
 
 @dataclasses.dataclass(frozen=True)
-class ICMBonus(LearntBonus):
+class ICMBonus(_Embedding):
     """A forward model's error, in an embedding that an inverse model learns (Pathak et al., 2017).
 
     Attributes:
@@ -164,8 +173,6 @@ class ICMBonus(LearntBonus):
     """
 
     weight: float = 0.05
-    width: int = 64
-    embedding: int = 16
 
     def surprise(self, transitions: Transitions) -> tuple[jax.Array, jax.Array]:
         embed, action = _Layers(self.width, self.embedding), transitions.action_features
@@ -198,10 +205,11 @@ class _Compact(nn.Module):
     @nn.compact
     def __call__(self, transitions: Transitions) -> tuple[jax.Array, jax.Array]:
         results, shape = self.surprise(transitions), transitions.live.shape
-        if not isinstance(results, tuple) or list(map(jnp.shape, results)) != [shape, shape]:
+        parts = results if isinstance(results, tuple) else [results]
+        if list(map(jnp.shape, parts)) != [shape, shape]:
             raise ValueError(
                 "a bonus's surprise must return (surprise, loss), each of the shape (steps, "
-                f"lanes); for {shape} it gave {describe(results)}"
+                f"lanes); for {shape} it gave {', '.join(map(describe, parts))}"
             )
         return results
 

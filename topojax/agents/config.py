@@ -66,6 +66,9 @@ class PPOConfig(Static):
         def settle(name: str, value: object) -> None:
             object.__setattr__(self, name, value)
 
+        for name, value in vars(self).items():
+            if isinstance(value, jax.core.Tracer) and name not in REAL_FIELDS:
+                raise ValueError(f"{name} must be an integer, and not traced: it sets a shape")
         whole = isinstance(self.steps, float) and self.steps % 1 == 0  # as in 1e7
         settle("steps", checks.integer("steps", int(self.steps) if whole else self.steps, 1))
         settle("network", checks.choice("network", self.network, ("mlp", "gru", "conv")))

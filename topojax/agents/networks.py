@@ -159,7 +159,7 @@ class ActorCritic(nn.Module):
         def merged(tree: TreeT) -> TreeT:
             return jax.tree.map(lambda a: a.reshape(math.prod(batch), *a.shape[len(batch) :]), tree)
 
-        def advance(module: nn.Module, memory: Memory, obs: Obs, done: jax.Array) -> object:
+        def advance(module: nn.Module, memory: Memory, obs: Obs, done: jax.Array) -> PyTree:
             memory, *results = module(memory, obs)
             return jax.vmap(select)(done, blank, memory), tuple(results)
 

@@ -1,6 +1,7 @@
 """Prioritised replay of levels (Jiang et al., 2021), with edits (Parker-Holder et al., 2022)."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
@@ -210,15 +211,16 @@ class ReplayPPO:
         slots = jax.random.choice(slot_key, len(chances), (lanes,), p=chances).astype(jnp.int32)
         stored = jax.tree.map(lambda leaf: leaf[slots], store.levels)
         kind, numbers = jax.random.uniform(kind_key, (lanes,), jnp.float32), jnp.arange(lanes)
-        edited = jax.vmap(lambda key, level: levels.mutate(key, level, edits=replay.edits))(
-            lane_keys(edit_key, numbers), stored
-        )
         # The first levels to be scored are those whose episodes are quick, so wait for the others.
         share = jnp.where(held.sum() >= min(replay.capacity, lanes), replay.replayed, 0.0)
-        edits = (kind < share * replay.edited) & jax.vmap(levels.certify)(edited).solvable
+        replays, edits = kind < share, kind < share * replay.edited
+        if replay.edited:
+            mutate = functools.partial(levels.mutate, edits=replay.edits)
+            edited = jax.vmap(mutate)(lane_keys(edit_key, numbers), stored)
+            edits &= jax.vmap(levels.certify)(edited).solvable
+            stored = jax.vmap(select)(edits, edited, stored)
         fresh = jax.vmap(present(params.sampler))(lane_keys(new_key, numbers))
-        either, replays = jax.vmap(select), kind < share
-        following = either(replays, either(edits, edited, stored), fresh)
+        following = jax.vmap(select)(replays, stored, fresh)
         proofs = jax.vmap(levels.certify)(following)
         chosen = proofs.betti_z2_free[:, 1], proofs.optimal_actions
         store = store._replace(

@@ -104,8 +104,11 @@ class Learner(Method[LearnerState]):
             shared["minibatches"] = math.gcd(self.minibatches, self.lanes)
         return PPOConfig(**shared)
 
-    @functools.partial(jax.jit, static_argnums=0)
     def init(self, key: Key, gluing: Gluing) -> LearnerState:
+        return self._start(key)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _start(self, key: Key) -> LearnerState:
         update, (policy_key, bonus_key) = self._update, jax.random.split(key)
         weights = update.network.start(policy_key)
         return LearnerState(
