@@ -103,7 +103,7 @@ def test_the_loss_takes_the_worse_of_the_clipped_and_plain_gains(ratio, advantag
     one = np.ones(1, np.float32)
     batch = Batch(None, np.zeros(1, int), math.log(0.5 / ratio) * one, *[None] * 5)
     outputs = Outputs(Categorical(np.log(np.float32([[0.5, 0.5]]))), 3 * one)
-    loss, _ = ppo_loss(outputs, batch, advantage * one, one, PPOConfig())
+    loss, _ = jax.jit(ppo_loss, static_argnums=4)(outputs, batch, advantage * one, one, PPOConfig())
     assert float(loss[0]) == pytest.approx(0.5 * 2 - gain - 0.03 * math.log(2), abs=1e-5)
 
 

@@ -29,7 +29,7 @@ SMALL = PPOConfig(lanes=4, rollout=6, minibatches=2, width=4, depth=1, gae_lambd
 
 
 class Clock(topojax.Environment):
-    """It shows the steps taken, and pays 1 for each. Action 1 may end the second; time, the third."""
+    """It shows its steps, and pays 1 for each. Action 1 may end the second; time, the third."""
 
     stops: bool = False
     observation_spec = ArraySpec((), np.int32, 0, 3)
@@ -57,7 +57,7 @@ def played(request):
     @jax.jit
     def run(key):
         state = ppo.start(key, None)
-        weights = jax.tree.map(lambda leaf: 3 * leaf, state.weights)
+        weights = jax.tree.map(lambda leaf: 6 * leaf, state.weights)
         lanes, rollout = ppo.roll_out(key, weights, state.lanes, None)
         _, outputs = network.run(weights, state.lanes.memory, rollout.obs, rollout.done)
         final = jax.vmap(lambda seen: network.step(weights, *seen)[2])(rollout.final)
@@ -135,16 +135,17 @@ def test_a_bonus_sees_final_obs_and_enters_the_advantage_but_not_the_return():
 
 
 def test_two_halves_of_the_lanes_learn_the_bonus_and_the_policy_that_the_whole_does():
-    ppo = PPO(Clock(stops=True), dataclasses.replace(SMALL, network="gru"), bonus=ICMBonus(width=4))
-    start = jax.jit(ppo.start)(jax.random.key(0), None)
+    ppo = PPO(Clock(stops=True), dataclasses.replace(SMALL, network="gru"), bonus=RNDBonus(width=4))
+    start = jax.device_get(jax.jit(ppo.start)(jax.random.key(0), None))
 
-    def iterate(lanes):
+    def iterate(start, lanes):
         state, metrics = ppo.iterate(start._replace(lanes=lanes), None, "devices")
         return state._replace(lanes=None), metrics
 
     def over(devices):
         lanes = jax.tree.map(lambda a: np.reshape(a, (devices, -1, *a.shape[1:])), start.lanes)
-        return jax.device_get(jax.jit(jax.vmap(iterate, axis_name="devices"))(lanes))
+        mapped = jax.vmap(iterate, (None, 0), axis_name="devices")
+        return jax.device_get(jax.jit(mapped)(start, lanes))
 
     whole = jax.tree.map(lambda leaf: leaf.repeat(2, axis=0), over(1))
     chex.assert_trees_all_close(over(2), whole, atol=1e-5)
@@ -160,7 +161,10 @@ def test_two_halves_of_the_lanes_learn_the_bonus_and_the_policy_that_the_whole_d
 )
 def test_the_bonus_fades_on_what_is_familiar(kind, actions):
     spec = {"view": ArraySpec((7, 7), np.uint8, 0, 1), "at": ArraySpec((2,), np.float32, 0, 1)}
-    bonus, network = kind(learning_rate=3e-3), ActorCritic(fields_of(spec), actions)
+    bonus, network = (
+        kind(learning_rate=3e-3, minibatches=2),
+        ActorCritic(fields_of(spec), actions),
+    )
 
     def scene(seed):
         rng, live = np.random.default_rng(seed), np.ones((4, 4), bool)

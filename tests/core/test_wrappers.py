@@ -110,7 +110,7 @@ def test_a_trial_shows_what_each_episode_earned_and_ends_as_its_last_episode_doe
     assert ends == [[3, 8, 13, 17], [8], [17]] and trials.step_limit(params) == 10
     assert ts.info["episode"].tolist() == [0] * 4 + [1] * 5 + [0] * 5 + [1] * 4
     assert ts.info["goal_reached"][ts.done].tolist() == [False, True]
-    # The first episode's last step shows its reward beside the second's start; a new trial, nothing.
+    # An episode's reward is shown beside the next one's start, but not in a new trial.
     assert ts.obs["obs"][[2, 3, 17], 0].tolist() == [4, 1, 1] and ts.final_obs["obs"][17, 0] == 5
     assert ts.obs["action"][[3, 17]].tolist() == [RIGHT, -1]
     assert ts.obs["ended"][[3, 17]].tolist() == [True, False]
@@ -120,7 +120,7 @@ def test_a_trial_shows_what_each_episode_earned_and_ends_as_its_last_episode_doe
 
 @pytest.mark.parametrize("source", ["bank", "levels"])
 def test_a_lane_keeps_its_world_for_a_trial_and_then_draws_another(source):
-    rows = ["@" + "." * length + "G" for length in range(2, 6)]
+    rows = ["@.G\n...\n...", "@..\n..G\n...", "@..\n...\n..G", "@..\n...\nG.."]
     worlds = (
         topojax.build_bank([topojax.World.from_text(row) for row in rows])
         if source == "bank"

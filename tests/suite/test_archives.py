@@ -1,7 +1,6 @@
 import itertools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -18,8 +17,12 @@ def gluing_of(base, width=9, height=7):
 
 
 def archive_of(method, gluing, **planes):
-    blank = method.init(jax.random.key(KEY), gluing)
-    return blank._replace(**{name: jnp.asarray(v, jnp.int32) for name, v in planes.items()})
+    blank = jax.jit(method.init)(jax.random.key(KEY), gluing)
+    return blank._replace(**{name: np.int32(v) for name, v in planes.items()})
+
+
+def score(method, archive):
+    return np.asarray(jax.jit(method.score)(archive))
 
 
 def walked(method, archive, cells):
@@ -27,13 +30,13 @@ def walked(method, archive, cells):
     steps = np.arange(len(cells), dtype=np.int32)[:, None]
     live = np.ones((len(cells) - 1, 1), bool)
     trajectory = Trajectory(Percept(None, position, None, steps), None, None, None, live)
-    return method.learn(archive, jax.random.key(KEY), trajectory)
+    return jax.jit(method.learn)(archive, jax.random.key(KEY), trajectory)
 
 
 @pytest.mark.parametrize("base", GLUINGS)
 def test_padding_shows_what_lies_across_each_seam(base):
-    cells = jnp.arange(63, dtype=jnp.int32).reshape(7, 9)
-    np.testing.assert_array_equal(gluing_of(base).pad(cells, -1), Surface(base, 9, 7).unfolded(1))
+    padded = jax.jit(Gluing.pad)(gluing_of(base), np.arange(63, dtype=np.int32).reshape(7, 9), -1)
+    np.testing.assert_array_equal(padded, Surface(base, 9, 7).unfolded(1))
 
 
 @pytest.mark.parametrize(("base", "power"), [("square", 0.5), ("mobius", 1.0)])
@@ -47,17 +50,19 @@ def test_the_score_is_the_published_formula(base, power):
         + 3 * sum(other >= 0 and visits.flat[other] == 0 for other in beside)
         for cell, beside in enumerate(Surface(base, 9, 7).neighbours)
     ]
-    np.testing.assert_allclose(method.score(archive).ravel(), expected, rtol=1e-5)
+    np.testing.assert_allclose(score(method, archive).ravel(), expected, rtol=1e-5)
 
 
 def test_the_counters_follow_episodes_not_steps():
     method, key = GoExplore(), jax.random.key(KEY)
     choose = jax.jit(method.choose)
-    archive, start = choose(method.init(key, gluing_of("square")), key, YES)
+    archive, start = choose(archive_of(method, gluing_of("square")), key, YES)
     assert start.tolist() == [[-1, -1]]
 
     def counters():
-        return [int(plane[3, 2]) for plane in (archive.chosen, archive.visits, archive.fruitless)]
+        return [
+            np.array(plane)[3, 2] for plane in (archive.chosen, archive.visits, archive.fruitless)
+        ]
 
     archive, start = choose(walked(method, archive, [(2, 3)] * 3), key, YES)
     assert (start.tolist(), counters()) == ([[2, 3]], [1, 1, 1])
@@ -66,7 +71,7 @@ def test_the_counters_follow_episodes_not_steps():
     archive, start = choose(walked(method, archive, [(2, 3), (3, 3), (3, 3)]), key, YES)
     again = int(start.tolist() == [[2, 3]])
     assert counters() == [2 + again, 3, again]
-    assert (int(archive.visits[3, 3]), int(archive.visits.sum())) == (1, 4)
+    assert (np.array(archive.visits)[3, 3], np.sum(np.array(archive.visits))) == (1, 4)
 
 
 def test_starts_are_drawn_in_proportion_to_the_score():
@@ -74,8 +79,8 @@ def test_starts_are_drawn_in_proportion_to_the_score():
     method = GoExplore(lanes=16_000)
     archive = archive_of(method, gluing_of("torus"), chosen=chosen, visits=visits)
     _, starts = jax.jit(method.choose)(archive, jax.random.key(KEY), np.ones(16_000, bool))
-    counts = np.bincount(starts[:, 1] * 9 + starts[:, 0], minlength=63).reshape(7, 9)
-    weights = np.where(visits > 0, method.score(archive), 0)
+    counts = np.bincount(np.array(starts) @ [1, 9], minlength=63).reshape(7, 9)
+    weights = np.where(visits > 0, score(method, archive), 0)
     expected = 16_000 * weights / weights.sum()
     assert np.all(np.abs(counts - expected) <= 4.5 * np.sqrt(expected))
 
@@ -101,7 +106,7 @@ def test_the_topological_term_prefers_the_untried_rim_of_a_lasting_hole():
     dwell = np.ones_like(visits)
     dwell[3, 1] = 300
     archive = archive_of(GoExplore(), gluing_of("square", 14, 11), visits=visits, dwell=dwell)
-    term = np.asarray(TopoExplore().score(archive) - GoExplore().score(archive))
+    term = score(TopoExplore(), archive) - score(GoExplore(), archive)
     chamber, speck, wall, inland = term[4, 1], term[9, 10], term[3, 1], term[0, 13]
     assert chamber > 2 * speck > 20 * wall
     assert inland == 0

@@ -42,21 +42,23 @@ def test_a_time_out_is_worth_its_last_view_and_a_death_nothing():
 
 def test_a_gru_remembers_from_round_to_round_and_forgets_with_each_episode():
     learner = Learner(lanes=3, rollout=2, width=8, network="gru", learning_rate=1e-20)
-    memory = learner.init(jax.random.key(0), None)
-    memory = memory._replace(weights=jax.tree.map(lambda leaf: 4 * np.array(leaf), memory.weights))
-    act, update, recalled, entropies = jax.jit(learner.act), jax.jit(learner.update), [], []
-    for clock in [0, 1, 2], [2, 3, 4], [0, 1, 2], [1, 2, 3], [2, 3, 4]:
-        trajectory = round_of(np.repeat(np.array(clock)[:, None], 3, axis=1))
+    first = learner.init(jax.random.key(0), None)
+    first = first._replace(weights=jax.tree.map(lambda leaf: 4 * np.array(leaf), first.weights))
+    act, update = jax.jit(learner.act), jax.jit(learner.update)
+    memory, recalled, entropies = first, [], []
+    for clock in [0, 1, 2], [2, 3, 4], [0, 1, 2]:
+        trajectory = round_of(np.transpose([clock] * 3))
         for step in range(2):
             percept = Percept(*(part[step] for part in trajectory.percepts))
             memory, _ = act(memory, percept, np.zeros(3, np.float32))
         memory, metrics = update(memory, trajectory)
         recalled.append(np.array(memory.memory))
         entropies.append(float(metrics["entropy"]))
-    # The third round begins an episode anew. The fifth repeats the second after another past.
-    np.testing.assert_array_equal(recalled[2], recalled[0])
-    assert entropies[2] == entropies[0] and entropies[4] != entropies[1]
-    assert not np.allclose(recalled[4], recalled[1])
+    _, at_once = update(first, round_of(np.transpose([range(5)] * 3)))
+    _, blank = update(first, round_of(np.transpose([[2, 3, 4]] * 3)))
+    assert np.mean(entropies[:2]) == pytest.approx(float(at_once["entropy"]), abs=1e-5)
+    assert entropies[1] != pytest.approx(float(blank["entropy"]), abs=1e-3)
+    assert entropies[2] == entropies[0] and (recalled[2] == recalled[0]).all()
 
 
 def test_rnd_is_a_learner_with_that_bonus():
