@@ -63,6 +63,7 @@ nav:
       - levels.md
       - make-it-your-own.md
       - training.md
+      - bonuses.md
       - runs.md
       - Topology: topology.md
       - exploration.md

@@ -9,7 +9,6 @@ from topojax.agents import RNDBonus
 from topojax.agents.explorers import ICM, RND, ICMGoExplore, Learner, Percept, Trajectory
 from topojax.evaluation.protocols import Evaluator
 from topojax.suite import explore, transfer
-from topojax.suite import explore, frozen, transfer
 
 QUICK = Learner(lanes=10, rollout=16, learning_rate=3e-3, discount=0.9)
 
@@ -43,7 +42,8 @@ def test_a_time_out_is_worth_its_last_view_and_a_death_nothing():
 def test_a_gru_remembers_from_round_to_round_and_forgets_with_each_episode():
     learner = Learner(lanes=3, rollout=2, width=8, network="gru", learning_rate=1e-20)
     first = learner.init(jax.random.key(0), None)
-    first = first._replace(weights=jax.tree.map(lambda leaf: 4 * np.array(leaf), first.weights))
+    head = first.weights["params"]["head"]
+    head["kernel"] = 300 * np.array(head["kernel"])  # a policy that is far from uniform
     act, update = jax.jit(learner.act), jax.jit(learner.update)
     memory, recalled, entropies = first, [], []
     for clock in [0, 1, 2], [2, 3, 4], [0, 1, 2]:

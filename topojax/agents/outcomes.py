@@ -24,7 +24,7 @@ class EpisodeOutcome(NamedTuple):
     """How an episode went. Each array is `()` for one lane."""
 
     ended: jax.Array  # bool; the rest means nothing without it
-    figures: jax.Array  # (3,) float32: see `TOTALS`
+    totals: jax.Array  # (3,) float32: see `TOTALS`
     weight: jax.Array  # float32: its chance in `evaluate`, relative to its chance in training
 
     @classmethod
@@ -36,8 +36,8 @@ class EpisodeOutcome(NamedTuple):
         cls, ts: TimeStep, total: jax.Array, length: jax.Array, weight: Flag | float = 1.0
     ) -> "EpisodeOutcome":
         """That of the episode whose latest step is `ts`."""
-        figures = total, length, success_of(ts).get("success", False)
-        return cls(ts.done, jnp.array(figures, jnp.float32), jnp.asarray(weight, jnp.float32))
+        totals = total, length, success_of(ts).get("success", False)
+        return cls(ts.done, jnp.array(totals, jnp.float32), jnp.asarray(weight, jnp.float32))
 
 
 def success_of(ts: TimeStep) -> dict[str, jax.Array]:
@@ -54,11 +54,11 @@ def episode_totals(
     All are 0 while there is no fair sample.
     """
     sums = (
-        (latest.weight[:, None] * latest.figures).sum(axis=0),
+        (latest.weight[:, None] * latest.totals).sum(axis=0),
         *(part.sum(dtype=jnp.float32) for part in (latest.weight, ~latest.ended, done)),
     )
-    figures, weight, waiting, episodes = sums if axis is None else jax.lax.psum(sums, axis)
+    summed, weight, waiting, episodes = sums if axis is None else jax.lax.psum(sums, axis)
     fair = (waiting == 0) & (weight > 0)
     episodes = jnp.where(fair, episodes, 0)
-    totals = figures / jnp.where(fair, weight, 1) * episodes
+    totals = summed / jnp.where(fair, weight, 1) * episodes
     return dict(zip(TOTALS, totals, strict=True)) | {"episodes": episodes}

@@ -25,7 +25,6 @@ from topojax.core.environment import Environment
 from topojax.core.static import Static
 from topojax.core.stream import wrap_key
 from topojax.core.tally import Tally
-from topojax.core.timestep import TimeStep
 from topojax.core.types import Info, Key, Obs, PyTree
 
 
@@ -256,7 +255,7 @@ class PPO(Static):
                 done=ts.done,
                 truncated=ts.truncated,
                 final=(memory, ts.final_obs),
-                episode=episode_figures(tally, ts),
+                episode={"return": tally.total, "length": tally.length} | success_of(ts),
                 info=info if self.extra_loss or self.metrics else None,
             )
             memory, tally = network.forget(memory, ts.done), tally.cleared(ts.done)
@@ -301,8 +300,3 @@ def bootstrapped(
         next_value=jnp.where(rollout.done, ended, going_on),
         info=rollout.info,
     )
-
-
-def episode_figures(tally: Tally, ts: TimeStep) -> Metrics:
-    """The figures of the episodes so far, whose last step is `ts`."""
-    return {"return": tally.total, "length": tally.length} | success_of(ts)
