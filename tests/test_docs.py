@@ -13,10 +13,16 @@ from topojax import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("benchmarks/**/*.md")]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def code_cells(notebook):
+    cells = json.loads(notebook.read_text("utf-8"))["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
 def named(paths):
@@ -49,13 +55,12 @@ def test_the_python_of_a_page_runs(page, scratch):
     execute(page.name, blocks(page, "python"))
 
 
-@pytest.mark.parametrize("notebook", named(sorted(ROOT.glob("notebooks/*.ipynb"))))
+@pytest.mark.parametrize("notebook", named(NOTEBOOKS))
 @pytest.mark.slow
 def test_a_notebook_runs(notebook, scratch):
-    cells = json.loads(notebook.read_text("utf-8"))["cells"]
-    code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-    assert code
-    execute(notebook.name, code)
+    """`.ci/run` runs these."""
+    assert code_cells(notebook)
+    execute(notebook.name, code_cells(notebook))
 
 
 def test_every_command_line_in_the_docs_parses(scratch):

@@ -1,4 +1,7 @@
-"""Programs keep working: those of each release's documentation run unchanged."""
+"""Programs keep working: those of each release's documentation run unchanged.
+
+`python -m tests.release.store_programs release-N` stores those of a new release.
+"""
 
 import shutil
 import subprocess
@@ -7,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.release.store_programs import FIXTURES, OWN_PROCESS
 from tests.test_docs import PAGES, blocks, execute, scratch  # noqa: F401  (a fixture)
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 CURRENT = {"\n".join(blocks(page, "python")) for page in PAGES}  # `test_docs` runs these
 
 
@@ -31,12 +34,14 @@ def test_a_program_of_the_docs_runs(program, scratch):  # noqa: F811
     execute(program.name, [program.read_text("utf-8")])
 
 
-def test_the_examples_run_with_the_page_that_uses_them(scratch):  # noqa: F811
+@pytest.mark.parametrize(
+    "page", sorted(FIXTURES.glob(f"release-*/{OWN_PROCESS}")), ids=lambda page: page.parent.name
+)
+def test_the_examples_run_with_the_page_that_uses_them(page, scratch):  # noqa: F811
     """In a process of their own, since they register the ids of today's examples."""
-    release = FIXTURES / "release-2"
     Path("examples").mkdir()
-    for example in release.glob("examples/*"):
+    for example in page.parent.glob("examples/*"):
         shutil.copy(example, f"examples/{example.stem}.py")
-    shutil.copy(release / "make-it-your-own.txt", "page.py")
+    shutil.copy(page, "page.py")
     ran = subprocess.run([sys.executable, "-W", "error", "page.py"], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr

@@ -103,7 +103,9 @@ def test_a_policy_sees_the_images_of_the_states_that_it_visits():
     path = run_policy(env, params, policy, [[0.5, 0.15]], steps=3)
     np.testing.assert_allclose(path, [[[0.5, 0.15], [0.6, 0.05], [0.7, 0], [0.8, 0]]], atol=1e-6)
     np.testing.assert_allclose(np.stack(seen, axis=1), env.render(path[:, :3], params), atol=1e-6)
-    lanes = jax.vmap(lambda key: env.reset(key, params, position=(0.5, 0.15))[0])(key()[None])
+    lanes = jax.jit(jax.vmap(lambda key: env.reset(key, params, position=(0.5, 0.15))[0]))(
+        key()[None]
+    )
     np.testing.assert_array_equal(run_policy(env, params, policy, lanes, steps=3), path)
     with pytest.raises(ValueError, match="policy's actions must be finite"):
         run_policy(env, params, lambda _: [[np.nan, 0]], [[0.5, 0.5]], steps=1)

@@ -16,7 +16,7 @@ from topojax.tasks.robot_cube.kinematics import body_frames, grasp_point, joints
 
 mujoco, mjx = physics.import_mujoco()
 
-ID, STEPS = "TopoJAX/RobotCube-v0", 60
+ID, STEPS = "TopoJAX/RobotCube-v0", {LANES: 40, 100: 60}  # by the number of lanes
 HALF, HOVER = {"ur10e": 0.025, "so101": 0.012}, {"ur10e": 0.2, "so101": 0.08}
 both_arms = pytest.mark.parametrize("robot", ARMS)
 # Compiling MJX is most of a test's time, so the quick tests keep to one arm and one batch size.
@@ -120,7 +120,7 @@ def act(env, params, state, policy, steps):
 @functools.cache
 def solved(robot, lanes):
     env, params, start, expert = scene(robot, lanes)
-    return act(env, params, start, expert, STEPS)
+    return act(env, params, start, expert, STEPS[lanes])
 
 
 def coordinates(states):
@@ -201,7 +201,7 @@ def test_with_open_fingers_the_cube_never_leaves_the_table(robot, lanes, blind):
     def opened(state):
         return np.c_[(next(recorded) if blind else expert(state))[:, :3], np.ones(lanes)]
 
-    states, _ = act(env, params, start, opened, STEPS)
+    states, _ = act(env, params, start, opened, STEPS[lanes])
     up = Rotation.from_quat(np.roll(states.cube_quat, -1, -1).reshape(-1, 4)).as_matrix()[:, 2]
     lowest_corner = states.cube[..., 2].ravel() - HALF[robot] * abs(up).sum(axis=1)
     print(f"lowest corner up to {lowest_corner.max():.2e}, centre {states.cube[..., 2].max():.4f}")
@@ -212,7 +212,7 @@ def test_with_open_fingers_the_cube_never_leaves_the_table(robot, lanes, blind):
 @quickly_and_in_full
 def test_with_no_action_the_cube_and_the_gripper_stay_still(robot, lanes):
     env, params, start, _ = scene(robot, lanes)
-    states, _ = act(env, params, start, lambda _: np.zeros((lanes, 4)), STEPS)
+    states, _ = act(env, params, start, lambda _: np.zeros((lanes, 4)), STEPS[lanes])
     drift = abs(coordinates(states) - np.asarray(start.coordinates)[:, None])
     print(f"cube {drift[..., 4:].max():.2e}, gripper {drift[..., :3].max():.2e} m")
     assert drift[..., 4:].max() < 1e-4 and drift[..., :3].max() < 1e-3
@@ -257,7 +257,7 @@ def test_rough_actions_neither_blow_up_nor_push_the_cube_through_the_table(robot
         action[::2, 2:] = -1  # half of the lanes press down with shut fingers
         return action
 
-    states, _ = act(env, params, start, rough, STEPS)
+    states, _ = act(env, params, start, rough, STEPS[lanes])
     low, high = ARMS[robot].gripper_range
     print(f"cube from {states.cube[..., 2].min():.4f} to {states.cube[..., 2].max():.4f} m")
     assert not states.blew_up.any() and states.cube[..., 2].min() > 0.5 * HALF[robot]

@@ -127,7 +127,7 @@ def test_equal_options_give_equal_environments_and_foreign_params_are_refused(id
 
 def test_the_step_key_changes_the_draws_and_a_reused_key_does_not_repeat_them():
     env, params = make("TopoJAX/Retina-v0")
-    state, _ = env.reset(key(), params)
+    state, _ = jax.jit(env.reset)(key(), params)
     step = jax.jit(jax.vmap(env.step, in_axes=(0, None, None, None)))
     _, ts = step(jax.random.split(key(), 4096), state, np.zeros(2), params)
     assert len(np.unique(ts.obs, axis=0)) == 256

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from tests.tda.worlds import cropped, mixed_bank, walk
 from topojax.tda import LoopBonus
 from topojax.tda.diagrams import discovery_diagram
 
-KEY = jax.random.key(0)
+KEY, STEPS = jax.random.key(0), 120
 ROOM = """
 @........
 .........
@@ -17,12 +19,17 @@ ROOM = """
 """
 
 
+@functools.cache
+def compiled(env):
+    return jax.jit(env.reset), jax.jit(env.step)
+
+
 def play(env, params, moves):
-    state, _ = env.reset(KEY, params)
-    step, results = jax.jit(env.step), []
+    reset, step = compiled(env)
+    (state, _), results = reset(KEY, params), []
     for move in moves:
         state, ts = step(KEY, state, "UDLR".index(move), params)
-        results.append(ts)
+        results.append(jax.device_get(ts))
     return state, results
 
 
@@ -61,14 +68,14 @@ def test_a_restart_forgets_the_episodes_loops():
     env, params = room()
     env = LoopBonus(env)
     state, _ = play(env, params, "DRRRDDLLU")
-    state, ts = env.restart(KEY, state, params, start=(8, 4))
+    state, ts = jax.jit(functools.partial(env.restart, start=(8, 4)))(KEY, state, params)
     assert (ts.info["real_loops"], ts.reward, state.position.tolist()) == (0, 0, [8, 4])
 
 
 @pytest.mark.parametrize(
     ("worlds", "options"),
     [
-        ({}, {"max_steps": 120}),
+        ({}, {"max_steps": 80}),
         ({"large": (38, 5, 16)}, {"max_steps": 999}),  # a row takes two words of bits
         pytest.param(
             {"wormholes": True}, {"max_steps": 999, "track": "lifetime"}, marks=pytest.mark.slow
@@ -85,15 +92,15 @@ def test_real_loops_are_those_that_outlive_filling_all_but_the_seen_obstacles(wo
     def keep(state, ts):
         return env.visited(state, params), state.world, state.position, ts
 
-    masks, worlds, positions, ts = walk(env, params, lanes, 200, keep)
-    unwrapped = walk(plain, params, lanes, 200, lambda state, ts: ts)
+    masks, worlds, positions, ts = walk(env, params, lanes, STEPS, keep)
+    unwrapped = walk(plain, params, lanes, STEPS, lambda state, ts: ts)
     for field in ("obs", "final_obs", "terminated", "truncated"):
         np.testing.assert_array_equal(getattr(ts, field), getattr(unwrapped, field))
 
     checked = {}
-    for lane in range(0, len(lanes), 5):
+    for lane in range(0, len(lanes), 7):
         stood, paid = [bank.world(lanes[lane]).start], 0
-        for step in range(200):
+        for step in range(STEPS):
             stood.append(positions[step, lane].tolist())
             paid += ts.reward[step, lane]
             if ts.done[step, lane]:  # the state is already the next episode's

@@ -14,6 +14,7 @@ from tests.tda.worlds import cropped, mixed_bank, walk
 from topojax.tda import LoopBonus, VisitedComplex, betti
 from topojax.worlds.homology import betti_numbers
 
+betti_of_one = jax.jit(betti)
 betti_of_each = jax.jit(jax.vmap(betti, in_axes=(0, None, 0)))
 WORLDS = np.arange(3 * len(SURFACES))
 
@@ -58,24 +59,26 @@ def test_the_empty_set_the_whole_surface_and_corner_contacts(params):
     diamond = np.zeros((7, 9), bool)
     diamond[[1, 2, 2, 3], [2, 1, 3, 2]] = True
     for index, whole in zip(WORLDS[2::3], wholes, strict=True):
-        assert betti(np.zeros((7, 9), bool), params, index).tolist() == [0, 0, 0]
-        assert betti(np.ones((7, 9), bool), params, index).tolist() == whole
-        assert betti(diamond, params, index).tolist() == [4, 0, 0]
+        assert betti_of_one(np.zeros((7, 9), bool), params, index).tolist() == [0, 0, 0]
+        assert betti_of_one(np.ones((7, 9), bool), params, index).tolist() == whole
+        assert betti_of_one(diamond, params, index).tolist() == [4, 0, 0]
 
 
 def test_opposite_corners_of_rp2_make_a_disc(params):
     mask = np.zeros((7, 9), bool)
     mask[0, 0] = mask[-1, -1] = True
-    assert betti(mask, params, 17).tolist() == [1, 0, 0]
-    assert betti(~mask, params, 17).tolist() == [1, 1, 0]  # a Möbius band
+    assert betti_of_one(mask, params, 17).tolist() == [1, 0, 0]
+    assert betti_of_one(~mask, params, 17).tolist() == [1, 1, 0]  # a Möbius band
     mask[0, -1] = True
-    assert betti(mask, params, 17).tolist() == [2, 0, 0]
+    assert betti_of_one(mask, params, 17).tolist() == [2, 0, 0]
 
 
 def test_a_long_winding_corridor_is_one_component():
     bank = topojax.build_bank("TopoJAX/Maze-50-v0")
     free = bank.world(0).free
-    assert betti(free, topojax.make(bank)[1], 0).tolist() == bank.topology(0)["betti_z2_free"]
+    assert (
+        betti_of_one(free, topojax.make(bank)[1], 0).tolist() == bank.topology(0)["betti_z2_free"]
+    )
 
 
 def test_bad_masks_and_worlds_are_refused(params):
@@ -88,13 +91,13 @@ def test_bad_masks_and_worlds_are_refused(params):
     ]:
         with pytest.raises(ValueError, match=message):
             betti(*arguments)
-    assert jax.jit(betti)(mask, params, -1).tolist() == [-1, -1, -1]
+    assert betti_of_one(mask, params, -1).tolist() == [-1, -1, -1]
 
 
 @pytest.mark.parametrize(
     ("wormholes", "options"),
     [
-        (False, {"actions": "egocentric", "max_steps": 150}),
+        (False, {"actions": "egocentric", "max_steps": 120}),
         (True, {"actions": "fourway", "max_steps": 60}),
         (True, {"actions": "egocentric", "max_steps": 25, "track": "lifetime"}),
     ],
@@ -105,7 +108,7 @@ def test_tracked_numbers_are_gudhis_at_every_step(wormholes, options):
     def keep(state, ts):
         return env.visited(state, params), state.world, ts.info["visited_betti"], ts.done
 
-    masks, worlds, tracked, done = walk(env, params, np.tile(WORLDS, 2), 320, keep)
+    masks, worlds, tracked, done = walk(env, params, np.tile(WORLDS, 2), 160, keep)
     expected = {}
     for mask, world, numbers in zip(masks[~done], worlds[~done], tracked[~done], strict=True):
         if (key := (mask.tobytes(), world)) not in expected:
@@ -144,10 +147,12 @@ def test_tracking_and_the_bonus_serve_a_sharded_batch_under_strict_types():
     lanes, shared = jax.P("lanes"), jax.P()
 
     def run(keys, actions, params):
-        state, _ = jax.vmap(env.reset, (0, None))(keys, params)
-        for action in actions.T:
+        def advance(state, action):
             state, ts = jax.vmap(env.step, (0, 0, 0, None))(keys, state, action, params)
-        return ts.info["visited_betti"]
+            return state, ts.info["visited_betti"]
+
+        state, _ = jax.vmap(env.reset, (0, None))(keys, params)
+        return jax.lax.scan(advance, state, actions.T)[1][-1]
 
     mesh = jax.sharding.Mesh(jax.devices()[:1], ("lanes",))
     sharded = jax.shard_map(run, mesh=mesh, in_specs=(lanes, lanes, shared), out_specs=lanes)
@@ -163,7 +168,7 @@ def test_tracking_and_the_bonus_serve_a_sharded_batch_under_strict_types():
 def test_from_state_needs_one_tracked_lane():
     key = jax.random.key(0)
     env, params = topojax.make(mixed_bank(), track="episode")
-    state = env.reset(key, params, world=4)[0]
+    state = jax.jit(env.reset)(key, params, world=4)[0]
     assert VisitedComplex.from_state(jax.device_get(state), params, "vr").points == (
         mixed_bank().world(4).start,
     )

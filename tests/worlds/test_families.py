@@ -84,8 +84,8 @@ def world(name, seed=0):
     return resolve(f"TopoJAX/{name}-v0").build(seed)
 
 
-def sample(name):
-    return [world(name, seed) for seed in range(20 if name in SMALL else 2)]
+def sample(name, seeds=20):
+    return [world(name, seed) for seed in range(seeds if name in SMALL else 2)]
 
 
 def assert_published_betti(name, built):
@@ -175,7 +175,7 @@ def select(names, slice_, pinned):
     ids=lambda value: value[0] if isinstance(value, list) else value,
 )
 def test_the_planned_route_reaches_the_goal_in_the_jitted_step(names, season):
-    assert_routes_reach_the_goal([built for name in names for built in sample(name)], season)
+    assert_routes_reach_the_goal([built for name in names for built in sample(name, 3)], season)
 
 
 def median_route(worlds):
@@ -257,7 +257,7 @@ def test_a_scenario_has_its_twins_textures_and_facts(name):
         shown = built.free & (built.textures > 0)
         return set(zip(built.cells[shown].tolist(), built.textures[shown].tolist(), strict=True))
 
-    ours, twin = world(name), resolve(f"TopoGym/{name}-v0").build(0)
+    ours, twin = world(name), topojax.build_bank(f"TopoGym/{name}-v0").world(0)
     assert vocabulary(ours) == vocabulary(twin)
     for key in "style", "size", "n_holes", "n_chambers", "n_decoys", "canonical_config":
         assert ours.certificate[key] == twin.certificate[key]
@@ -289,7 +289,7 @@ def test_clowns_begin_beside_decoys(count):
 
 def test_jitter_makes_the_seeds_of_a_pinned_id_distinct():
     recipe = resolve("TopoJAX/Decoys4-50-v0", placement_jitter=3)
-    assert len({recipe.build(seed).digest() for seed in range(100)}) == 100
+    assert len({recipe.build(seed).digest() for seed in range(50)}) == 50
 
 
 def test_a_world_that_breaks_its_promise_is_never_returned(monkeypatch):

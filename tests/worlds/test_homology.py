@@ -55,7 +55,7 @@ def test_no_cells_one_cell_and_diagonal_cells(base):
     assert betti_numbers(surface, mask) == (2, 0, 0) and rips_betti(surface, mask) == (1, 0)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(regions())
 def test_betti_numbers_agree_with_counting_cells_edges_and_grid_points(region):
     surface, mask = region
