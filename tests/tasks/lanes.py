@@ -5,6 +5,7 @@ import functools
 import jax
 import numpy as np
 
+from tests.core.conformance import compiler_options
 from topojax.tasks.robot_cube.env import RobotCube
 
 LANES = 8  # the batch size that RobotCube's tests share, with its compiled physics
@@ -14,10 +15,6 @@ def key(seed=0):
     return jax.random.key(seed)
 
 
-# These rollouts are short, so compiling is their whole cost.
-@functools.partial(
-    jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0}
-)
 def _play(env, params, keys, actions):
     def lane(key, actions):
         state, first = env.reset(key, params)
@@ -30,6 +27,13 @@ def _play(env, params, keys, actions):
         return first, *jax.lax.scan(advance, state, actions)[1]
 
     return jax.vmap(lane)(keys, actions)
+
+
+@functools.cache
+def _compiled_play(env):
+    # These rollouts are short, so compiling is their whole cost.
+    options = {"xla_backend_optimization_level": 0, **compiler_options(env)}
+    return jax.jit(_play, static_argnums=0, compiler_options=options)
 
 
 def _play_step_by_step(env, params, keys, actions):
@@ -45,7 +49,7 @@ def _play_step_by_step(env, params, keys, actions):
 def play_lanes(env, params, actions, seed=0):
     """The reset, states and time steps for actions of shape (lanes, steps, ...), in NumPy."""
     actions = np.asarray(actions, env.action_spec.dtype)
-    run = _play_step_by_step if isinstance(env, RobotCube) else _play
+    run = _play_step_by_step if isinstance(env, RobotCube) else _compiled_play(env)
     return jax.device_get(run(env, params, jax.random.split(key(seed), len(actions)), actions))
 
 

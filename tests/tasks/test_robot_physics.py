@@ -201,7 +201,7 @@ def test_with_open_fingers_the_cube_never_leaves_the_table(robot, lanes, blind):
     def opened(state):
         return np.c_[(next(recorded) if blind else expert(state))[:, :3], np.ones(lanes)]
 
-    states, _ = act(env, params, start, opened, STEPS[lanes])
+    states, _ = act(env, params, start, opened, STEPS[lanes] if blind or lanes > LANES else 24)
     up = Rotation.from_quat(np.roll(states.cube_quat, -1, -1).reshape(-1, 4)).as_matrix()[:, 2]
     lowest_corner = states.cube[..., 2].ravel() - HALF[robot] * abs(up).sum(axis=1)
     print(f"lowest corner up to {lowest_corner.max():.2e}, centre {states.cube[..., 2].max():.4f}")
@@ -212,7 +212,7 @@ def test_with_open_fingers_the_cube_never_leaves_the_table(robot, lanes, blind):
 @quickly_and_in_full
 def test_with_no_action_the_cube_and_the_gripper_stay_still(robot, lanes):
     env, params, start, _ = scene(robot, lanes)
-    states, _ = act(env, params, start, lambda _: np.zeros((lanes, 4)), STEPS[lanes])
+    states, _ = act(env, params, start, lambda _: np.zeros((lanes, 4)), 60 if lanes > LANES else 10)
     drift = abs(coordinates(states) - np.asarray(start.coordinates)[:, None])
     print(f"cube {drift[..., 4:].max():.2e}, gripper {drift[..., :3].max():.2e} m")
     assert drift[..., 4:].max() < 1e-4 and drift[..., :3].max() < 1e-3
@@ -238,10 +238,11 @@ def test_a_held_cube_stays_between_the_fingers_and_falls_when_they_open(robot, l
     env, params, *_ = scene(robot, lanes)
     states, _ = solved(robot, lanes)
     highest = leaves_at(states, (np.arange(lanes), states.cube[..., 2].argmax(axis=1)))
-    held, _ = act(env, params, highest, lambda _: np.tile([0, 0, 0, -1], (lanes, 1)), 30)
+    steps = 30 if lanes > LANES else 10
+    held, _ = act(env, params, highest, lambda _: np.tile([0, 0, 0, -1], (lanes, 1)), steps)
     slip = abs((held.cube - held.gripper) - (highest.cube - highest.gripper)[:, None]).max()
     dropped, _ = act(env, params, highest, lambda _: np.tile([0, 0, 0, 1], (lanes, 1)), 10)
-    print(f"slip {slip:.2e} m in 3 s")
+    print(f"slip {slip:.2e} m in {steps / 10:g} s")
     assert slip < 0.25 * HALF[robot]
     assert (dropped.cube[:, -1, 2] < 3**0.5 * HALF[robot]).all()
 

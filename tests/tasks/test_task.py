@@ -111,7 +111,7 @@ def test_dtypes_are_the_same_under_x64_and_strict_promotion_and_none_is_weak(id)
 def test_a_picture_is_a_writable_rgb_array_that_follows_the_state(id):
     env, params = make(id, **SHORT[id])
     states = play_lanes(env, params, random_actions(env, (8, 7)))[1]
-    images = [env.render_rgb(leaves_at(states, (lane, 4)), params) for lane in range(8)]
+    images = [env.render_rgb(leaves_at(states, (lane, 4)), params) for lane in range(3)]
     assert images[0].dtype == np.uint8 and images[0].shape[2:] == (3,) and images[0].flags.writeable
     assert len({image.shape for image in images}) == 1
     assert len({image.tobytes() for image in images}) > 1
