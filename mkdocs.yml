@@ -68,6 +68,7 @@ nav:
       - Topology: topology.md
       - exploration.md
       - transfer.md
+      - reports.md
       - performance.md
   - Other interfaces:
       - bridge.md

@@ -183,7 +183,7 @@ def test_unlike_runs_are_never_pooled_or_dropped(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("episodes", "points", "first", "last"), [(4, 4, "1", "4"), (300, 100, "1–3", "298–300")]
+    ("episodes", "points", "first", "last"), [(4, 4, "1", "4"), (250, 100, "1–3", "249–250")]
 )
 def test_success_is_given_by_episode(tmp_path, panels, episodes, points, first, last):
     def curve(k):
@@ -273,6 +273,15 @@ def test_the_committed_results_open_and_are_grouped_by_the_surface_of_their_ids(
     assert table(text, "All worlds")[1]["Frozen success"].startswith("68.3% [")
     # The third ran our twins of the published worlds.
     assert cells(text, "Pairs: frozen_success", "Second", "Worlds") == [("frontier", "189")]
+
+
+def test_trained_policies_count_as_seeds_only_when_asked(tmp_path):
+    runs = [
+        run(tmp_path / w, "m", range(k), fields={"weights": w}) for k, w in ((2, "a"), (5, "b"))
+    ]
+    assert len(table(report(runs), "All worlds")) == 2
+    (row,) = table(report([*runs, runs[0]], pool_weights=True), "All worlds")
+    assert (row["Method"], row["Seeds"], row["Reached in training"][:4]) == ("m", "2", "3.5 ")
 
 
 def test_runs_of_one_method_with_other_settings_are_told_apart(tmp_path):

@@ -23,11 +23,15 @@ def run(
         list[str] | None,
         typer.Option(help="Compare pairs in this column, such as frozen_length; repeatable."),
     ] = None,
+    pool_weights: Annotated[
+        bool,
+        typer.Option("--pool-weights", help="Count policies that differ in weights as seeds."),
+    ] = False,
     imports: Imports = None,
 ) -> None:
     """Compare finished runs: tables with intervals, paired tests, and curves."""
     from topojax.suite.reporting import FILES, report
 
     out = out or runs[0]
-    print(report(runs, out, by=by, compare=compare or ()))
+    print(report(runs, out, by=by, compare=compare or (), pool_weights=pool_weights))
     print(f"In {out}:", ", ".join(name for name in FILES if (out / name).exists()))

@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+import msgspec
 import numpy as np
 
 from topojax.runs.guard import differences
@@ -59,6 +60,16 @@ def arms_of(runs: Sequence[Results]) -> list[Arm]:
         label = ", ".join([_name(first), *differing])
         labels.append(f"{label} #{len(labels) + 1}" if label in labels else label)
     return [Arm(label, group) for label, group in zip(labels, groups, strict=True)]
+
+
+def with_weights_as_seeds(runs: Sequence[Results]) -> Iterator[Results]:
+    """The runs, with each seed and set of trained weights numbered as a seed of its own."""
+    seeds: dict[object, int] = {}
+    for run in runs:
+        fields = dict(run.summary.fields)
+        seed = seeds.setdefault((run.summary.seed, str(fields.pop("weights", ""))), len(seeds))
+        summary = msgspec.structs.replace(run.summary, fields=fields, seed=seed)
+        yield dataclasses.replace(run, settings=run.settings | {"fields": fields}, summary=summary)
 
 
 def shared_worlds(first: Results, second: Results) -> tuple[list[int], list[int]]:
@@ -121,7 +132,7 @@ def _figures(run: Results) -> list[bytes]:
 
 
 def _shown(run: Results) -> dict[str, object]:
-    hidden = "seed", "worlds", "world_count", "fields", "format", "identity", "test_worlds_seen"
+    hidden = {"seed", "worlds", "fields", "format", "protocol", *DESCRIPTIVE} - {"split"}
     attributes = {
         name.removeprefix("method."): value
         for name, value in run.summary.identity.values.items()

@@ -45,7 +45,8 @@ class Results:
     @property
     def episodes(self) -> int | None:
         """The frozen episodes in each world."""
-        return count if isinstance(count := self.settings.get("eval_episodes"), int) else None
+        count = self.settings.get("eval_episodes")
+        return count if isinstance(count, int) and 0 < count <= 10**6 else None
 
     @property
     def fingerprint(self) -> str | None:

@@ -14,7 +14,7 @@ from topojax.io.optional import if_drawable
 from topojax.io.printing import format_table, printable
 from topojax.runs.folder import claimed, set_aside
 from topojax.runs.logs import METRICS
-from topojax.suite.comparison import Arm, arms_of, groups_of, shared_worlds
+from topojax.suite.comparison import Arm, arms_of, groups_of, shared_worlds, with_weights_as_seeds
 from topojax.suite.learning import SCORES, Training, read_trainings
 from topojax.suite.plots import Curve, Panel, draw
 from topojax.suite.reading import read_results
@@ -54,6 +54,7 @@ def report(
     *,
     by: str | None = None,
     compare: Iterable[str] = (),
+    pool_weights: bool = False,
 ) -> str:
     """Compare finished runs of `score`, `explore`, `transfer` and `train`.
 
@@ -67,6 +68,7 @@ def report(
             and a place in `groups.png`. If left out, each slice gets a table.
         compare: the columns in which methods are compared pair by pair, such as "frozen_length".
             By default they are "solved", "frozen_solved" and "frozen_success".
+        pool_weights: count runs that differ only in a policy's weights as seeds of one method.
 
     Returns:
         Markdown: tables with intervals, and paired comparisons.
@@ -77,7 +79,8 @@ def report(
         raise ValueError("there is nothing to report; give the directory of at least one run")
     trained = [folder for folder in folders if (folder / METRICS).is_file()]
     results = [read_results(folder, compared) for folder in folders if folder not in trained]
-    arms, trainings = arms_of(results), read_trainings(trained)
+    arms = arms_of(list(with_weights_as_seeds(results)) if pool_weights else results)
+    trainings = read_trainings(trained)
     known = dict.fromkeys(name for run in results for line in run.lines for name in line.cells)
     swept = dict.fromkeys(name for arm in trainings for name in arm.swept)
     for name, allowed in [(by, known | swept)] * bool(by) + [(name, known) for name in compared]:
@@ -192,10 +195,10 @@ def _by_episode(arms: Sequence[Arm]) -> tuple[list[str], list[Panel]]:
     for arm in (arm for arm in arms if arm.has(column)):
         table = arm.curves(column)
         points = table.shape[-1]
-        each = (arm.runs[0].episodes or points) / points
-        curves.append(Curve(arm.label, each * np.arange(1, points + 1), table.mean(axis=(0, 1))))
+        bins = np.array_split(np.arange(max(arm.runs[0].episodes or 0, points)) + 1, points)
+        curves.append(Curve(arm.label, np.array([b[-1] for b in bins]), table.mean(axis=(0, 1))))
         for k in (*(k for k in (1, 2, 5, 10, 20, 50) if k < points), points):
-            span = dict.fromkeys([int(each * (k - 1)) + 1, int(each * k)])
+            span = dict.fromkeys(bins[k - 1][[0, -1]])
             success = _shown(bootstrap(table[..., k - 1], arm.units), "frozen_success")
             rows.append([arm.label, "–".join(map(str, span)), success])
     if not rows:
