@@ -138,6 +138,7 @@ def _shown(run: Results) -> dict[str, object]:
         for name, value in run.summary.identity.values.items()
         if name.startswith("method.") and name.split(".")[1] not in run.summary.fields
     }
-    return (
-        {k: v for k, v in run.settings.items() if k not in hidden} | run.summary.fields | attributes
-    )
+    shown = {k: v for k, v in run.settings.items() if k not in hidden}
+    if isinstance(splits := shown.get("split"), list):
+        shown["split"] = " ".join(map(str, splits))
+    return shown | run.summary.fields | attributes
