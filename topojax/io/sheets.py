@@ -60,7 +60,7 @@ class Line:
             raise self.error(f"{column} must be numeric, got {self.text(column)!r:.60}") from None
 
 
-class _Header(NamedTuple):
+class _HeaderRow(NamedTuple):
     number: int
     columns: list[str]
     delimiter: str
@@ -118,7 +118,7 @@ def read_sheet(
         raise _error(path, header.number, "there are no rows below the header")
 
 
-def _find_header(path: StrPath, text: str, required: Sequence[str]) -> _Header:
+def _find_header(path: StrPath, text: str, required: Sequence[str]) -> _HeaderRow:
     """The first row that names the most required columns, under any delimiter."""
     found = [
         (len({*required} & {*map(_column, row)}), len(row) > 1, -span.start, len(row), mark, row)
@@ -141,10 +141,10 @@ def _find_header(path: StrPath, text: str, required: Sequence[str]) -> _Header:
         )
     if repeated := sorted({name for name in columns if name and columns.count(name) > 1}):
         raise _error(path, number, f"the header has the column {repeated[0]} twice; keep one")
-    return _Header(number, columns, delimiter, [columns.index(name) for name in required])
+    return _HeaderRow(number, columns, delimiter, [columns.index(name) for name in required])
 
 
-def _warn_of_near_misses(path: StrPath, header: _Header, known: Sequence[str]) -> None:
+def _warn_of_near_misses(path: StrPath, header: _HeaderRow, known: Sequence[str]) -> None:
     absent = [name for name in known if name not in header.columns]
     for name in header.columns:
         if name and name not in known:
