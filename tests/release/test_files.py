@@ -12,10 +12,13 @@ import pytest
 import topojax
 from topojax.agents import Guided, PPOConfig, load_policy
 from topojax.agents.explorers import Learner
-from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.suite import explore, report, score, transfer
 from topojax.training import train
+from topojax.training.problem import job_of
+from topojax.training.run import Run, RunOptions
+from topojax.training.saving import read_saved
+from topojax.training.settings import settle
 from topojax.wrappers import CountBonus
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "release-1"
@@ -35,8 +38,10 @@ def assert_has_table(found, released, but=()):
 
 
 def resume(run, out):
+    """As `topojax train --resume --steps 512` does, without its scores and pictures."""
     shutil.copy(run / "checkpoint.topojax", out)
-    train_and_report({"ppo": {"steps": 512}, "episodes": 16}, out, resume=True)
+    settings = settle({"ppo": {"steps": 512}}, read_saved(out).record.settings)
+    Run(job_of(settings)._replace(heldout=None), out, RunOptions()).advance(settings.ppo.iterations)
 
 
 @pytest.mark.parametrize(

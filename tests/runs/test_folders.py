@@ -14,6 +14,7 @@ from topojax.agents import PPOConfig
 from topojax.runs import devices
 from topojax.throughput import check
 from topojax.training import train
+from topojax.training.heldout import Heldout
 
 RELEASES = Path(__file__).parents[1] / "fixtures"
 SPLITS = {name: RELEASES / f"release-2/{name}.csv" for name in ("train", "val", "test")}
@@ -25,9 +26,9 @@ COMMANDS = {
     "python": None,
     "eval": f"eval pretrained {MAZE} --episodes 1 --record",
     "explore": f"explore --method random --split {SPLITS['val']} --steps 9 --eval-episodes 0",
-    "transfer": "transfer --method guided --steps 1 --eval-episodes 10 --set width=4 --set fresh=0 "
-    + "--set lanes=10 "
-    + " ".join(f"--{name} {path}" for name, path in SPLITS.items()),
+    "transfer": "transfer --steps 400 --group all --eval-episodes 4 --set width=4 --set lanes=4 "
+    + "--set rollout=8 --set minibatches=2 "
+    + " ".join(f"--{name} {RELEASES / 'release-1/split.csv'}" for name in SPLITS),
     "report": f"report {RELEASES / 'release-1/explore-finished'}",
     "bench": f"bench {MAZE} --lanes 1 --seconds 0",
     "check": "bench --check --lanes 1 --seconds 0",
@@ -48,7 +49,9 @@ def succeeds(name, out, other=False):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as exit_:
         patch.setattr(sys, "argv", ["topojax", *line.split()])
         patch.setattr(devices, "use_all_cores", lambda: None)  # it would outlast the test
-        patch.setattr(check, "MODES", {})  # only its files matter here
+        patch.setattr(Heldout, "score", lambda *_, **__: {"return": 0.0, "length": 1.0})
+        patch.setattr(Heldout, "save_gif", lambda _, path, *__: path.write_text("GIF"))
+        patch.setattr(check, "MODES", {})  # only the commands' files matter here
         patch.setattr(check, "_time_ppo", lambda _: {"lanes": 1, "steps_per_second": 1})
         cli.main()
     return not exit_.value.code
@@ -65,6 +68,8 @@ def contents(folder):
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("written")
+    shutil.copytree(RELEASES / "release-1/transfer-finished", folder / "transfer")
+    shutil.copytree(RELEASES / "release-2/transfer-guided-finished", folder / "guided")
     assert all(succeeds(name, folder / name) for name in COMMANDS)
     return folder
 
@@ -77,7 +82,8 @@ def test_these_are_all_the_commands_that_write_a_folder():
 @pytest.mark.parametrize(
     ("first", "second", "other"),
     [(*pair, False) for pair in itertools.product(COMMANDS, repeat=2)]
-    + [(name, name, True) for name in COMMANDS],
+    + [(name, name, True) for name in COMMANDS]
+    + [("guided", name, False) for name in COMMANDS],  # it has a checkpoint, as training does
 )
 def test_a_second_command_goes_on_or_is_refused_and_loses_nothing(
     written, tmp_path, first, second, other

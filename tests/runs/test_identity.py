@@ -19,7 +19,9 @@ from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.suite import explore, report, score
 from topojax.training import train
-from topojax.training.run import RunOptions
+from topojax.training.problem import job_of
+from topojax.training.run import Run, RunOptions
+from topojax.training.settings import settle
 
 TINY = PPOConfig(steps=32, lanes=4, rollout=8, minibatches=2, width=4)
 SMALL = {"ppo": dataclasses.asdict(TINY), "episodes": 2}
@@ -247,7 +249,8 @@ def test_an_imported_environment_resumes_only_with_its_defaults_and_its_code(scr
     assert summary["heldout_success"] is None and 0 <= summary["train_success"] <= 1  # one map
 
 
-def test_training_resumes_only_with_the_same_params(tmp_path):
+def test_training_resumes_only_with_the_same_params(tmp_path, monkeypatch):
+    monkeypatch.setattr("topojax.training.trainer.finish", lambda run: run.advance(0))
     bank = topojax.Bank([room((2, 2)), room((3, 3))])
     env, params = topojax.make(bank, max_steps=5, world_weights=[1, 1], p_slip=0.25)
     train(env, params, TINY, out=tmp_path)
@@ -264,7 +267,8 @@ def test_training_resumes_only_with_the_same_params(tmp_path):
 def test_eval_refuses_a_bank_that_was_rebuilt_since_training(tmp_path):
     worlds = [room((x, y)) for x, y in np.ndindex(4, 4) if x]
     topojax.Bank(worlds[:6]).save(tmp_path / "a.bank")
-    train_and_report({"bank": tmp_path / "a.bank", **SMALL}, tmp_path / "run")
+    job = job_of(settle({"bank": tmp_path / "a.bank", **SMALL}))
+    Run(job, tmp_path / "run", RunOptions()).advance(0)
     topojax.Bank(worlds).save(tmp_path / "a.bank")
     with pytest.raises(ValueError, match=r"a\.bank have changed since this run was trained"):
         score(tmp_path / "run", None)

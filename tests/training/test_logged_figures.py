@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import re
 
 import jax
@@ -35,8 +36,9 @@ def recurrent():
 
 
 def new_levels():
-    made = topojax.make(levels.sampler("maze", size=9), max_steps=200)
-    return made, FROZEN, {"curriculum": Replay(capacity=8, replayed=0)}
+    """Most episodes outlast a round."""
+    made = topojax.make(levels.sampler("scatter", size=7, n_obstacles=(0, 4)), max_steps=60)
+    return made, SHORT, {"curriculum": Replay(capacity=8, round=2, replayed=0)}
 
 
 def replayed_levels():
@@ -59,6 +61,28 @@ def guided():
     return topojax.make(bank), config, how
 
 
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """The plain environment of a way, its run, and the notes that it showed."""
+
+    @functools.cache
+    def run(way):
+        (made, config, how), notes = way(), []
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Progress, "advance", lambda self, *_, note="": notes.append(note))
+            out = tmp_path_factory.mktemp("run")
+            return made, train(*how.pop("inside", made), config, out=out, **how), notes
+
+    return run
+
+
+def test_the_curriculum_plots_the_levels_that_it_chooses(trained):
+    run = trained(new_levels)[1]
+    routes = run.history["level_route"][:, 0]
+    assert (routes[::2] == routes[1::2]).all() and len(set(routes)) > 2 and routes.min() > 0
+    assert 0 < run.history["level_betti_1"].mean() < 5 and (run.folder / "curriculum.png").exists()
+
+
 @pytest.mark.parametrize(
     ("way", "counted"),  # the share of the lanes that a row's figures are worth
     [
@@ -69,11 +93,8 @@ def guided():
         pytest.param(replayed_levels, 0.5, marks=pytest.mark.slow),
     ],
 )
-def test_every_logged_figure_agrees_with_evaluate(way, counted, tmp_path, monkeypatch):
-    notes = []
-    monkeypatch.setattr(Progress, "advance", lambda self, *_, note="": notes.append(note))
-    made, config, how = way()
-    run = train(*how.pop("inside", made), config, out=tmp_path, **how)
+def test_every_logged_figure_agrees_with_evaluate(way, counted, trained):
+    made, run, notes = trained(way)
     wanted = evaluate(run.policy, *made, jax.random.key(0), EPISODES)
     assert 0.1 < wanted["success"] < 0.7
 
@@ -81,7 +102,7 @@ def test_every_logged_figure_agrees_with_evaluate(way, counted, tmp_path, monkey
     most = {"success": 1, "return": 1, "length": made[0].step_limit(made[1])}
     share = 1 / (LANES * counted) + 1 / EPISODES
     error = {name: np.sqrt(mean * (most[name] - mean) * share) for name, mean in wanted.items()}
-    rows = list(csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines()))
+    rows = list(csv.DictReader((run.folder / "metrics.csv").read_text().splitlines()))
     for name, mean in wanted.items():
         logged = [float(row[name]) for row in rows if row[name]]
         overall = run.history[name].sum() / run.history["episodes"].sum()

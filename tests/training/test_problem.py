@@ -1,8 +1,11 @@
+import itertools
+
 import jax
 import pytest
 
 import topojax
 from tests.agents.toys import default_worlds
+from topojax.agents import ICMBonus
 from topojax.training.problem import job_of, keep_apart, worlds_of
 from topojax.training.settings import settle
 
@@ -42,6 +45,23 @@ def test_a_withheld_layout_takes_all_its_copies_out_of_training(worlds):
 def test_one_layout_is_never_called_held_out(worlds, tmp_path):
     topojax.Bank(worlds[:1] * 5).save(tmp_path / "one.bank")
     assert not job_of(settle({"bank": tmp_path / "one.bank"})).heldout.unseen
+
+
+@pytest.mark.parametrize(
+    "source", [{"levels": "maze", "curriculum": "replay"}, {"recipe": "guided"}]
+)
+def test_the_commands_bonus_reaches_a_curriculum_and_a_recipe(source):
+    few = {} if "levels" in source else {"seeds": [0], "heldout_seeds": [1]}
+    algorithm = job_of(settle({**source, **few, "bonus": "icm"})).algorithm
+    assert getattr(algorithm, "ppo", algorithm).bonus == ICMBonus()
+
+
+def test_a_grid_has_every_combination_whatever_the_order_of_its_fields():
+    sweep = {"clip": [0.1, 0.2], "learning_rate": [1, 2]}
+    labels = settle({"sweep": sweep, "runs": 2}).labels
+    assert labels == settle({"sweep": dict(reversed(sweep.items())), "runs": 2}).labels
+    found = [(run["learning_rate"], run["clip"], run["seed"]) for run in labels]
+    assert found == list(itertools.product([1, 2], [0.1, 0.2], [0, 1]))
 
 
 def test_global_observations_have_one_shape_in_training_and_evaluation(worlds, tmp_path):

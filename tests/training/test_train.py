@@ -19,6 +19,7 @@ from tests.agents.toys import default_worlds
 from topojax.agents.storage import FILE_NAME
 from topojax.cli.train import train_and_report
 from topojax.runs.checkpoint import read_checkpoint
+from topojax.training.run import RunOptions
 from topojax.training.saving import opened
 
 # The command, as on a host that has neither GUDHI nor Gymnasium.
@@ -29,6 +30,7 @@ BARE = (
 )
 SMALL = ["--lanes=32", "--steps=10240", "--episodes=16", "--set=max_steps=12", "--set=p_slip=0.1"]
 SMALL += ["--ppo=rollout=8", "--ppo=minibatches=2", "--ppo=width=16"]
+SMALL += ["--sweep=learning_rate=3e-3,1e-3"]
 
 
 @contextlib.contextmanager
@@ -76,7 +78,8 @@ def bank(tmp_path_factory):
 def reference(bank, tmp_path_factory):
     """The folder of an undisturbed run on one device."""
     home = tmp_path_factory.mktemp("home")
-    train("--bank", bank, *SMALL, cwd=home)
+    printed = train("--bank", bank, *SMALL, cwd=home)
+    assert "learning_rate=0.001 (--run 1), held out" in printed
     return home / "runs/small-1"
 
 
@@ -84,14 +87,14 @@ def test_a_bank_trains_without_gudhi_or_gymnasium_and_leaves_its_files(reference
     summary = summary_of(reference)
     assert (summary["train_worlds"], summary["heldout_layouts"]) == (10, 2)
     assert 0 <= summary["heldout_success"] <= 1 and 0 <= summary["random_success"] <= 1
-    assert summary["steps_per_second"] == pytest.approx(10240 / summary["train_seconds"])
+    assert summary["steps_per_second"] == pytest.approx(2 * 10240 / summary["train_seconds"])
     with Image.open(reference / "policy.gif") as film:
         assert film.n_frames > 6
     with Image.open(reference / "learning_curve.png") as curve:
         assert curve.width > curve.height
 
 
-def test_a_killed_run_resumes_to_the_same_bits(bank, reference, tmp_path):
+def test_a_killed_run_resumes_to_the_same_bits(bank, reference, tmp_path, capsys):
     def iterations():
         path = tmp_path / FILE_NAME
         return len(read_checkpoint(path).leaves.get("history/episodes", ())) if path.exists() else 0
@@ -101,11 +104,14 @@ def test_a_killed_run_resumes_to_the_same_bits(bank, reference, tmp_path):
             assert process.poll() is None, process.stdout.read()
             time.sleep(0.002)
     assert 2 <= iterations() < 40
-    assert "Resuming at step" in train("--resume", "--out", tmp_path)
+    train_and_report({}, tmp_path, resume=True, options=RunOptions(devices=1, progress=True))
+    assert "Resuming at step" in capsys.readouterr().err
     assert_same_run(tmp_path, reference, 0)
     assert summary_of(tmp_path)["runs"] == summary_of(reference)["runs"]
     assert summary_of(tmp_path)["episodes"] == 16
-    assert (tmp_path / "metrics.csv").read_text() == (reference / "metrics.csv").read_text()
+    for name, rows in ("metrics.csv", 2 * 40), ("heldout.csv", 2 * 10):
+        assert (tmp_path / name).read_text() == (reference / name).read_text()
+        assert len((tmp_path / name).read_text().splitlines()) == 1 + rows
 
 
 def test_four_devices_match_one(bank, reference, tmp_path):
@@ -184,8 +190,10 @@ def test_two_processes_on_loopback_match_one_device(bank, reference, tmp_path):
 def test_several_seeds_of_a_gru_on_four_devices_match_one(bank, tmp_path):
     for devices in 1, 4:
         out = f"--out={tmp_path / str(devices)}"
-        train("--bank", bank, *SMALL, "--network=gru", "--runs=2", out, devices=devices)
-    assert [run["seed"] for run in summary_of(tmp_path / "4")["runs"]] == [0, 1]
+        train(
+            "--bank", bank, *SMALL, "--network=gru", "--runs=2", "--bonus=icm", out, devices=devices
+        )
+    assert [run["seed"] for run in summary_of(tmp_path / "4")["runs"]] == [0, 1, 0, 1]
     assert_same_run(tmp_path / "4", tmp_path / "1", 1e-4)
 
 
@@ -224,6 +232,8 @@ print(collectives(total, state.lanes.number))
         ({"ppo": {"lanes": 64}, "seed": 3}, True, "lanes was 32, now 64; seed was 0, now 3"),
         ({"options": {"max_steps": 9}}, True, "max_steps was 12, now 9"),
         ({"options": {"view_radius": 2}}, True, "view_radius was None, now 2"),
+        ({"bonus": "rnd"}, True, "bonus was None, now 'rnd'"),
+        ({"sweep": {"learning_rate": [0.1]}}, True, r"learning_rate was \[0.003, 0.001\], now"),
         ({"ppo": {"steps": 100}}, True, "steps was 10240, now 100"),
     ],
 )

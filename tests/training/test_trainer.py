@@ -13,7 +13,7 @@ import pytest
 
 import topojax
 from tests.agents.toys import Cue
-from topojax import World, levels
+from topojax import World
 from topojax.agents import PPO, Policy, PPOConfig, evaluate, load_policy, visible_codes
 from topojax.runs.folder import claimed
 from topojax.training import Replay, settings, train
@@ -64,6 +64,8 @@ def test_one_call_trains_logs_and_resumes_with_the_users_own_parts(tmp_path):
         },
         "out": tmp_path,
         "runs": 2,
+        "heldout": topojax.make(World.from_text("@#.\n##.\n..G"), max_steps=2)[1],
+        "heldout_episodes": 4,
         "log": "tensorboard",
     }
     config = dataclasses.replace(TINY, steps=2560, learning_rate=0.03)
@@ -78,7 +80,14 @@ def test_one_call_trains_logs_and_resumes_with_the_users_own_parts(tmp_path):
     assert (
         len(rows) == 40 and 0 < float(rows[0]["bonus"]) < 0.1 and 0 < float(rows[-1]["length"]) <= 6
     )
-    assert b"left/seed-1" in next(tmp_path.glob("tensorboard/*")).read_bytes()
+    events = next(tmp_path.glob("tensorboard/*")).read_bytes()
+    assert b"left/seed-1" in events and b"heldout/return/seed-1" in events
+    walled_in = {
+        "heldout_success": 0,
+        "heldout_length": 2,
+        "heldout_return": 0.1 / 2**0.5 + 0.1 / 3**0.5,
+    }
+    assert {name: first.summary[name] for name in walled_in} == pytest.approx(walled_in)
     chex.assert_trees_all_equal(
         load_policy(tmp_path, 1, network=Own()).weights, first.policies[1].weights
     )
@@ -133,17 +142,6 @@ def test_the_convolutional_network_reads_every_kind_of_picture(options):
         3 if env.tile else 10 * (1 + (env.obs_mode == "global"))
     )
     assert metrics["kl"].shape == (4,)
-
-
-def test_the_curriculum_plots_the_levels_that_it_chooses(tmp_path):
-    env, params = topojax.make(levels.sampler("scatter", size=7, n_obstacles=(0, 4)))
-    config = dataclasses.replace(TINY, steps=1024)
-    history = train(
-        env, params, config, curriculum=Replay(capacity=8, round=2), out=tmp_path
-    ).history
-    routes = history["level_route"][:, 0]
-    assert (routes[::2] == routes[1::2]).all() and len(set(routes)) > 2 and routes.min() > 0
-    assert 0 < history["level_betti_1"].mean() < 5 and (tmp_path / "curriculum.png").exists()
 
 
 def test_a_run_whose_loss_is_infinite_stops_and_keeps_its_last_good_checkpoint(tmp_path):
@@ -220,6 +218,8 @@ def test_arguments_in_the_wrong_place_are_named(tmp_path):
         (lambda: PPO(env, params), "config must be a PPOConfig"),
         (lambda: PPO(env, module=Own), "an instance of"),
         (lambda: train(env, params, out=tmp_path, log="tensorbord"), "did you mean 'tensorboard'"),
+        (lambda: train(env, params, TINY, out=tmp_path, bonus="rnd"), "such as RNDBonus"),
+        (lambda: train(env, params, TINY, out=tmp_path, heldout=ROOM), "params"),
         (lambda: train(env, params, TINY, out=tmp_path, curriculum=Replay()), "use a sampler"),
         (lambda: train(env, params, TINY, out=tmp_path, network=nn.Dense(3)), r"\(scores, value\)"),
     ):

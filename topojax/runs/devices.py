@@ -17,6 +17,7 @@ from topojax import checks
 
 T = TypeVar("T")
 AXIS = "lanes"
+RUN_ONCE = {"xla_backend_optimization_level": 0}  # for a program that runs faster than it optimises
 _MOST_CORES = 8  # beyond that, a device's share of a small batch is too little work
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 # With any of these, the user has said which devices a process takes.

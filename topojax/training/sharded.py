@@ -16,14 +16,13 @@ from topojax.agents.update import Metrics
 from topojax.core.static import replace
 from topojax.io.memory import require_memory
 from topojax.runs.checkpoint import Checkpoint
-from topojax.runs.devices import AXIS, lane_mesh, on_cpu, place
+from topojax.runs.devices import AXIS, RUN_ONCE, lane_mesh, on_cpu, place
 from topojax.runs.logs import Label
 
 T = TypeVar("T")
 Algorithm: TypeAlias = PPO | ReplayPPO
 RunState: TypeAlias = TrainState | ReplayState
 Iterate: TypeAlias = Callable[[RunState], tuple[RunState, Metrics]]
-_RUN_ONCE = {"xla_backend_optimization_level": 0}  # optimising would take longer than running
 _WHOLE = PartitionSpec()
 _BY_LANE = PartitionSpec(None, AXIS)  # every array of a state has the runs as its first axis
 
@@ -60,7 +59,7 @@ class Sharded:
         self._start = jax.jit(
             lambda *given: _unwrapped(started(*given)),
             out_shardings=layout,
-            compiler_options=_RUN_ONCE,
+            compiler_options=RUN_ONCE,
         )
         mapped = jax.shard_map(
             _each_run(iterate, len(labels)),
