@@ -26,9 +26,8 @@ COMMANDS = {
     "python": None,
     "eval": f"eval pretrained {MAZE} --episodes 1 --record",
     "explore": f"explore --method random --split {SPLITS['val']} --steps 9 --eval-episodes 0",
-    "transfer": "transfer --steps 400 --group all --eval-episodes 4 --set width=4 --set lanes=4 "
-    + "--set rollout=8 --set minibatches=2 "
-    + " ".join(f"--{name} {RELEASES / 'release-1/split.csv'}" for name in SPLITS),
+    "transfer": "transfer --method wall-follower --eval-episodes 1 "
+    + " ".join(f"--{name} {path}" for name, path in SPLITS.items()),
     "report": f"report {RELEASES / 'release-1/explore-finished'}",
     "bench": f"bench {MAZE} --lanes 1 --seconds 0",
     "check": "bench --check --lanes 1 --seconds 0",
@@ -68,7 +67,6 @@ def contents(folder):
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("written")
-    shutil.copytree(RELEASES / "release-1/transfer-finished", folder / "transfer")
     shutil.copytree(RELEASES / "release-2/transfer-guided-finished", folder / "guided")
     assert all(succeeds(name, folder / name) for name in COMMANDS)
     return folder
@@ -86,7 +84,7 @@ def test_these_are_all_the_commands_that_write_a_folder():
     + [("guided", name, False) for name in COMMANDS],  # it has a checkpoint, as training does
 )
 def test_a_second_command_goes_on_or_is_refused_and_loses_nothing(
-    written, tmp_path, first, second, other
+    written, tmp_path, capsys, first, second, other
 ):
     out = shutil.copytree(written / first, tmp_path / "out")
     before, went_on = contents(out), succeeds(second, out, other)
@@ -99,6 +97,7 @@ def test_a_second_command_goes_on_or_is_refused_and_loses_nothing(
     same_run = first == second and (first in OTHER or not other)
     assert went_on == (same_run or {first, second} == {"bench", "check"})
     assert went_on or after == before
+    assert went_on or second == "python" or str(out) in capsys.readouterr().err
 
 
 def test_a_run_may_hold_its_own_report_and_still_go_on(written, tmp_path):

@@ -229,7 +229,7 @@ print(collectives(total, state.lanes.number))
     ("given", "resume", "message"),
     [
         ({}, False, "already holds a run's checkpoint.topojax; pass --resume"),
-        ({"ppo": {"lanes": 64}, "seed": 3}, True, "lanes was 32, now 64; seed was 0, now 3"),
+        ({"ppo": {"lanes": 64}, "seed": 3}, True, "seed was 0, now 3; ppo.lanes was 32, now 64"),
         ({"options": {"max_steps": 9}}, True, "max_steps was 12, now 9"),
         ({"options": {"view_radius": 2}}, True, "view_radius was None, now 2"),
         ({"bonus": "rnd"}, True, "bonus was None, now 'rnd'"),

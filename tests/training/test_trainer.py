@@ -219,7 +219,7 @@ def test_arguments_in_the_wrong_place_are_named(tmp_path):
         (lambda: PPO(env, module=Own), "an instance of"),
         (lambda: train(env, params, out=tmp_path, log="tensorbord"), "did you mean 'tensorboard'"),
         (lambda: train(env, params, TINY, out=tmp_path, bonus="rnd"), "such as RNDBonus"),
-        (lambda: train(env, params, TINY, out=tmp_path, heldout=ROOM), "params"),
+        (lambda: train(env, params, TINY, out=tmp_path, heldout=ROOM), "heldout must be"),
         (lambda: train(env, params, TINY, out=tmp_path, curriculum=Replay()), "use a sampler"),
         (lambda: train(env, params, TINY, out=tmp_path, network=nn.Dense(3)), r"\(scores, value\)"),
     ):

@@ -60,7 +60,7 @@ def run(
             raise ValueError(
                 "--check has its own worlds; leave out ids, --bank, --set and --profile"
             )
-        with claimed(out, "bench"):
+        with claimed(out, "bench", ["check.md"]):
             return _check(out, max(counts) if lanes else None, seconds)
     steppers = subjects(ids or [], bank, parse_seeds(seeds), given)
     pending = (
@@ -68,7 +68,7 @@ def run(
         for name in steppers
         for row in sweep.sweep(name, steppers[name], counts, seconds, profile)
     )
-    with claimed(out, "bench"):
+    with claimed(out, "bench", ["bench.png"]):
         if not (rows := list(track(pending, len(steppers) * len(counts), "Measuring"))):
             raise MemoryError("none of the lane counts fits in memory; use fewer lanes")
         print(sweep.describe(sweep.machine()), *(f"{k}={v!r}" for k, v in given.items()), sep="; ")

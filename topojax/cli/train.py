@@ -147,6 +147,6 @@ def train_and_report(
         run.say(f"Training in {job.description}. Writing to {folder}.")
         result, first = summary.finish(run), run.policies()[0]
         if run.leads and job.heldout:
-            job.heldout.save_gif(folder / summary.GIF, first, overlay)
+            job.heldout.save_gif(folder / saving.GIF, first, overlay)
             print(summary.as_text(run))
     return result

@@ -2,8 +2,7 @@
 
 import contextlib
 import shutil
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,20 +16,7 @@ from topojax.runs.checkpoint import read_checkpoint, write_checkpoint
 
 T = TypeVar("T")
 RUNS = Path("runs")  # the parent of the folders that are given no name
-SETTINGS, MAX_SETTINGS_BYTES = "run.json", 2**24
-_SUITE = (SETTINGS, "results.csv", "progress")
-# What each kind of run writes.
-_FILES = {
-    "train": (
-        *("checkpoint.topojax", "metrics.csv", "heldout.csv", "summary.json"),
-        *("learning_curve.png", "curriculum.png", "policy.gif"),
-    ),
-    "explore": _SUITE,
-    "transfer": (*_SUITE, "validation.csv", "checkpoint.topojax", "training"),
-    "eval": (*_SUITE, "families.csv", "policy.gif", "visits.png", "episodes.npz"),
-    "bench": ("bench.json", "bench.png", "check.json", "check.md"),
-    "report": ("report.md", "discovery.png"),
-}
+SETTINGS, PARTS, MAX_SETTINGS_BYTES = "run.json", "progress", 2**24
 
 
 class _Kind(msgspec.Struct):
@@ -38,13 +24,16 @@ class _Kind(msgspec.Struct):
 
 
 @contextlib.contextmanager
-def claimed(out: StrPath, kind: str | None, just_made: bool = False) -> Iterator[Path]:
+def claimed(
+    out: StrPath, kind: str | None, files: Collection[str] = (), just_made: bool = False
+) -> Iterator[Path]:
     """`out`, made if need be, and locked until the block ends or this process dies.
 
     Args:
         out: the folder.
         kind: the command that is to write there, or None to write nothing that a run has. A folder
-            is refused if another command has used it, or if a file of the user's is in the way.
+            that another command has used is refused.
+        files: those that it may write. If a file of the user's has such a name, it is refused.
         just_made: the caller has made it, empty.
     """
     folder = Path(out)
@@ -63,7 +52,7 @@ def claimed(out: StrPath, kind: str | None, just_made: bool = False) -> Iterator
         ) from None
     try:
         if kind is not None:
-            _require_kind(folder, kind)
+            _require_kind(folder, kind, files)
         remove_partial_files(folder)
         yield folder
     finally:
@@ -96,17 +85,17 @@ def new_numbered(parent: Path, prefix: str) -> Path:
             return folder
 
 
-def _require_kind(folder: Path, kind: str) -> None:
+def _require_kind(folder: Path, kind: str, files: Collection[str]) -> None:
     held = _kinds_in(folder)
     # The reader of a damaged `run.json` says what is wrong with it.
-    if kind in held or (not held and SETTINGS in _FILES[kind] and (folder / SETTINGS).exists()):
+    if kind in held or (not held and SETTINGS in files and (folder / SETTINGS).exists()):
         return
     if held:
         raise ValueError(
             f"{folder} holds the files of topojax {held[0]}, so {kind} cannot write there; choose "
             "another --out"
         )
-    for name in _FILES[kind]:
+    for name in files:
         if (folder / name).exists():
             raise ValueError(
                 f"{folder} has {name} but no run of topojax {kind}, which would replace it; choose "
@@ -125,20 +114,16 @@ def _kinds_in(folder: Path) -> list[str]:
         with contextlib.suppress(OSError, ValueError):  # it is not a run's
             content = read_json(folder / SETTINGS, "a run's settings", MAX_SETTINGS_BYTES)
             found.append(convert(content, _Kind).benchmark)
-    trained = has("checkpoint.topojax") and (found != ["transfer"] or has("metrics.csv"))
-    others = {
-        "train": trained,
-        "bench": has("bench.json", "check.json"),
-        "report": has("report.md"),
-    }
-    return found + [kind for kind, is_there in others.items() if is_there]
+    if has("checkpoint.topojax") and (found != ["transfer"] or has("metrics.csv")):
+        found.append("train")
+    return found + ["bench"] * has("bench.json", "check.json") + ["report"] * has("report.md")
 
 
 class Parts:
     """The saved parts of a run that consists of several, each in a checkpoint of its own."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._own = folder, folder / "progress"
+        self.folder, self._own = folder, folder / PARTS
 
     def save(self, name: str, tree: object) -> None:
         write_checkpoint(self._own / name, tree)
@@ -157,17 +142,3 @@ class Parts:
 
     def delete(self, name: str) -> None:
         (self._own / name).unlink(missing_ok=True)
-
-
-class Timer:
-    """Says when the next checkpoint is due."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds, self._since = seconds, time.monotonic()
-
-    @property
-    def due(self) -> bool:
-        return time.monotonic() - self._since >= self._seconds
-
-    def restart(self) -> None:
-        self._since = time.monotonic()

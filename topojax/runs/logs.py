@@ -20,6 +20,7 @@ METRICS, HELDOUT, WANDB_ID = "metrics.csv", "heldout.csv", "wandb-id.txt"
 SCORES = {f"heldout/{name}": name for name in ("success", "return", "length")}  # among the metrics
 Label = Mapping[str, float]  # what tells a run from the others: its `seed`, and its swept fields
 Step = tuple[int, Sequence[Mapping[str, float | None]]]  # and each run's metrics; None is no figure
+Log = Callable[[Sequence[Step]], None]
 _Send = Callable[[int, list[dict[str, float]]], None]
 
 
@@ -129,7 +130,7 @@ def checked_services(names: str | Iterable[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def open_log(logged: Logged, services: Sequence[str]) -> Iterator[Callable[[Sequence[Step]], None]]:
+def open_log(logged: Logged, services: Sequence[str]) -> Iterator[Log]:
     """A function of all the steps so far. It replaces the files, and sends the new steps on."""
     with contextlib.ExitStack() as stack:
         senders, sent = [stack.enter_context(_SERVICES[name](logged)) for name in services], 0

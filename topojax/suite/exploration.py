@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ from topojax.io.files import StrPath
 from topojax.io.progress import Progress
 from topojax.runs.description import describe
 from topojax.runs.devices import on_cpu, require_agreement
-from topojax.runs.folder import Parts, Timer
+from topojax.runs.folder import Parts
 from topojax.runs.termination import Termination
 from topojax.runs.workers import work_through
 from topojax.suite.entrants import describe_method, method_of
@@ -171,14 +172,15 @@ class _Exploration:
             [self.parts.load(f"{r}.run", run) or run for r, run in zip(rows, fresh, strict=True)]
         )
         budgets = _stack([self._budget(runner.method, row) for row in rows])
-        timer, more = Timer(_SAVE_SECONDS), True
+        saved_at, more = time.monotonic(), True
         while more:
             runs, unfinished = _advance(runner, runs, budgets, np.int32(_STRIDE), params)
             more = bool(np.any(unfinished))
-            if (ending := self.termination.requested) or timer.due:
+            ending = self.termination.requested
+            if ending or time.monotonic() - saved_at >= _SAVE_SECONDS:
                 for row, run in zip(rows, _unstack(runs, len(rows)), strict=True):
                     self.parts.save(f"{row}.run", run)
-                timer.restart()
+                saved_at = time.monotonic()
             if ending:
                 return
             yield 0

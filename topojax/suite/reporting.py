@@ -102,7 +102,7 @@ def report(
     text = "\n\n".join(sections) + "\n"
     if out is not None:
         own = Path(out).resolve() in [folder.resolve() for folder in folders]
-        with claimed(out, None if own else "report") as folder:
+        with claimed(out, None if own else "report", FILES) as folder:
             _save(folder, text, pictures)
     return text
 

@@ -129,7 +129,8 @@ def score(
         evaluator.require_fit(entrant.agent)
         settings |= {"worlds": fingerprint(subject), "world_count": len(subject)}
         identity = entrant.identity(options=rules, horizons=horizons(subject))
-    folder = opened(out, settings, identity, mends(entrant, out)) if out else None
+    writes = FAMILIES, GIF, HEAT_MAP, RECORDING
+    folder = opened(out, settings, identity, mends(entrant, out), writes) if out else None
     with folder or contextlib.nullcontext() as parts:
         if isinstance(subject, _Unnumbered):
             rows = [_play_unnumbered(subject.name, batch, parts, record)]

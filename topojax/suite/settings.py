@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import jax
@@ -14,9 +14,10 @@ import numpy as np
 from topojax.bank import Bank
 from topojax.bank.build import Source
 from topojax.core.stream import wrap_key
+from topojax.evaluation.results import RESULTS
 from topojax.io import files
 from topojax.io.files import StrPath
-from topojax.runs.folder import SETTINGS, Parts, claimed
+from topojax.runs.folder import PARTS, SETTINGS, Parts, claimed
 from topojax.runs.guard import Record
 from topojax.runs.identity import Identity
 from topojax.suite.results import DESCRIPTIVE, FORMAT, Summary, read_settings
@@ -48,12 +49,13 @@ def opened(
     settings: Mapping[str, object],
     identity: Identity,
     accept_code_change: bool | None,
+    writes: Collection[str] = (),
 ) -> Iterator[Parts]:
     """`out`, locked for the run that `settings` and `identity` describe, unless it has another."""
     settings = {"format": FORMAT, **settings}
     if settings.get("protocol") == "independent":  # as in runs that name none
         del settings["protocol"]
-    with claimed(out, str(settings["benchmark"])) as folder:
+    with claimed(out, str(settings["benchmark"]), [SETTINGS, RESULTS, PARTS, *writes]) as folder:
         parts, earlier = Parts(folder), {}
         if (folder / SETTINGS).exists():
             earlier = read_settings(folder)

@@ -130,7 +130,9 @@ def transfer(
         evaluator.require_fit(entrant.agent)
 
     identity = entrant.identity(horizons=horizons(*splits))
-    with opened(out, settings, identity, accept_code_change or bool(mends(entrant, out))) as parts:
+    accepts = accept_code_change or bool(mends(entrant, out))
+    writes = "validation.csv", FILE_NAME, "training"
+    with opened(out, settings, identity, accepts, writes) as parts:
         if progress and (seen := settings.get("test_worlds_seen")):
             print(f"{seen} test worlds have the layout of a train or val world.", file=sys.stderr)
         run = _Transfer(splits, seed, steps, parts, progress)

@@ -10,8 +10,8 @@ from topojax.agents.replay import CHOSEN
 from topojax.io.files import atomic_write
 from topojax.io.optional import if_drawable
 from topojax.training.run import Run
+from topojax.training.saving import CURVE, LEVELS
 
-CURVE, LEVELS = "learning_curve.png", "curriculum.png"
 _POINTS = 100
 _TITLES = dict(zip(CHOSEN, ("b1 of the levels chosen", "their shortest route"), strict=True))
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,10 +18,9 @@ from topojax.agents.storage import FILE_NAME, describe_network, saved_codes
 from topojax.io.progress import Progress
 from topojax.runs.checkpoint import write_checkpoint
 from topojax.runs.devices import fetch, in_any_process, meet, require_agreement
-from topojax.runs.folder import Timer
 from topojax.runs.guard import Record
 from topojax.runs.leaves import named_leaves
-from topojax.runs.logs import SCORES, Label, Logged, Step, checked_services, open_log
+from topojax.runs.logs import SCORES, Label, Log, Logged, Step, checked_services, open_log
 from topojax.runs.termination import EXIT_STATUS, Termination
 from topojax.training.heldout import Heldout
 from topojax.training.saving import read_saved
@@ -140,10 +139,8 @@ class Run:
 
         After a SIGTERM to any process, all end the iteration, save, and raise `SystemExit`.
         """
-        next_step = self.steps + self.algorithm.config.batch
-        logged = Logged(
-            self.folder, self.record.settings, self.job.labels, bool(self.saved), next_step
-        )
+        next_step, settings = self.steps + self.algorithm.config.batch, self.record.settings
+        logged = Logged(self.folder, settings, self.job.labels, bool(self.saved), next_step)
         label = "Training" if self.options.progress and self.leads else None
         with (
             open_log(logged, self.options.services if self.leads else ()) as log,
@@ -160,20 +157,7 @@ class Run:
                 # The evaluation is compiled, for the random score, while the iteration is.
                 self._iterate = self.sharded.compile(self._state, lambda: self.random_score)
             meet()
-            timer = Timer(self.options.checkpoint_seconds)
-            with Termination() as termination:
-                while self.iterations < until:
-                    self._iterate_once(self._iterate)
-                    means = self.recent_means().items()
-                    shown = "".join(f", {name} {mean:{_SHOWN[name]}}" for name, mean in means)
-                    progress.advance(note=f"{self.steps:,} steps{shown}")
-                    # Only the writer's clock counts: the others restart theirs before it has saved.
-                    due, ending = in_any_process(self.leads and timer.due, termination.requested)
-                    if due or ending or self.iterations == until:
-                        self._save(log)
-                        timer.restart()
-                    if ending:
-                        raise SystemExit(EXIT_STATUS)
+            self._loop(until, self._iterate, log, progress)
 
     def say(self, text: str) -> None:
         if self.leads and self.options.progress:
@@ -188,6 +172,22 @@ class Run:
     @functools.cached_property
     def random_score(self) -> dict[str, float]:
         return self.job.heldout.score(self.policies()[0], random=True) if self.job.heldout else {}
+
+    def _loop(self, until: int, iterate: Iterate, log: Log, progress: Progress) -> None:
+        saved_at = time.monotonic()
+        with Termination() as termination:
+            while self.iterations < until:
+                self._iterate_once(iterate)
+                means = (f", {name} {x:{_SHOWN[name]}}" for name, x in self.recent_means().items())
+                progress.advance(note=f"{self.steps:,} steps{''.join(means)}")
+                # Only the writer's clock counts: the others restart theirs before it has saved.
+                due = self.leads and time.monotonic() - saved_at >= self.options.checkpoint_seconds
+                due, ending = in_any_process(due, termination.requested)
+                if due or ending or self.iterations == until:
+                    self._save(log)
+                    saved_at = time.monotonic()
+                if ending:
+                    raise SystemExit(EXIT_STATUS)
 
     def _iterate_once(self, iterate: Iterate) -> None:
         began = time.perf_counter()
@@ -205,7 +205,7 @@ class Run:
             for metric, name in SCORES.items():
                 row[metric] = np.array([score.get(name, np.nan) for score in scores], np.float32)
 
-    def _save(self, log: Callable[[Sequence[Step]], None]) -> None:
+    def _save(self, log: Log) -> None:
         state = fetch(self._state)
         self._require_finite(named_leaves(state.weights, "the weight "))
         if self.leads:

@@ -17,8 +17,11 @@ from topojax.io.files import StrPath
 from topojax.runs.checkpoint import Checkpoint, read_checkpoint
 from topojax.runs.folder import RUNS, claimed, new_numbered, numbered
 from topojax.runs.guard import Record
+from topojax.runs.logs import HELDOUT, METRICS
 from topojax.runs.migration import reprs_agree
 
+SUMMARY, CURVE, LEVELS, GIF = "summary.json", "learning_curve.png", "curriculum.png", "policy.gif"
+_FILES = FILE_NAME, METRICS, HELDOUT, SUMMARY, CURVE, LEVELS, GIF
 _HISTORY = "history/"  # in a checkpoint, each metric is `(iterations, runs)` under this
 
 
@@ -70,7 +73,7 @@ def opened(out: StrPath | None, source: StrPath, resume: bool) -> Iterator[Path]
         out = next((f for f in numbered(RUNS, prefix).values() if (f / FILE_NAME).exists()), None)
     leads = jax.process_index() == 0
     place = out or (new_numbered(RUNS, prefix) if leads else RUNS)
-    with claimed(place, "train" if leads else None, leads and not out) as folder:
+    with claimed(place, "train" if leads else None, _FILES, leads and not out) as folder:
         if leads and not resume and (folder / FILE_NAME).exists():
             raise ValueError(
                 f"{folder} already holds a run's {FILE_NAME}; pass --resume to continue it, or "

@@ -13,8 +13,7 @@ from topojax.io.printing import format_table
 from topojax.runs.folder import set_aside
 from topojax.training.pictures import save_curves
 from topojax.training.run import Run
-
-SUMMARY, GIF = "summary.json", "policy.gif"
+from topojax.training.saving import GIF, SUMMARY
 
 
 def finish(run: Run) -> dict[str, object]:

@@ -25,10 +25,10 @@ from topojax.runs.description import describe
 from topojax.runs.guard import Record, plain
 from topojax.training.heldout import Heldout
 from topojax.training.run import Job, Run, RunOptions
-from topojax.training.saving import opened
+from topojax.training.saving import SUMMARY, opened
 from topojax.training.settings import checked_sweep, config_for_device, fixed_fields, labels_of
 from topojax.training.sharded import Algorithm
-from topojax.training.summary import SUMMARY, finish
+from topojax.training.summary import finish
 
 
 class Trained(NamedTuple):
@@ -125,6 +125,8 @@ def train(
     scoring = None
     if heldout is not None:
         is_pair = isinstance(heldout, tuple) and len(heldout) == 2 and hasattr(heldout[0], "reset")
+        if not is_pair and type(heldout) is not type(params):
+            raise ValueError(f"heldout must be params, or (env, params), got {heldout!r:.60}")
         given["heldout"] = trial, its_params = heldout if is_pair else (env, heldout)
         episodes = checks.integer("heldout_episodes", heldout_episodes, 1, 2**24)
         scoring = Heldout(as_environment(trial), its_params, episodes)
