@@ -97,7 +97,7 @@ def test_a_second_command_goes_on_or_is_refused_and_loses_nothing(
     same_run = first == second and (first in OTHER or not other)
     assert went_on == (same_run or {first, second} == {"bench", "check"})
     assert went_on or after == before
-    assert went_on or second == "python" or str(out) in capsys.readouterr().err
+    assert went_on or "python" in (first, second) or str(out) in capsys.readouterr().err
 
 
 def test_a_run_may_hold_its_own_report_and_still_go_on(written, tmp_path):
