@@ -66,6 +66,7 @@ nav:
       - bonuses.md
       - runs.md
       - Topology: topology.md
+      - scoring.md
       - exploration.md
       - transfer.md
       - reports.md

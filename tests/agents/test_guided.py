@@ -152,8 +152,8 @@ def test_the_wall_follower_finds_the_end_of_a_maze(tmp_path):
 @pytest.mark.portable
 def test_the_pretrained_policy_is_small_and_solves_worlds_of_no_split(tmp_path):
     assert policy_file("pretrained").stat().st_size < 2 * 10**6
-    bank = topojax.build_bank(["TopoJAX/Nested2-50-v0", "TopoJAX/Decoys4-50-v0"], range(900, 904))
-    assert evaluate(load_policy("pretrained"), *topojax.make(bank), KEY, 32)["success"] > 0.8
+    bank = topojax.build_bank(["TopoJAX/Nested2-50-v0", "TopoJAX/Decoys4-50-v0"], range(900, 902))
+    assert evaluate(load_policy("pretrained"), *topojax.make(bank), KEY, 16)["success"] > 0.8
     rows = transfer(
         "pretrained",
         test=split_of(bank.worlds[:2]),

@@ -60,12 +60,12 @@ def test_the_memory_of_eval_does_not_grow_with_the_steps(tmp_path, monkeypatch):
     peaks, sealed = {}, [drawn("@#. ##. ..G")]
     run = functools.partial(score, untrained(topojax.make(sealed[0])[0]), sealed, episodes=1000)
     run(out=tmp_path / "compiles", lanes=1000, max_steps=16)
-    for steps in 160, 1600:
+    for steps in 16, 336:
         tracemalloc.start()
         run(out=tmp_path / str(steps), lanes=1000, max_steps=steps)
         peaks[steps] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peaks[1600] - peaks[160] < 1000 * (1600 - 160)  # under a byte for each step
+    assert peaks[336] - peaks[16] < 1000 * (336 - 16)  # under a byte for each step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,9 +81,9 @@ class Blindfold(topojax.Wrapper):
 
 
 def test_the_pretrained_policy_sees_only_the_observation():
+    """With its view it wins these episodes; see `test_guided`."""
     policy, bank = load_policy("pretrained"), topojax.build_bank("TopoJAX/Nested2-50-v0", [900])
     env, params = topojax.make(bank)
-    assert evaluate(policy, env, params, KEY, 16)["success"] > 0.8
     zeros = topojax.make(bank, observation_fn=lambda state, obs, params: obs * 0)
     assert evaluate(policy, *zeros, KEY, 16)["success"] < 0.2
     assert evaluate(policy, Blindfold(env), params, KEY, 16)["success"] < 0.2

@@ -163,7 +163,7 @@ def test_a_directory_is_not_shared_between_different_runs(split, tmp_path):
     first = explore("random", split, steps=50, out=tmp_path)
     with pytest.raises(ValueError, match="steps was 50, now 60"):
         explore("random", split, steps=60, out=tmp_path)
-    with pytest.raises(ValueError, match="its worlds is"):
+    with pytest.raises(ValueError, match="worlds was"):
         explore("random", split.select([1, 0, 2]), steps=50, out=tmp_path)
     assert explore("random", split, steps=50, out=tmp_path) == first
     (tmp_path / "run.json").unlink()

@@ -43,10 +43,15 @@ class Counting(Method):
 @pytest.mark.parametrize("protocol", ["independent", "consecutive"])
 def test_a_method_that_has_learn_is_trained_and_then_frozen(tmp_path, protocol):
     def success(moves):
-        how = {"steps": 80, "eval_episodes": 20, "protocol": protocol, "out": tmp_path / str(moves)}
+        how = {
+            "steps": 80,
+            "eval_episodes": 100,
+            "protocol": protocol,
+            "out": tmp_path / str(moves),
+        }
         return transfer(Counting(moves=moves), **how, **SPLITS)[0]["frozen_success"]
 
-    # Training calls `learn` 10 times or a few more. The test's episodes would call it 160 times.
+    # Training calls `learn` 10 times or a few more. The test's episodes would call it 800 times.
     assert success((1, 20)) > 0.7
     assert success((20, 1000)) == 0
 

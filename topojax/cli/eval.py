@@ -19,7 +19,7 @@ from topojax.io.printing import format_table
 if TYPE_CHECKING:
     from topojax.suite.entrants import AnyAgent
 
-_COLUMNS = {"worlds": "d", "frozen_solved": ".0f", "frozen_success": ".1%", "frozen_return": ".3f"}
+_FORMATS = "", "d", ".0f", ".1%", ".3f"  # of the columns of `by_family`
 
 
 def run(
@@ -79,10 +79,7 @@ def run(
         if not (out or any(folder.iterdir())):  # the run was refused
             folder.rmdir()
     lines = (
-        [
-            row["family"],
-            *("-" if row[n] is None else format(row[n], f) for n, f in _COLUMNS.items()),
-        ]
+        ["-" if x is None else format(x, f) for x, f in zip(row.values(), _FORMATS, strict=True)]
         for row in by_family(rows)
     )
     print(format_table(["family", "worlds", "solved", "success", "return"], lines, "<>>>>"))

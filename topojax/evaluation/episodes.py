@@ -173,7 +173,7 @@ def play(
             if watch and filming.any() and taken < watch.steps:
                 tape.add_states(states)
             if record:
-                tape.add_steps(*steps, turn=wave + schedule.episodes - left + starting)
+                tape.add_steps(steps, turn=wave - left + starting)
             taken += agent.rollout
         earlier.append(jax.device_get(lanes.metrics))
         visits = lanes.visits
@@ -253,7 +253,7 @@ def _open(
     like |= {"start": tally.length} if schedule.tracks else {}
     turns = schedule.episodes if schedule.consecutive else 1
     place, number = np.divmod(np.arange(count, dtype=np.int32), schedule.lanes)
-    wanted = (place < given.worlds) & (wave * schedule.lanes + number < schedule.episodes)
+    wanted = (wave * schedule.lanes + number < schedule.episodes) & (place < given.worlds)
     return _Lanes(
         key=key,
         memory=agent.start(given.key, state, params),
@@ -309,10 +309,13 @@ def _round(
             "seen": recording.seen_in(env, state, obs, params) if record else None,
         }
 
+    def move(key: Key, state: object, action: jax.Array) -> tuple[object, TimeStep]:
+        return env.step(key, state, action, params)
+
     def step(now: _Lanes, noise: tuple[jax.Array, Key]) -> tuple[_Lanes, tuple]:
         seen, live = (now.obs, agent.perceive(env, now.state, params)), ~now.over
         memory, action = agent.act(now.memory, seen, noise[0], live)
-        state, ts = side_by_side(lambda *lane: env.step(*lane, params), noise[1], now.state, action)
+        state, ts = side_by_side(move, noise[1], now.state, action)
         tally, obs = now.tally.added(ts.reward), ts.obs if agent.reads_observations else None
         metrics = select(now.over, now.metrics, now.metrics | _metrics_of(tally, ts))
         over = now.over | ts.done | (tally.length >= schedule.limit)

@@ -70,9 +70,9 @@ class Tape:
         first = min(len(self._states), 1)
         self._states.append(jax.tree.map(lambda leaf: np.array(leaf)[first:], history))
 
-    def add_steps(self, steps: Mapping[str, jax.Array], live: jax.Array, turn: np.ndarray) -> None:
-        """`turn` is `(lanes,)`, and grows from each of a lane's episodes to its next."""
-        taken = np.asarray(live)
+    def add_steps(self, found: tuple[Mapping[str, jax.Array], jax.Array], turn: np.ndarray) -> None:
+        """What `steps_of` returned. `turn` is `(lanes,)`, and grows with each episode."""
+        steps, taken = found[0], np.asarray(found[1])
         lane = taken.nonzero()[1]
         kept = {name: np.asarray(array)[taken] for name, array in steps.items()}
         self._steps.append(kept | {"lane": lane, "turn": turn[lane]})

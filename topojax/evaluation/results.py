@@ -25,7 +25,7 @@ _CURVE_BINS = 100
 
 
 class ResultRow(TypedDict, total=False):
-    """A line of `results.csv`, as docs/exploration.md describes it. An empty cell is None."""
+    """A line of `results.csv`, as docs/scoring.md describes it. An empty cell is None."""
 
     unit: str
     seed: int

@@ -111,7 +111,7 @@ class Runner:
             moved, ts = self.env.step(key, state, action, params)
             return select(live, moved, state), jnp.where(live, ts.reward, 0), live & ts.terminated
 
-        def step(carry: tuple[TreeT, State], inputs: tuple[jax.Array, jax.Array]) -> tuple:
+        def step(carry: tuple[TreeT, State], inputs: tuple) -> tuple[tuple[TreeT, State], tuple]:
             (memory, states), (clock, draw) = carry, inputs
             memory, action = checked_act(method, memory, self.perceive(states, params), draw)
             live = ~is_over(states) & (clock < quota)
@@ -119,7 +119,7 @@ class Runner:
             return (memory, after), (states, action, reward, terminated, live)
 
         clocks, draws = jnp.arange(method.rollout, dtype=jnp.int32), draws_of(method, key)
-        (memory, states), (past, *record) = jax.lax.scan(step, (memory, states), (clocks, draws))
-        history = jax.tree.map(lambda a, b: jnp.concatenate([a, b[None]]), past, states)
+        (memory, states), taken = jax.lax.scan(step, (memory, states), (clocks, draws))
+        history = jax.tree.map(lambda a, b: jnp.concatenate([a, b[None]]), taken[0], states)
         percepts = jax.vmap(self.perceive, (0, None))(history, params)
-        return memory, states, Trajectory(percepts, *record)
+        return memory, states, Trajectory(percepts, *taken[1:])

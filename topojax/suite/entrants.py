@@ -32,7 +32,6 @@ from topojax.runs.source import digests_of
 from topojax.training.settings import Settings, settle
 from topojax.training.trainer import fingerprint_of
 
-AnyAgent: TypeAlias = Policy | Method | AgentFunction | StrPath
 TRANSFER_METHODS: dict[str, Method] = METHODS | {"guided": Guided()}
 BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal")
 
@@ -63,16 +62,17 @@ class Entrant(NamedTuple):
             things["network"] = agent.policy.network.module
         identity = describe(**things)
         if isinstance(agent, FunctionAgent):
-            inner = getattr(agent.function, "func", agent.function)
-            inner = getattr(
-                inner, "__func__", inner if inspect.isroutine(inner) else inner.__call__
-            )
+            inner = getattr(agent.function, "func", agent.function)  # of a `functools.partial`
+            inner = inner if inspect.isroutine(inner) else type(inner).__call__
             if inspect.isfunction(inner := inspect.unwrap(getattr(inner, "__func__", inner))):
                 identity.code["agent"] = digests_of(inner)
         return identity
 
 
-def entrant_of(given: AnyAgent | Entrant, out: StrPath | None = None, run: int = 0) -> Entrant:
+AnyAgent: TypeAlias = Policy | Method | AgentFunction | StrPath | Entrant
+
+
+def entrant_of(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> Entrant:
     """A saved policy wins over a built-in of its name. A lambda takes the name of `out`."""
     if isinstance(given, Entrant):
         return given

@@ -14,7 +14,7 @@ from jax.experimental import multihost_utils
 from topojax import checks
 from topojax.agents.explorers import METHODS, Method
 from topojax.agents.guided.method import Guided
-from topojax.core.types import Int, Key, TreeT
+from topojax.core.types import Key, TreeT
 from topojax.env.params import Params
 from topojax.evaluation import world_run
 from topojax.evaluation.agents import MethodAgent
@@ -223,7 +223,7 @@ class _Exploration:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(
-    runner: Runner, runs: WorldRun, budgets: Budget, stride: Int, params: Params
+    runner: Runner, runs: WorldRun, budgets: Budget, stride: jax.Array, params: Params
 ) -> tuple[WorldRun, jax.Array]:
     one = functools.partial(world_run.advance, runner, stride=stride, params=params)
     return side_by_side(one, runs, budgets)

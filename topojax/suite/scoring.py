@@ -235,7 +235,8 @@ def _subject(
     entrant: Entrant, worlds: AnyWorlds | Sampler | None, options: dict[str, object], seeds: object
 ) -> Split | _Unnumbered:
     """The worlds asked for, or else the run's own."""
-    run, listed = entrant.run, list(worlds) if isinstance(worlds, list | tuple) else [worlds]
+    run = entrant.run
+    listed: list = list(worlds) if isinstance(worlds, list | tuple) else [worlds]
     if run and worlds is None and any(map(registration, run.ids)):
         listed = list(run.ids)
     named = isinstance(worlds, list | tuple) or (isinstance(worlds, str) and worlds in IDS)

@@ -119,7 +119,7 @@ def transfer(
     splits = list(map(as_split, (train, val, test) if learner else (test,)))
     settings |= {"worlds": list(map(fingerprint, splits)), "world_count": len(splits[-1])}
     settings |= {"split": [split.name for split in splits]}
-    options, lanes = split_options(entrant.options({}))[0], learner and learner.lanes
+    options, lanes = split_options(entrant.options({}))[0], learner.lanes if learner else None
     evaluator = Evaluator(splits[-1].bank, protocol, episodes, options, lanes)
     if learner:
         groups = _groups(splits, group)
@@ -259,12 +259,11 @@ def _require_trainable(
 
 def _validate(agent: Agent, val: Evaluator, keys: Sequence[Key]) -> np.ndarray:
     """The mean success and the mean coverage."""
-    scores = [
-        (played.metrics["success"].mean(), np.count_nonzero(played.visits) / world.free.sum())
-        for batch in val.batches(agent, keys.__getitem__, range(len(keys)))
-        for row, played in batch.play()
-        for world in [val.bank.world(row)]
-    ]
+    scores = []
+    for batch in val.batches(agent, keys.__getitem__, range(len(keys))):
+        for row, played in batch.play():
+            covered = np.count_nonzero(np.asarray(played.visits)) / val.bank.world(row).free.sum()
+            scores.append((played.metrics["success"].mean(), covered))
     return np.mean(scores, axis=0).round(6)
 
 
