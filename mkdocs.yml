@@ -57,6 +57,11 @@ nav:
   - index.md
   - Use it:
       - environment.md
+      - gridworld.md
+      - observations.md
+      - rules.md
+      - routes.md
+      - wrappers.md
       - worlds.md
       - gallery.md
       - banks.md

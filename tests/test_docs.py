@@ -93,9 +93,9 @@ def test_the_reference_shows_every_public_name():
     text = "\n".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
     shown = set(re.findall(r"^::: (\S+)", text, re.M))
     wanted = {f"topojax.{name}" for name in topojax.__all__ if not name.isupper()}
-    for path in ROOT.glob("topojax/**/*.py"):
+    for path in [*ROOT.glob("topojax/**/*.py"), *ROOT.glob("topojax/**/*.pyi")]:
         if re.search("^__all__", path.read_text("utf-8"), re.M):
             module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
             wanted.add(module.removesuffix(".__init__"))
-    # The names of these three are shown one by one, or by the package that they are in.
-    assert wanted - shown == {"topojax", "topojax.bank", "topojax.render.topology"}
+    # The names of these two are shown one by one, or by the package that they are in.
+    assert wanted - shown == {"topojax.bank", "topojax.render.topology"}

@@ -32,7 +32,7 @@ def test_every_option_refuses_nonsense_by_its_name(name):
 
 
 def test_the_guide_lists_every_option():
-    guide = (Path(__file__).parents[2] / "docs" / "environment.md").read_text()
+    guide = (Path(__file__).parents[2] / "docs" / "gridworld.md").read_text()
     first_cells = "".join(re.findall(r"^\| (.*?) \|", guide, re.M))
     assert [name for name in OPTION_NAMES if f"`{name}`" not in first_cells] == []
 
