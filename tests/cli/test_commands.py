@@ -15,6 +15,7 @@ from PIL import Image
 
 import topojax
 from topojax import cli
+from topojax.agents import PPOConfig
 from topojax.cli.arguments import parse_seeds, parse_settings
 from topojax.runs import devices
 from topojax.throughput import check
@@ -109,6 +110,8 @@ def test_the_check_reports_a_device_that_differs_from_the_cpu(command, tmp_path,
     monkeypatch.setattr(
         check, "MODES", {"plain": MODES["plain"], "faulty": lambda: (faulty, params)}
     )
+    small = PPOConfig(lanes=4, rollout=4, minibatches=1, epochs=1, width=4)
+    monkeypatch.setattr(check, "config_for_device", lambda _: small)
     code, out, _ = command("bench --check --lanes 4 --seconds 0 --out b --no-compilation-cache")
     report = json.loads((tmp_path / "b/check.json").read_text())
     assert [row["differences"] for row in report["modes"]] == [

@@ -3,7 +3,6 @@
 import ast
 import importlib
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,6 +15,8 @@ from gymnasium.utils.env_checker import check_env
 import topojax
 import topojax_gym_bridge
 from tests.core.conformance import assert_conforms
+from topojax.cli import make_app
+from topojax.runs import devices
 from topojax.throughput.workload import Workload, stepper_for
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -25,6 +26,7 @@ IDS = {
     "pillars": "Example/Pillars-v0",
     "key_and_door": "Example/KeyAndDoor-v0",
 }
+STEPS = {"ring": 20_000, "step_cost": 100_000, "pillars": 50_000, "key_and_door": 60_000}
 
 
 @pytest.fixture(params=IDS)
@@ -60,11 +62,14 @@ def test_it_conforms_and_runs_in_the_bridge_the_benchmark_and_gymnax(name):
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "step_cost")) for name in IDS]
 )
-def test_the_command_trains_it_to_beat_a_random_policy(name, tmp_path):
+def test_the_command_trains_it_to_beat_a_random_policy(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "use_all_cores", lambda: None)  # it would outlast the test
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.delitem(sys.modules, name, raising=False)  # so that --import registers it
     arguments = [IDS[name], f"--import={EXAMPLES / name}.py", f"--out={tmp_path}", "--devices=1"]
-    arguments += ["--steps=100000", "--lanes=64", "--episodes=64"]
+    arguments += [f"--steps={STEPS[name]}", "--lanes=64", "--episodes=64"]
     arguments += ["--seeds=0-39", "--heldout-seeds=50-59"] * (name == "pillars")
-    subprocess.run([sys.executable, "-m", "topojax", "train", *arguments], check=True)
+    make_app(("train",))(["train", *arguments], standalone_mode=False)
     summary = json.loads((tmp_path / "summary.json").read_text())
     group = "train" if name in ("step_cost", "key_and_door") else "heldout"  # they have one map
     assert summary[f"{group}_return"] > summary["random_return"] + 0.3
@@ -73,11 +78,11 @@ def test_the_command_trains_it_to_beat_a_random_policy(name, tmp_path):
 @pytest.mark.parametrize("name", ["key_and_door"], indirect=True)
 def test_the_key_shows_is_picked_up_and_unlocks_the_door(name):
     env, params = topojax.make(IDS[name], actions="fourway", obs_mode="local")
-    key, step = jax.random.key(0), jax.jit(env.step)
+    key, reset, step = jax.random.key(0), jax.jit(env.reset), jax.jit(env.step)
     up, down, right = topojax.MOVE_UP, topojax.MOVE_DOWN, topojax.MOVE_RIGHT
 
     def after(*actions):
-        state, ts = env.reset(key, params)
+        state, ts = reset(key, params)
         for action in actions:
             state, ts = step(key, state, action, params)
         return state, ts

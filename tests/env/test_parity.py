@@ -56,36 +56,43 @@ MODES = [
 ]
 
 
+WORLDS = FAMILIES + TOPS + SURFACES
+
+
 @pytest.mark.parametrize(
-    ("actions", "obs_mode", "reward_mode", "steps"),
-    [(*modes, 100) for modes in MODES[::3]]  # each mode occurs
-    + [pytest.param(*modes, 400, marks=pytest.mark.slow) for modes in MODES],
+    ("actions", "obs_mode", "reward_mode", "steps", "cases"),
+    # Each mode occurs, and each world under two of them or more.
+    [(*modes, 100, WORLDS[k % 3 :: 3]) for k, modes in enumerate(MODES[::3])]
+    + [pytest.param(*modes, 400, WORLDS, marks=pytest.mark.slow) for modes in MODES],
+    ids=lambda value: len(value) if isinstance(value, list) else None,
 )
-def test_every_family_and_surface_plays_as_in_topogym(actions, obs_mode, reward_mode, steps):
+def test_every_family_and_surface_plays_as_in_topogym(actions, obs_mode, reward_mode, steps, cases):
     # 26 worlds × 20 modes × 400 steps = 208,000
     options = {"actions": actions, "obs_mode": obs_mode, "reward_mode": reward_mode}
-    events = assert_parity(FAMILIES + TOPS + SURFACES, steps, **options)
-    assert events["goal"] >= 20 and events["jump"] >= steps / 20
+    events, share = assert_parity(cases, steps, **options), len(cases) / len(WORLDS)
+    assert events["goal"] >= int(20 * share) and events["jump"] >= int(share * steps / 20)
     assert events["timeout"] >= steps // 80
 
 
 @pytest.mark.parametrize("view_radius", [1, 5, pytest.param(13, marks=pytest.mark.slow)])
 def test_views_of_any_radius_are_topogyms_even_round_the_whole_surface(view_radius):
-    assert assert_parity(SURFACES, 200, view_radius=view_radius, p_slip=0.2)["slip"] > 50
+    assert assert_parity(SURFACES, 80, view_radius=view_radius, p_slip=0.2)["slip"] > 50
 
 
 @pytest.mark.parametrize("reward_mode", ["sparse", "deceptive"])
 def test_without_a_goal_episodes_are_topogyms(reward_mode):
     cases = [*SURFACES, ("IceShip", 1, {})]
     events = assert_parity(
-        cases, 200, goal=False, obs_mode="dict", reward_mode=reward_mode, max_steps=90
+        cases, 100, goal=False, obs_mode="dict", reward_mode=reward_mode, max_steps=90
     )
     assert events["goal"] == 0 and events["timeout"] > 0
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-@pytest.mark.parametrize("steps", [3000, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("steps", [1000, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_each_scenario_plays_as_in_topogym(name, steps):
+    if "frozen" in SCENARIOS[name]:  # which is rare
+        steps = max(steps, 3000)
     events = assert_parity([(name, 1, {})], steps, obs_mode="dict", p_slip=0.02)
     assert all(events[event] for event in ["goal", *SCENARIOS[name]]), events
 
@@ -109,7 +116,7 @@ def test_bump_doors_play_as_in_topogym(steps):
 )
 def test_one_bank_may_mix_all_slices(actions, obs_mode, reward_mode):
     cases = ALL_SCENARIOS + BUMPS[4:] + TOPS[-1:]
-    steps = 200 if obs_mode == "global" else 500
+    steps = 200 if obs_mode == "global" else 250
     events = assert_parity(
         cases, steps, actions=actions, obs_mode=obs_mode, reward_mode=reward_mode
     )

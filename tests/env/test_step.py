@@ -5,13 +5,14 @@ import pytest
 
 import topojax
 from tests.env.lanes import reset, roll
-from topojax import FORWARD, TURN_LEFT, TURN_RIGHT, World
+from topojax import FORWARD, TURN_LEFT, TURN_RIGHT, Env, World
 from topojax.env.options import OBS_MODES
 
 CORRIDOR = "G....\n.....\n.....\n@...."  # the goal is three steps ahead
 OPEN = "....\n.@..\n....\n....\n...."
 KEY = np.array([0, 7], np.uint32)
 SMALL = {"n_holes": 1, "n_decoys": 0, "door_kind": "open"}
+restart, step = (jax.jit(method, static_argnums=0) for method in (Env.restart, Env.step))
 
 
 def make(text=CORRIDOR, base="square", **options):
@@ -144,12 +145,11 @@ def test_x64_and_strict_promotion_change_neither_results_nor_dtypes(everything, 
 def test_actions_of_any_integer_type_and_keys_of_any_kind_work():
     env, params = make(p_slip=1e-9)
     state, _ = reset(env, params)
-    step = jax.jit(env.step)
     expected = env.step(KEY, state, 2, params)
     assert expected[0].position.tolist() == [0, 2]
     for action in 2, FORWARD, np.int8(2), np.uint8(2), np.int64(2):
-        assert same(step(KEY, state, action, params), expected)
-    assert same(step(jax.random.key(0, impl="rbg"), state, 2, params), expected)
+        assert same(step(env, KEY, state, action, params), expected)
+    assert same(step(env, jax.random.key(0, impl="rbg"), state, 2, params), expected)
 
 
 def test_the_states_of_reset_step_and_restart_share_one_trace(everything):
@@ -175,7 +175,7 @@ def test_new_banks_of_the_same_shapes_and_new_values_do_not_recompile():
     for k, name in enumerate(["Decoys4-50", "Maze-50", "TopKlein-50"], 1):
         bank = topojax.build_bank(f"TopoJAX/{name}-v0", [k, 9])
         env, params = topojax.make(bank, p_slip=k / 10, max_steps=k)
-        step(env, reset(env, params)[0], params)
+        step.eval_shape(env, reset.eval_shape(env, params)[0], params)
     assert len(traces) == 1
 
 
@@ -193,7 +193,7 @@ def test_no_part_of_a_bank_is_baked_into_the_program():
 def test_a_traced_bad_action_moves_only_the_clock(action):
     env, params = make()
     state, first = reset(env, params)
-    after, ts = jax.jit(env.step)(KEY, state, action, params)
+    after, ts = step(env, KEY, state, action, params)
     assert ts.info["invalid_input"] and not first.info["invalid_input"]
     assert same(after, state._replace(steps=1))
 
@@ -208,9 +208,10 @@ def test_a_concrete_bad_action_raises(action):
 def test_restart_teleports_and_keeps_lifetime_visits_while_reset_forgets_them():
     env, params = make(track="lifetime")
     state, _, _ = roll(env, params, [FORWARD] * 2)
-    state, ts = env.restart(KEY, state, params, start=(4, 0), heading=2)
+    state, ts = jax.jit(env.restart)(KEY, state, params, start=(4, 0), heading=2)
     assert (state.position.tolist(), state.heading, state.steps) == ([4, 0], 2, 0)
-    assert np.argwhere(env.visited(state, params)).tolist() == [[0, 4], [1, 0], [2, 0], [3, 0]]
+    visited = jax.jit(env.visited)(state, params)
+    assert np.argwhere(visited).tolist() == [[0, 4], [1, 0], [2, 0], [3, 0]]
     assert (ts.info["coverage"], ts.info["lifetime_coverage"]) == (
         np.float32(0.05),
         np.float32(0.2),
@@ -223,7 +224,7 @@ def test_only_a_sampled_auto_reset_clears_lifetime_visits(next_world, cells):
     env, params = make(track="lifetime", next_world=next_world)
     state, _, steps = roll(env, params, [FORWARD] * 3)
     assert steps.info["lifetime_coverage"][-1] == np.float32(0.2)
-    assert env.visited(state, params).sum() == cells
+    assert np.sum(jax.jit(env.visited)(state, params)) == cells
 
 
 @pytest.mark.parametrize("start", [(1, 1), (3, 0), (-1, 0), (0, 3), (4096, 0)])
@@ -232,7 +233,7 @@ def test_a_bad_start_raises_or_when_traced_changes_nothing(start):
     state, _, _ = roll(env, params, [FORWARD])
     with pytest.raises(ValueError, match="start"):
         env.restart(KEY, state, params, start=start)
-    after, ts = jax.jit(env.restart)(KEY, state, params, start=np.array(start))
+    after, ts = restart(env, KEY, state, params, start=np.array(start))
     assert ts.info["invalid_input"] and same(after, state)
 
 

@@ -1,6 +1,7 @@
 """Every pose of small worlds, beside corners, seams, doors and diagonal gaps."""
 
 import dataclasses
+import functools
 
 import gymnasium
 import jax
@@ -11,6 +12,17 @@ import topojax
 from tests.oracle import HEADING_OF, oracle_world
 from topojax.worlds.importer import from_layout
 from topojax.worlds.surface import GLUINGS
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def views_from(env, poses, params):
+    key = jax.random.key(0)
+    state, _ = env.reset(key, params)
+
+    def look(pose):
+        return env.restart(key, state, params, start=pose[:2], heading=pose[2])[1].obs
+
+    return jax.vmap(look)(poses)
 
 
 @pytest.mark.parametrize("door_kind", ["open", "bump"])
@@ -37,10 +49,5 @@ def test_every_pose_has_the_oracles_view(base, door_kind):
         expected += views
 
     env, params = topojax.make(from_layout(layout, scenario=False))
-
-    def look(pose):
-        key = jax.random.key(0)
-        state, _ = env.reset(key, params)
-        return env.restart(key, state, params, start=pose[:2], heading=pose[2])[1].obs
-
-    np.testing.assert_array_equal(jax.jit(jax.vmap(look))(np.array(poses)), expected)
+    padded = np.resize(poses, (4 * 9 * 14, 3))  # so that the worlds share compiled programs
+    np.testing.assert_array_equal(np.array(views_from(env, padded, params))[: len(poses)], expected)

@@ -10,7 +10,8 @@ from topojax.cli.arguments import parse_settings
 from topojax.worlds.recipe import CONFIG_FIELDS, resolve
 
 NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False)
-VALUES = NUMBERS | st.booleans() | st.none() | st.text(max_size=5) | st.tuples(NUMBERS, NUMBERS)
+TEXTS = st.text("a1 ,.='\"\\\n\0é😀", max_size=5)
+VALUES = NUMBERS | st.booleans() | st.none() | TEXTS | st.tuples(NUMBERS, NUMBERS)
 
 
 @given(VALUES)
