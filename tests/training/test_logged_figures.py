@@ -17,9 +17,8 @@ from topojax.env.options import Options
 from topojax.io.progress import Progress
 from topojax.training import Replay, train
 
-LANES, EPISODES = 512, 2000
-FROZEN = PPOConfig(LANES * 32 * 16, LANES, minibatches=1, width=4, depth=1, learning_rate=1e-20)
-SHORT = dataclasses.replace(FROZEN, steps=LANES * 8 * 24, rollout=8)
+LANES, EPISODES = 256, 1000
+SHORT = PPOConfig(LANES * 8 * 24, LANES, 8, minibatches=1, width=4, depth=1, learning_rate=1e-20)
 NEAR = World.from_text("@G#\n###\n###")
 FAR = World.from_text("@.....\n#####.\n.G....")
 

@@ -94,7 +94,7 @@ def test_a_bank_trains_without_gudhi_or_gymnasium_and_leaves_its_files(reference
         assert curve.width > curve.height
 
 
-def test_a_killed_run_resumes_to_the_same_bits(bank, reference, tmp_path, capsys):
+def test_a_killed_run_resumes_to_the_same_bits(bank, reference, tmp_path, capsys, monkeypatch):
     def iterations():
         path = tmp_path / FILE_NAME
         return len(read_checkpoint(path).leaves.get("history/episodes", ())) if path.exists() else 0
@@ -104,6 +104,8 @@ def test_a_killed_run_resumes_to_the_same_bits(bank, reference, tmp_path, capsys
             assert process.poll() is None, process.stdout.read()
             time.sleep(0.002)
     assert 2 <= iterations() < 40
+    monkeypatch.setattr("topojax.training.heldout.Heldout.save_gif", lambda *_: None)
+    monkeypatch.setattr("topojax.training.summary.save_curves", lambda _: None)
     train_and_report({}, tmp_path, resume=True, options=RunOptions(devices=1, progress=True))
     assert "Resuming at step" in capsys.readouterr().err
     assert_same_run(tmp_path, reference, 0)

@@ -85,10 +85,12 @@ def differences(
 
 def _flat(settings: Mapping[str, object], free: Collection[str]) -> dict[str, object]:
     """Those that must stay, with the members of a group under names such as `ppo.lanes`."""
-    flat = {}
+    flat: dict[str, object] = {}
     for name, value in settings.items():
-        members = value.items() if isinstance(value, dict) else [(None, value)]
-        flat |= {f"{name}.{key}" if key else name: x for key, x in members if name not in free}
+        if isinstance(value, dict) and name not in free:
+            flat |= {f"{name}.{key}": member for key, member in value.items()}
+        else:
+            flat[name] = value
     return {name: value for name, value in flat.items() if name not in free}
 
 

@@ -10,7 +10,7 @@ from topojax.agents.guided.recipe import GuidedRecipe
 from topojax.agents.replay import Replay
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import assemble, require_room
-from topojax.env.environment import Env
+from topojax.core.environment import Environment
 from topojax.env.factory import compile_env
 from topojax.env.options import OPTION_NAMES, Options
 from topojax.env.params import Params
@@ -22,7 +22,7 @@ from topojax.tasks.multi_area.env import MultiArea
 from topojax.training.heldout import Heldout
 from topojax.training.run import Job
 from topojax.training.settings import Settings
-from topojax.training.sharded import with_fields
+from topojax.training.sharded import Algorithm, with_fields
 from topojax.training.trainer import algorithm_for, fingerprint_of
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
@@ -86,7 +86,7 @@ def keep_apart(
     return kept, [world for digest, world in layouts.items() if digest in withheld]
 
 
-def made_from_levels(name: str, given: Mapping[str, object]) -> tuple[Env, Params]:
+def made_from_levels(name: str, given: Mapping[str, object]) -> tuple[Environment, object]:
     """The environment of a sampler, from its fields and the options of `make` together."""
     options = {key: value for key, value in given.items() if key in OPTION_NAMES}
     fields = {key: value for key, value in given.items() if key not in options}
@@ -115,6 +115,7 @@ def _gridworlds(settings: Settings) -> Job:
             "some worlds are held out, so world_weights would not fit; train in Python"
         )
     worlds, withheld = worlds_of(settings)
+    ppo: Algorithm
     if settings.recipe:
         ppo, params = GuidedRecipe().prepare(Bank(worlds), options, settings.ppo)
     else:

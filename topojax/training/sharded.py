@@ -14,6 +14,7 @@ from topojax.agents.ppo import PPO, TrainState
 from topojax.agents.replay import ReplayPPO, ReplayState
 from topojax.agents.update import Metrics
 from topojax.core.static import replace
+from topojax.core.types import PyTree
 from topojax.io.memory import require_memory
 from topojax.runs.checkpoint import Checkpoint
 from topojax.runs.devices import AXIS, RUN_ONCE, lane_mesh, on_cpu, place
@@ -45,10 +46,10 @@ class Sharded:
         def arm(swept: Metrics) -> Algorithm:
             return with_fields(algorithm, config=replace(algorithm.config, **swept))
 
-        def start(seed: jax.Array, swept: Metrics, params: object) -> RunState:
+        def start(seed: jax.Array, swept: Metrics, params: PyTree) -> RunState:
             return arm(swept).start(jax.random.key(seed, impl="threefry2x32"), params)
 
-        def iterate(state: RunState, swept: Metrics, params: object) -> tuple[RunState, Metrics]:
+        def iterate(state: PyTree, swept: Metrics, params: PyTree) -> tuple[RunState, Metrics]:
             return _unwrapped(arm(swept).iterate(_wrapped(state, like), params, AXIS))
 
         started = jax.jit(_each_run(start, len(labels)))  # so that it is traced only once

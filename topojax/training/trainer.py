@@ -107,32 +107,27 @@ def train(
     """
     options = RunOptions(log, devices, checkpoint_seconds, progress, accept_code_change)
     config = config_for_device({}, devices=devices) if config is None else config
-    parts = {"module": network, "extra_loss": extra_loss, "metrics": metrics, "bonus": bonus}
-    algorithm = algorithm_for(env, params, config, curriculum, **parts)
+    parts = {"extra_loss": extra_loss, "metrics": metrics, "bonus": bonus}
+    algorithm = algorithm_for(env, params, config, curriculum, module=network, **parts)
     chosen = [name for name in REAL_FIELDS if getattr(config, name) != getattr(PPOConfig, name)]
     swept = checked_sweep(sweep or {}, chosen)
-    labels = labels_of(seed, runs, swept)
-    learner = algorithm if isinstance(algorithm, PPO) else algorithm.ppo
-    given = parts | {"env": learner.env, "curriculum": curriculum}
-    settings = given | {"extra_loss": extra_loss is not None, "metrics": metrics is not None}
-    settings |= {
+    labels, scoring = labels_of(seed, runs, swept), _heldout(env, params, heldout, heldout_episodes)
+    played = (algorithm if isinstance(algorithm, PPO) else algorithm.ppo).env
+    shown = {"env": played, "module": network, "curriculum": curriculum}
+    settings = {
+        **shown,
+        "extra_loss": extra_loss is not None,
+        "metrics": metrics is not None,
         "bonus": bonus and type(bonus).__name__,
         "seed": seed,
         "runs": runs,
         "sweep": swept,
         "ppo": fixed_fields(config, swept),
     }
-    scoring = None
-    if heldout is not None:
-        is_pair = isinstance(heldout, tuple) and len(heldout) == 2 and hasattr(heldout[0], "reset")
-        if not is_pair and type(heldout) is not type(params):
-            raise ValueError(f"heldout must be params, or (env, params), got {heldout!r:.60}")
-        given["heldout"] = trial, its_params = heldout if is_pair else (env, heldout)
-        episodes = checks.integer("heldout_episodes", heldout_episodes, 1, 2**24)
-        scoring = Heldout(as_environment(trial), its_params, episodes)
-        check_environment(scoring.env, its_params)
-    record = Record(plain(settings), describe(**given, params=params), fingerprint_of(params))
-    with opened(out, type(learner.env.unwrapped).__name__, resume) as folder:
+    held = {"heldout": (scoring.env, scoring.params)} if scoring else {}
+    identity = describe(**shown, **parts, **held, params=params)
+    record = Record(plain(settings), identity, fingerprint_of(params))
+    with opened(out, type(played.unwrapped).__name__, resume) as folder:
         finish(run := Run(Job(algorithm, params, record, labels, scoring), folder, options))
     policies = run.policies()
     return Trained(policies[0], policies, run.history, folder)
@@ -151,6 +146,17 @@ def algorithm_for(
     ppo = replace(PPO(env, config, visible_codes(env, params, edited=bool(curriculum))), **parts)
     check_environment(ppo.env, params)
     return ReplayPPO(ppo, curriculum) if curriculum else ppo
+
+
+def _heldout(env: Environment, params: object, given: object, episodes: int) -> Heldout | None:
+    if given is None:
+        return None
+    if isinstance(given, tuple) and len(given) == 2 and hasattr(given[0], "reset"):
+        env, given = given
+    elif type(given) is not type(params):
+        raise ValueError(f"heldout must be params, or (env, params), got {given!r:.60}")
+    check_environment(env := as_environment(env), given)
+    return Heldout(env, given, checks.integer("heldout_episodes", episodes, 1, 2**24))
 
 
 def fingerprint_of(params: object) -> str:
