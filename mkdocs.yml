@@ -47,6 +47,7 @@ plugins:
             filters: ["!^_", "^__call__$"]
             members_order: source
             merge_init_into_class: true
+            preload_modules: [topojax] # the bridge imports * from it
             separate_signature: true
             show_bases: false
             show_overloads: false
