@@ -1,4 +1,4 @@
-"""A world as the step sees it. A mechanic may give it several phases, which take turns."""
+"""A world's cells as the step reads them, in each of its phases, such as the seasons."""
 
 from typing import NamedTuple
 

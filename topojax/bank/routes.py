@@ -1,4 +1,4 @@
-"""The tables that know the way: to the goal, and to the cell that the deceptive reward likes."""
+"""Tables of distances and actions: to the goal, and to the target of the deceptive reward."""
 
 import numpy as np
 

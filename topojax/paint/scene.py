@@ -1,4 +1,4 @@
-"""All that there is to draw of a world at one moment."""
+"""What to draw of a world at one step: its cells, marks, agent and visible part."""
 
 import dataclasses
 from collections.abc import Sequence

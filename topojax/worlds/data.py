@@ -39,7 +39,7 @@ class ClownTroupe:
 
 
 class _Seal(NamedTuple):
-    """Ties the very objects that describe a world to the layout that they were made for."""
+    """The digest of the layout that these facts and this certificate belong to."""
 
     digest: str
     facts: Mapping[str, object]
@@ -177,7 +177,7 @@ WorldT = TypeVar("WorldT", bound=WorldData)
 def with_certificate(
     world: WorldT, certificate: Mapping[str, object], facts: Iterable[str]
 ) -> WorldT:
-    """A copy of `world`, tied to a certificate known to be its own, whose keys `facts` it keeps."""
+    """A copy of `world` with its own certificate, whose keys `facts` describe its origin."""
     seal = _Seal(
         world.digest(), {key: certificate[key] for key in facts}, cast(Certificate, certificate)
     )

@@ -88,5 +88,5 @@ def horizon_for(world: WorldData, optimal_actions: int | None) -> int:
 
 
 def horizon_of(side: int, actions: Count, larger: Callable[[int, Count], Count]) -> Count:
-    """The rule behind `horizon_for`, of an int with `max` or of an array with `jnp.maximum`."""
+    """The horizon for a route of `actions`. `larger` is `max`, or a `maximum` for arrays."""
     return larger(6 * side // 5, 10 * -(-3 * actions // 10))  # type: ignore[operator, arg-type]

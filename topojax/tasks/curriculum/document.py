@@ -1,4 +1,4 @@
-"""YAML read as plain data that knows its lines. No object is ever built from a tag."""
+"""YAML as plain data, with the line of each value. No object is ever built from a tag."""
 
 import re
 from collections.abc import Mapping

@@ -21,7 +21,7 @@ from topojax.tasks.multi_area.errors import (
 from topojax.tasks.multi_area.layout import (
     ACTIONS,
     MAX_CELLS,
-    Agent,
+    AgentCells,
     Area,
     AreaLayout,
     Cell,
@@ -55,7 +55,7 @@ class GridWorld:
 
     def __init__(self, origin_shape: Pair = (1, 1), *, seed: int | None = None) -> None:
         self._layout = AreaLayout(())
-        self._agent: Agent | None = None
+        self._agent: AgentCells | None = None
         self._time = 0
         self._checkpoint: WorldSnapshot | None = None
         self._rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed))
@@ -129,7 +129,7 @@ class GridWorld:
                     f"the agent stands or respawns in area {area!r}; "
                     "move it first with init_agent(cell, overwrite=True)"
                 )
-            self._agent = Agent(*(renumbered(cell, index) for cell in self._agent))
+            self._agent = AgentCells(*(renumbered(cell, index) for cell in self._agent))
         self._layout = self._layout.without_area(index)
 
     def set_area_name(self, area: int | str, name: str) -> None:
@@ -321,7 +321,7 @@ class GridWorld:
         cell = self._layout.cell(init_coord)
         if not checks.flag("overwrite", overwrite) and self._agent is not None:
             raise OverwriteError("there is already an agent; pass overwrite=True to replace it")
-        self._agent = Agent(cell, cell)
+        self._agent = AgentCells(cell, cell)
 
     def get_agent_state(self, when: str = "current") -> Cell:
         """Look up where the agent is.
@@ -332,7 +332,7 @@ class GridWorld:
         Returns:
             The cell, `(area, x, y)`.
         """
-        return getattr(self._placed_agent(), checks.choice("when", when, Agent._fields))
+        return getattr(self._placed_agent(), checks.choice("when", when, AgentCells._fields))
 
     def set_reset_checkpoint(self, overwrite: bool = False) -> None:
         """Remember the layout, the objects, the agent and the time, for `reset`.
@@ -368,7 +368,7 @@ class GridWorld:
         if item is not None:
             reward += item.reward if self._rng.random() < item.prob else item.punish
         self._time += 1
-        self._agent = Agent(cell if item is None else agent.init, agent.init)
+        self._agent = AgentCells(cell if item is None else agent.init, agent.init)
         return cell, reward, item is not None
 
     def __repr__(self) -> str:
@@ -420,7 +420,7 @@ class GridWorld:
             raise ValueError(f"no object at {cell}; cells with one: {placed[:12] or 'none'}")
         return cell
 
-    def _placed_agent(self) -> Agent:
+    def _placed_agent(self) -> AgentCells:
         if self._agent is None:
             raise ValueError("the world has no agent; call init_agent() first")
         return self._agent

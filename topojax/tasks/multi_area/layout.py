@@ -31,7 +31,7 @@ class Object(NamedTuple):
     punish: float
 
 
-class Agent(NamedTuple):
+class AgentCells(NamedTuple):
     current: Cell
     init: Cell
 
@@ -149,7 +149,7 @@ class WorldSnapshot(NamedTuple):
     """All that a checkpoint restores."""
 
     layout: AreaLayout
-    agent: Agent | None
+    agent: AgentCells | None
     time: int
 
 

@@ -9,7 +9,7 @@ from topojax.io import files
 from topojax.io.files import StrPath
 from topojax.io.schema import convert, read_json
 from topojax.tasks.multi_area.builder import GridWorld
-from topojax.tasks.multi_area.layout import Agent, Move, WorldSnapshot
+from topojax.tasks.multi_area.layout import AgentCells, Move, WorldSnapshot
 
 FORMAT, VERSION = "topojax-multi-area", 1
 MAX_BYTES = 128 * 2**20
@@ -127,5 +127,5 @@ def _decode(saved: _World) -> WorldSnapshot:
         world.add_object(item.coord, item.reward, item.prob, item.punish)
     cell = world._layout.cell
     world._edit(blocked=frozenset(map(cell, saved.blocked)))
-    agent = Agent(cell(saved.agent.current), cell(saved.agent.init)) if saved.agent else None
+    agent = AgentCells(cell(saved.agent.current), cell(saved.agent.init)) if saved.agent else None
     return WorldSnapshot(world._layout, agent, checks.integer("time", saved.time))

@@ -38,7 +38,7 @@ _STAGES = (
 
 
 class Simulation(NamedTuple):
-    """All that the simulation is compiled for."""
+    """The static options of the physics."""
 
     arm: RobotArm
     control_dt: float

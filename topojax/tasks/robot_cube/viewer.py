@@ -30,7 +30,7 @@ _Shapes = tuple[Array | Frame, ...]  # the arguments of `hit_box` or `hit_capsul
 
 
 class View(NamedTuple):
-    """All that a picture is compiled for."""
+    """The static options of a picture."""
 
     arm: RobotArm
     camera: str
