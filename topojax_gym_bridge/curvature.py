@@ -1,4 +1,4 @@
 """TopoGym's `curvature`, over TopoJAX."""
 
 from topojax_gym_bridge.topogym.graphs import *
-from topojax_gym_bridge.topogym.left_out import __getattr__
+from topojax_gym_bridge.topogym.modules import __getattr__

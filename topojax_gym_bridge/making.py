@@ -24,7 +24,7 @@ from topojax_gym_bridge.registration import OwnId, spec_of
 from topojax_gym_bridge.specs import KeepsSpec
 from topojax_gym_bridge.topogym.envs import TopoGrid2DEnv, gridworld
 from topojax_gym_bridge.topogym.procedural import ProceduralVectorEnv
-from topojax_gym_bridge.topogym.settings import Settings, read_settings
+from topojax_gym_bridge.topogym.settings import GridSettings, read_settings
 from topojax_gym_bridge.topogym.vector import GridVectorEnv
 from topojax_gym_bridge.vector import VectorOptions
 
@@ -188,7 +188,7 @@ def _limited(source: object, kwargs: dict[str, object], limit: object) -> dict[s
     return {"max_steps": limit} | kwargs if found and "max_steps" in found.options()[0] else kwargs
 
 
-def _bank(settings: Settings, seeds: Iterable[int] | None, has_seed: bool, lanes: int) -> Bank:
+def _bank(settings: GridSettings, seeds: Iterable[int] | None, has_seed: bool, lanes: int) -> Bank:
     if not isinstance(settings.source, Bank):
         usual = range(settings.seed, settings.seed + (lanes if settings.procedural else 1))
         source = cast(Source, settings.source)

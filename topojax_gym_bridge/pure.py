@@ -1,19 +1,34 @@
 """Any `Environment` as one Gymnasium environment, or as a vector of them."""
 
+import functools
 import inspect
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from topojax.core.types import TreeT
+from topojax.core.arrays import select
+from topojax.core.environment import Environment
+from topojax.core.stream import wrap_key
+from topojax.core.timestep import TimeStep
+from topojax.core.types import Array, Key, TreeT
 from topojax.core.validation import as_environment, check_environment, without_autoreset
-from topojax_gym_bridge import pure_calls as calls
 from topojax_gym_bridge.arguments import checked_actions
 from topojax_gym_bridge.device import Device, find_device, portable, require_unforked
-from topojax_gym_bridge.pure_calls import Carry
-from topojax_gym_bridge.single import Bridged, BridgeEnv, Frame, Info, Step
+from topojax_gym_bridge.lanes import Frame, Info, Integers, Lanes
+from topojax_gym_bridge.single import BridgeEnv, Step
 from topojax_gym_bridge.spaces import Obs, in_space
 from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions
+
+
+class Carry(NamedTuple):
+    """One lane; or many, along a first axis."""
+
+    key: jax.Array  # (2,) uint32
+    state: object
+    ts: TimeStep  # the last, without `final_obs`
 
 
 class Placed:
@@ -44,7 +59,7 @@ class Placed:
         return frame if mode == "ansi" else np.array(frame)
 
 
-class PureLanes(Bridged):
+class PureLanes(Lanes[Integers]):
     """What one lane of any environment and many lanes have in common."""
 
     _placed: Placed
@@ -62,10 +77,10 @@ class PureLanes(Bridged):
     def _route(self, name: str) -> np.ndarray:
         if not hasattr(self._placed.env, name):
             raise ValueError(f"only a gridworld, made with privileged=True, has {name}")
-        return np.asarray(calls.ask(self._placed.env, name, self._carry, self._placed.params))
+        return np.asarray(_ask(self._placed.env, name, self._carry, self._placed.params))
 
 
-class PureEnv(PureLanes, BridgeEnv):
+class PureEnv(PureLanes[int], BridgeEnv):
     """One lane. A seeded reset starts a new life; any other goes on as an auto-reset would."""
 
     def __init__(self, placed: Placed, render_mode: object, title: str) -> None:
@@ -79,21 +94,21 @@ class PureEnv(PureLanes, BridgeEnv):
         given = {name: value for name, value in options.items() if value is not None}
         if self._begun and not (seeded or options):
             require_unforked()
-            self._carry = calls.next_episode_one(env, self._carry, params)
+            self._carry = _next_episode(env, self._carry, params)
         else:
-            key = self._placed.put(calls.first_key(self.np_random))
+            key = self._placed.put(_first_key(self.np_random))
             if given:  # uncompiled, the reset sees their values and can refuse them
                 with jax.default_device(self._placed.device):
-                    calls.reset(env, key, params, given)
+                    env.reset_with(_split(key)[1], params, **given)
             arrays = {k: v if hasattr(v, "_fields") else np.asarray(v) for k, v in given.items()}
-            self._carry = calls.reset_one(env, key, params, arrays)
+            self._carry = _first_episode(env, key, params, arrays)
         obs, *_, info = self._results()
         return obs, info
 
     def _step(self, action: object) -> Step:
         env, params = self._placed.env, self._placed.params
         checked = checked_actions(action, self._placed.specs[1], None)
-        self._carry = calls.step_one(env, self._carry, checked, params)
+        self._carry = _step(env, self._carry, checked, params)
         return self._results()
 
     def _frame(self) -> Frame:
@@ -106,7 +121,7 @@ class PureEnv(PureLanes, BridgeEnv):
         return in_space(ts.obs, self.observation_space), float(np.asarray(ts.reward)), *flags, info
 
 
-class PureVectorEnv(PureLanes, BridgeVectorEnv):
+class PureVectorEnv(PureLanes[np.ndarray], BridgeVectorEnv):
     """Lane i plays what a single environment would, on one compiled step."""
 
     def __init__(self, placed: Placed, render_mode: object, lanes: VectorOptions) -> None:
@@ -117,15 +132,16 @@ class PureVectorEnv(PureLanes, BridgeVectorEnv):
     def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         env, params = self._placed.env, self._placed.params
         require_unforked()
-        born = mask & np.array([seed is not None or self._ended is None for seed in seeds])
+        born = mask & np.array([seed is not None or not self._begun for seed in seeds])
         if (mask & ~born).any():
-            self._carry = calls.next_episode_some(env, self._carry, mask & ~born, params)
+            begun = _next_episode(env, self._carry, params)
+            self._carry = _either(mask & ~born, begun, self._carry)
         if born.any():
             keys = np.zeros((self.num_envs, 2), np.uint32)
             for lane in np.flatnonzero(born).tolist():
-                keys[lane] = calls.first_key(np.random.default_rng(seeds[lane]))
-            fresh = calls.reset_all(env, self._placed.put(keys), params)
-            self._carry = fresh if born.all() else calls.either(born, fresh, self._carry)
+                keys[lane] = _first_key(np.random.default_rng(seeds[lane]))
+            fresh = _first_episode(env, self._placed.put(keys), params, {})
+            self._carry = fresh if born.all() else _either(born, fresh, self._carry)
         batch = self._results()
         return batch.obs, batch.info
 
@@ -134,10 +150,9 @@ class PureVectorEnv(PureLanes, BridgeVectorEnv):
     ) -> LaneResults:
         env, params, before = self._placed.env, self._placed.params, self._carry
         if stepping.any():  # then no lane waits
-            self._carry = calls.step_all(env, before, actions, params)
+            self._carry = _step(env, before, actions, params)
         if beginning.any():
-            opened = calls.next_episode_some(env, before, beginning, params)
-            self._carry = calls.either(beginning, opened, self._carry)
+            self._carry = _either(beginning, _next_episode(env, before, params), self._carry)
         return self._results()
 
     def _frame(self, lane: int) -> Frame:
@@ -151,3 +166,68 @@ class PureVectorEnv(PureLanes, BridgeVectorEnv):
             np.asarray(ts.reward).astype(np.float64),
             *jax.tree.map(np.array, (ts.terminated, ts.truncated, ts.info)),
         )
+
+
+_compiled = functools.partial(jax.jit, static_argnums=0)
+
+
+@_compiled
+def _first_episode(env: Environment, key: Array, params: object, options: Info) -> Carry:
+    def one(key: Array) -> Carry:
+        later, now = _split(key)
+        return _carry(later, *env.reset_with(now, params, **options))
+
+    return _each(one, key)(key)
+
+
+@_compiled
+def _next_episode(env: Environment, carry: Carry, params: object) -> Carry:
+    def one(carry: Carry) -> Carry:
+        later, now = _split(carry.key)
+        return _carry(later, *env.next_episode(now, carry.state, params, True))
+
+    return _each(one, carry.key)(carry)
+
+
+@_compiled
+def _step(env: Environment, carry: Carry, action: Array, params: object) -> Carry:
+    def one(carry: Carry, action: Array) -> Carry:
+        later, now = _split(carry.key)
+        state, ts = env.step(now, carry.state, action, params)
+        # An environment may begin its next episode whatever it is asked.
+        return _carry(later, state, ts._replace(obs=select(ts.done, ts.final_obs, ts.obs)))
+
+    return _each(one, carry.key)(carry, action)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _ask(env: Environment, method: str, carry: Carry, params: object) -> jax.Array:
+    return _each(lambda state: getattr(env, method)(state, params), carry.key)(carry.state)
+
+
+def _each(function: Callable[..., TreeT], key: Array) -> Callable[..., TreeT]:
+    """`function` of one lane, for as many as `key` is of."""
+    return function if key.ndim == 1 else jax.vmap(function)
+
+
+@jax.jit
+@jax.vmap
+def _either(chosen: jax.Array, new: Carry, old: Carry) -> Carry:
+    """`select`, with zeros for any entry of `info` that only one of the two has."""
+    blank = jax.tree.map(jnp.zeros_like, old.ts.info | new.ts.info)
+    new, old = (c._replace(ts=c.ts._replace(info=blank | c.ts.info)) for c in (new, old))
+    return select(chosen, new, old)
+
+
+def _carry(key: jax.Array, state: object, ts: TimeStep) -> Carry:
+    ended, late = jnp.asarray(ts.terminated, bool), jnp.asarray(ts.truncated, bool)
+    return Carry(key, state, TimeStep(ts.obs, jnp.float32(ts.reward), ended, late, None, ts.info))
+
+
+def _split(key: Array) -> tuple[jax.Array, Key]:
+    later, now = jax.random.split(wrap_key(jnp.asarray(key)))
+    return jax.random.key_data(later), now
+
+
+def _first_key(generator: np.random.Generator) -> np.ndarray:
+    return generator.integers(2**32, size=2, dtype=np.uint32)

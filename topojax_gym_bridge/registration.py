@@ -49,11 +49,7 @@ def register_own_ids() -> None:
 
 
 def register_topogym_ids() -> None:
-    """Make `gymnasium.make("TopoGym/...")` return our environments, of topogym's own worlds.
-
-    Returns:
-        Nothing.
-    """
+    """Make `gymnasium.make("TopoGym/...")` return our environments, of topogym's own worlds."""
     if importlib.util.find_spec("topogym") is None:
         raise ValueError(
             "TopoGym/ worlds are read from the topogym package: install the extra "

@@ -24,7 +24,7 @@ from topojax_gym_bridge.arguments import (
     checked_seed,
 )
 from topojax_gym_bridge.display import FRAMES_A_SECOND
-from topojax_gym_bridge.single import NOT_BEGUN, Bridged, Frame, Info, Snapshot
+from topojax_gym_bridge.lanes import Frame, Info, Lanes
 from topojax_gym_bridge.spaces import Obs, space_of
 
 Seeds = Sequence[int | None]
@@ -64,9 +64,10 @@ class VectorOptions(NamedTuple):
         require_memory(f"num_envs={self.num_envs:,}", self.num_envs * bytes_each, "use fewer")
 
 
-class BridgeVectorEnv(Bridged, VectorEnv):
+class BridgeVectorEnv(Lanes[np.ndarray], VectorEnv):
     """A subclass steps some lanes and begins episodes in others; this class says which."""
 
+    _SAVED = ("_ended", "_elapsed", "_lane_seeds")
     reset_options: tuple[str, ...] = ()
 
     def __init__(
@@ -88,7 +89,7 @@ class BridgeVectorEnv(Bridged, VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._action_spec, self._everyone = specs[1], np.ones(self.num_envs, bool)
-        self._ended: np.ndarray | None = None  # (N,) bool: over, and not yet begun again
+        self._ended = np.zeros(self.num_envs, bool)  # over, and not yet begun again
         self._elapsed = np.zeros(self.num_envs, np.int64)  # kept only under `max_episode_steps`
         self._attributes: dict[str, Sequence[object]] = {}  # from `set_attr`
 
@@ -107,14 +108,14 @@ class BridgeVectorEnv(Bridged, VectorEnv):
         """
         given = checked_options(options, ("reset_mask", *self.reset_options))
         mask, seeds = self._checked_mask(given.pop("reset_mask", None)), self._checked_seeds(seed)
-        if self._ended is None:
+        if not self._begun:
             seeds = self._lane_seeds_after(mask, seeds)
         obs, info = self._reset(mask, seeds, given)
         if seed is not None:
             self._lane_seeds = self._lane_seeds_after(mask, seeds)
         if not isinstance(seed, Sequence | np.ndarray):
             super().reset(seed=checked_seed(seed))
-        self._ended = ~mask if self._ended is None else self._ended & ~mask
+        self._ended, self._begun = self._ended & ~mask, True
         self._elapsed[mask] = 0
         return obs, masked(info, mask)
 
@@ -127,7 +128,8 @@ class BridgeVectorEnv(Bridged, VectorEnv):
         Returns:
             Observations, rewards, the flags `terminated` and `truncated`, and `info`.
         """
-        waiting, mode = self._started(), self.autoreset_mode
+        self._require_begun()
+        waiting, mode = self._ended, self.autoreset_mode
         actions = checked_actions(actions, self._action_spec, self.num_envs)
         if mode is AutoresetMode.DISABLED and waiting.any():
             raise gymnasium.error.ResetNeeded(
@@ -160,29 +162,11 @@ class BridgeVectorEnv(Bridged, VectorEnv):
         """
         if self.render_mode is None:
             return None
-        self._started()
+        self._require_begun()
         frames = [self._frame(lane) for lane in range(self.num_envs)]
         if self.render_mode == "ansi":
             return tuple(frames)
         return tuple(on_pages([np.asarray(frame) for frame in frames], self._largest_frame()))
-
-    def optimal_action(self) -> np.ndarray:
-        """Ask which way the goal lies. It needs `privileged=True`.
-
-        Returns:
-            `(num_envs,)` int64: the first action of a shortest route from where each lane stands.
-        """
-        self._started()
-        return np.array(self._route("optimal_action"), np.int64)
-
-    def distance_to_goal(self) -> np.ndarray:
-        """Ask how far the goal is. It needs `privileged=True`.
-
-        Returns:
-            `(num_envs,)` int64: the fewest actions from where each lane stands, or -1.
-        """
-        self._started()
-        return np.array(self._route("distance_to_goal"), np.int64)
 
     def call(self, name: str, *args: object, **kwargs: object) -> tuple[object, ...]:
         """Ask every lane what a single environment in its state would answer.
@@ -219,9 +203,6 @@ class BridgeVectorEnv(Bridged, VectorEnv):
         Args:
             name: the attribute. The options are compiled into the step, and cannot be set.
             values: one value, or a list with one for each lane.
-
-        Returns:
-            Nothing.
         """
         listed = list(values) if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(listed) != self.num_envs:
@@ -234,28 +215,6 @@ class BridgeVectorEnv(Bridged, VectorEnv):
                 "gymnasium.make_vec(..., vectorization_mode='sync')"
             )
         self._attributes[name] = listed
-
-    def get_state(self) -> Snapshot:
-        """Save every lane's episode, lifetime state and random generator.
-
-        Returns:
-            A snapshot for `set_state`, which can be restored any number of times.
-        """
-        host = self._started().copy(), self._elapsed.copy(), self._lane_seeds
-        return Snapshot((self.num_envs, self._identity()), self._save(), host)
-
-    def set_state(self, state: Snapshot) -> None:
-        """Go on from a snapshot.
-
-        Args:
-            state: what `get_state` returned, here or in an environment made the same way.
-
-        Returns:
-            Nothing.
-        """
-        self._load(state, (self.num_envs, self._identity()))
-        ended, elapsed, self._lane_seeds = state.host
-        self._ended, self._elapsed = ended.copy(), elapsed.copy()
 
     @abc.abstractmethod
     def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
@@ -304,11 +263,6 @@ class BridgeVectorEnv(Bridged, VectorEnv):
         lanes = zip(mask.tolist(), seeds, self._lane_seeds, strict=True)
         return tuple(new if chosen and new is not None else old for chosen, new, old in lanes)
 
-    def _started(self) -> np.ndarray:
-        if self._ended is None:
-            raise gymnasium.error.ResetNeeded(NOT_BEGUN)
-        return self._ended
-
     def _checked_mask(self, given: object) -> np.ndarray:
         mask = np.ones(self.num_envs, bool) if given is None else np.array(given)
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
@@ -316,7 +270,7 @@ class BridgeVectorEnv(Bridged, VectorEnv):
                 f"reset_mask must be {self.num_envs} booleans, got {mask.dtype} of shape "
                 f"{mask.shape}"
             )
-        if self._ended is None and not mask.all():
+        if not self._begun and not mask.all():
             raise ValueError("the first reset must begin every lane; leave reset_mask out")
         return mask
 

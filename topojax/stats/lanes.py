@@ -1,5 +1,6 @@
 """Episode rows from a jitted rollout. Lanes keep a few integers a step; the host does the rest."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from topojax.env.params import Params
 from topojax.env.rules import Rules, lane_for, require_served, terrain_of
 from topojax.env.state import State
 from topojax.env.transition import draw_noise, transition
-from topojax.stats.rows import MILESTONES, EpisodeInfo, episode_row, optimal_steps
+from topojax.stats.rows import EpisodeInfo, Milestones, episode_row, optimal_steps
 from topojax.stats.sightings import SeenCells, ViewCells, in_sight
 from topojax.worlds.world import World
 
@@ -77,15 +78,8 @@ class LaneRecorder(Wrapper):
         geometry = terrain_of(before, params, env).geometry
         cells = jnp.stack([geometry.cell(*xy) for xy in (before.xy, outcome.entered, after.xy)])
         taken = ts.info["steps"] > before.steps
-        trace = Trace(
-            before,
-            cells,
-            doors_opened(after, params, env),
-            ts.reward,
-            outcome.at_goal,
-            ts.done,
-            taken,
-        )
+        doors = doors_opened(after, params, env)
+        trace = Trace(before, cells, doors, ts.reward, outcome.at_goal, ts.done, taken)
         return state, ts._replace(info=ts.info | {"trace": trace})
 
     def rows(self, trace: Trace, params: Params, bank: Bank) -> list[Row]:
@@ -155,11 +149,9 @@ class LaneRecorder(Wrapper):
 def doors_opened(state: State, params: Params, rules: Rules) -> jax.Array:
     """() int32: the bump doors that this episode has opened."""
     doors = Doors()
-    return (
-        doors.opened(lane_for(doors, state, params, rules))
-        if doors in rules.mechanics
-        else jnp.int32(0)
-    )
+    if doors not in rules.mechanics:
+        return jnp.int32(0)
+    return doors.opened(lane_for(doors, state, params, rules))
 
 
 def _part(trace: Trace, index: object) -> Trace:
@@ -172,43 +164,26 @@ _in_sight = jax.jit(jax.vmap(in_sight, (0, None, None)), static_argnums=2)
 def _row(
     episode: int, trace: Trace, sights: np.ndarray, world: World, lifetime: int, optimal: int | None
 ) -> Row:
-    start, entered, stood = trace.cells[0, 0], trace.cells[:, 1], trace.cells[:, 2]
-    warps = np.flatnonzero(entered != stood)
-    times = np.concatenate([[0], 1 + np.arange(len(stood)), 1 + warps])
-    order = np.argsort(times, kind="stable")
-    visits = np.concatenate([[start], stood, entered[warps]])[order]
-    _, first, counts = np.unique(visits, return_index=True, return_counts=True)
-    found = np.sort(times[order][first]).clip(1)  # the step of each new cell
-    free = int(np.count_nonzero(world.free))
-    places = np.searchsorted(np.arange(1, len(found) + 1) / free, MILESTONES)
-    milestones = {
-        m: int(found[k]) for m, k in zip(MILESTONES, places, strict=True) if k < len(found)
-    }
-
-    chambers, entry = np.unique(world.chambers.ravel()[stood], return_index=True)
-    entries = {
-        _outer_shells(world) + int(chamber) - 1: int(step) + 1
-        for step, chamber in sorted(zip(entry, chambers, strict=True))
-        if chamber
-    }
+    start, free = int(trace.cells[0, 0]), int(np.count_nonzero(world.free))
+    visits, entries, milestones = collections.Counter([start]), dict[int, int](), Milestones()
+    for step, (_, entered, stood) in enumerate(trace.cells.tolist(), 1):
+        for cell in {entered, stood}:
+            visits[cell] += 1
+        if chamber := world.chambers.item(stood):
+            entries.setdefault(_outer_shells(world) + chamber - 1, step)
+        milestones.mark(step, len(visits) / free, trace.at_goal.item(step - 1))
+    seen = SeenCells()
+    seen.add(sights[sights >= 0].tolist(), world.surface.neighbours)
     info: EpisodeInfo = {
-        "steps": len(stood),
+        "steps": len(trace.cells),
         "episode_return": float(trace.reward.sum(dtype=float)),
-        "coverage": len(counts) / free,
+        "coverage": len(visits) / free,
         "lifetime_coverage": lifetime / free,
         "doors_opened": int(trace.doors[-1]),
-        "h0_merges": _merges(world, sights[sights >= 0]),
-        "teleport_start": bool(start != world.index(world.start)),
+        "h0_merges": seen.components.merges,
+        "teleport_start": start != world.index(world.start),
     }
-    success = int(trace.at_goal.argmax()) + 1 if trace.at_goal.any() else None
-    return dict(episode_row(episode, info, counts.tolist(), entries, milestones, success, optimal))
-
-
-def _merges(world: World, sightings: np.ndarray) -> int:
-    cells = sightings[np.sort(np.unique(sightings, return_index=True)[1])]
-    seen = SeenCells()
-    seen.add(cells.tolist(), world.surface.neighbours)
-    return seen.components.merges
+    return dict(episode_row(episode, info, list(visits.values()), entries, milestones, optimal))
 
 
 @functools.lru_cache(maxsize=256)

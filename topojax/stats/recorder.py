@@ -15,10 +15,10 @@ import gymnasium
 from topojax import checks
 from topojax.io import files
 from topojax.stats.rows import (
-    MILESTONES,
     EpisodeInfo,
     EpisodeRow,
     Metrics,
+    Milestones,
     entropy,
     episode_row,
     optimal_steps,
@@ -91,14 +91,12 @@ class StatsRecorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         super().__init__(env)
         self.episodes: list[EpisodeRow] = []
         self.steps: list[StepRow] = []
-        self.lifetime_milestones: dict[float, int] = {}
+        self._of_run, self._of_episode = Milestones(), Milestones()
+        self.lifetime_milestones = self._of_run.coverage
         self.hole_steps: dict[int, dict[int, int]] = {0: {}, 1: {}}
         self._episode, self._global_step = -1, 0
-        self._first_success: int | None = None
         # Of the running episode; `_info` is None between episodes.
         self._info: _Info | None = None
-        self._success: int | None = None
-        self._milestones: dict[float, int] = {}
         self._in_view: set[tuple[Position, int]] = set()
 
     def reset(self, **kwargs: Unpack[ResetOptions]) -> tuple[object, dict[str, object]]:
@@ -115,7 +113,7 @@ class StatsRecorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._keep(cut_short)
         self._episode += 1
         self._info = cast(_Info, dict(info))
-        self._success, self._milestones, self._in_view = None, {}, set()
+        self._of_episode, self._in_view = Milestones(), set()
         return obs, info
 
     def step(self, action: object) -> StepResult:
@@ -130,11 +128,8 @@ class StatsRecorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         result = _, reward, terminated, truncated, given = self.env.step(action)
         info = cast(_Info, dict(given))
         self._global_step += 1
-        _mark(self._milestones, info["coverage"], info["steps"])
-        _mark(self.lifetime_milestones, info["lifetime_coverage"], self._global_step)
-        if info["goal_reached"] and self._success is None:
-            self._success = info["steps"]
-            self._first_success = self._first_success or self._global_step
+        self._of_episode.mark(info["steps"], info["coverage"], info["goal_reached"])
+        self._of_run.mark(self._global_step, info["lifetime_coverage"], info["goal_reached"])
         if self.track_holes:
             self._count_holes(info)
         if self.record_steps:
@@ -203,7 +198,7 @@ class StatsRecorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         return Metrics(
             episodes=len(rows),
             success_rate=_mean(rows, "goal_reached"),
-            interactions_to_first_success=self._first_success,
+            interactions_to_first_success=self._of_run.success,
             unique_states=len(counts),
             state_coverage=len(counts) / free,
             visitation_entropy=bits,
@@ -284,8 +279,8 @@ class StatsRecorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             return []
         core = self._core
         optimal = optimal_steps(core.world, core.actions, core.goal_exists)
-        visits = list(core.visit_counts.values()), core.chamber_entry_steps, self._milestones
-        return [episode_row(self._episode, self._info, *visits, self._success, optimal)]
+        visits = list(core.visit_counts.values()), core.chamber_entry_steps
+        return [episode_row(self._episode, self._info, *visits, self._of_episode, optimal)]
 
     def _count_holes(self, info: _Info) -> None:
         # The observed cells can change only with a new sight, a door that opens, or the ice.
@@ -297,11 +292,6 @@ class StatsRecorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             self.hole_steps.values(), self._core.observed_betti(), strict=False
         ):
             steps.update(dict.fromkeys(range(len(steps) + 1, count + 1), self._global_step))
-
-
-def _mark(reached: dict[float, int], coverage: float, step: int) -> None:
-    while len(reached) < len(MILESTONES) and coverage >= MILESTONES[len(reached)]:
-        reached[MILESTONES[len(reached)]] = step
 
 
 def _mean(rows: Sequence[Mapping[str, object]], key: str) -> float:

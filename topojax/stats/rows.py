@@ -103,6 +103,21 @@ class Metrics:
         return dataclasses.asdict(self) | {"sample_efficiency": self.sample_efficiency}
 
 
+@dataclasses.dataclass
+class Milestones:
+    """The steps at which each of `MILESTONES`, and the goal, were first reached."""
+
+    coverage: dict[float, int] = dataclasses.field(default_factory=dict)
+    success: int | None = None
+
+    def mark(self, step: int, coverage: float, at_goal: bool) -> None:
+        reached = self.coverage
+        while len(reached) < len(MILESTONES) and coverage >= MILESTONES[len(reached)]:
+            reached[MILESTONES[len(reached)]] = step
+        if at_goal and self.success is None:
+            self.success = step
+
+
 def entropy(counts: Iterable[int]) -> float:
     """The entropy in bits of positive counts."""
     values = np.fromiter(counts, float)
@@ -126,11 +141,11 @@ def episode_row(
     info: EpisodeInfo,
     visit_counts: list[int],
     chamber_entry_steps: Mapping[int, int],
-    milestones: Mapping[float, int],
-    success: int | None,
+    milestones: Milestones,
     optimal: int | None,
 ) -> EpisodeRow:
-    """`info` is the episode's last, and `success` the step at which it first reached the goal."""
+    """`info` is the episode's last."""
+    success = milestones.success
     return {
         "episode": episode,
         "length": info["steps"],
@@ -147,6 +162,6 @@ def episode_row(
         "steps_to_success": success,
         "optimal_steps": optimal,
         "regret": None if success is None or optimal is None else success - optimal,
-        "coverage_milestones": dict(milestones),
+        "coverage_milestones": dict(milestones.coverage),
         "visitation_entropy": entropy(visit_counts),
     }

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from topojax.bank import Bank
+from topojax.bank.packing import stack_padded
 from topojax.bank.views import FRAMES, frame_offsets
 from topojax.env.observations import view, whole_world
 from topojax.env.params import Params
@@ -31,7 +32,7 @@ def in_sight(state: State, params: Params, rules: Rules, only_free: bool = True)
 
 
 class ViewCells:
-    """The cells under the views of a bank's worlds."""
+    """The cells under the views of a bank's worlds, and those beside them."""
 
     def __init__(self, bank: Bank, rules: Rules) -> None:
         self._local = rules.obs_mode != "global"
@@ -42,12 +43,16 @@ class ViewCells:
         for plane, surface in zip(self._planes, numbers, strict=True):
             unfolded = surface.unfolded(radius)
             plane[: len(unfolded), : unfolded.shape[1]] = unfolded
-        self._starts = np.array([numbers[surface] for surface in surfaces]) * height * self._width
+        self._numbers = np.array([numbers[surface] for surface in surfaces])
+        self._neighbours = stack_padded([surface.neighbours for surface in numbers], -1)
         if self._local:
             self._offsets = (frame_offsets(radius)[:, ::-1] + radius) @ np.array([1, self._width])
         else:
             self._offsets = np.arange(height * self._width).reshape(1, height, -1).repeat(FRAMES, 0)
         self.entries = self._offsets[0].size
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "ViewCells":
+        return self
 
     def of(self, sights: np.ndarray, poses: np.ndarray) -> np.ndarray:
         """`(N, entries)`: the cells of N results of `in_sight`, with -1 for those that are not.
@@ -56,11 +61,16 @@ class ViewCells:
         TopoGym's: the row farthest behind first, and each row from the left.
         """
         world, x, y, frame = poses
-        corners = self._starts.take(world)
+        corners = self._numbers.take(world) * self._planes[0].size
         if self._local:
             corners, sights = corners + y * self._width + x, sights[:, ::-1]
         cells = self._planes.take(self._offsets.take(frame, 0) + corners[:, None, None])
         return np.where(sights, cells, -1).reshape(len(sights), -1)
+
+    def neighbours(self, worlds: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """`(N, 4)`: those of N cells, each in its own world."""
+        rows = self._numbers.take(worlds) * self._neighbours.shape[1] + cells
+        return self._neighbours.reshape(-1, 4).take(rows, 0)
 
 
 @dataclasses.dataclass
@@ -109,16 +119,17 @@ class SeenCells:
 
 
 class SeenLanes:
-    """`SeenCells` for many lanes at once, each with room for `cells` and a view of `entries`.
+    """`SeenCells` for many lanes at once, each with room for `cells`.
 
     Attributes:
         counts: `(3, lanes)`: the cells, their components, and the merges.
     """
 
-    def __init__(self, lanes: int, cells: int, entries: int) -> None:
+    def __init__(self, lanes: int, cells: int, views: ViewCells) -> None:
+        self._views = views
         # A cell's rank is 0 until it is seen, and higher than that of any cell seen after it. The
         # last of a row stands for the cell -1: it is never new, and never earlier than another.
-        self._ranks = np.zeros((lanes, cells + 1), np.min_scalar_type(entries + 1))
+        self._ranks = np.zeros((lanes, cells + 1), np.min_scalar_type(views.entries + 1))
         self._ranks[:, -1] = 1
         self._starts = np.arange(lanes)[:, None] * (cells + 1)
         self._parents: dict[int, dict[int, int]] = {}  # of `Components`, by lane
@@ -132,22 +143,18 @@ class SeenLanes:
         for lane in self._parents.keys() & lanes.tolist():
             del self._parents[lane]
 
-    def add(
-        self, lanes: np.ndarray, sights: np.ndarray, neighbours: np.ndarray, offsets: np.ndarray
-    ) -> None:
-        """Add to each of `lanes` its row of `sights`, as `ViewCells.of` gives them.
-
-        The `neighbours` of a lane's cells begin at the row that `offsets` has for it.
-        """
-        ranks, everyone, entries = self._ranks.ravel(), len(self._ranks), sights.shape[1]
-        places = sights + self._starts.take(lanes, 0)
+    def add(self, lanes: np.ndarray, sights: np.ndarray, poses: np.ndarray) -> None:
+        """Add what `lanes` have in sight. The other arguments are `ViewCells.of`'s, for all."""
+        cells = self._views.of(sights.take(lanes, 0), poses.take(lanes, 1))
+        ranks, everyone, entries = self._ranks.ravel(), len(self._ranks), cells.shape[1]
+        places = cells + self._starts.take(lanes, 0)
         new = (ranks.take(places).ravel() == 0).nonzero()[0]
         places, rank = places.take(new), (entries - new % entries).astype(ranks.dtype)
         np.maximum.at(ranks, places, rank)
         if np.count_nonzero(repeated := ranks.take(places) != rank):  # a view may wrap right round
             places, rank = places[~repeated], rank[~repeated]
         lane, cell = np.divmod(places, self._ranks.shape[1])
-        sides = neighbours.take(offsets.take(lane) + cell, 0)
+        sides = self._views.neighbours(poses[0].take(lane), cell)
         earlier = ranks.take(sides + self._starts.take(lane, 0)) > rank[:, None]
         ranks[places] = entries + 1
 

@@ -1,9 +1,6 @@
 """TopoGym's `rendering`, over TopoJAX."""
 
-import pkgutil
-
-import lazy_loader
-
+from topojax_gym_bridge.topogym.modules import submodules
 from topojax_gym_bridge.topogym.rendering import *
 
-__getattr__ = lazy_loader.attach(__name__, [m.name for m in pkgutil.iter_modules(__path__)])[0]
+__getattr__ = submodules(__name__)

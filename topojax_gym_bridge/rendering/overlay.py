@@ -1,2 +1,2 @@
 from topojax_gym_bridge.rendering import *
-from topojax_gym_bridge.topogym.left_out import __getattr__
+from topojax_gym_bridge.topogym.modules import __getattr__

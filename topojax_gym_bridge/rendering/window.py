@@ -1,1 +1,1 @@
-from topojax_gym_bridge.topogym.left_out import __getattr__
+from topojax_gym_bridge.topogym.modules import __getattr__

@@ -4,7 +4,7 @@ from topojax import checks
 from topojax.env import options
 from topojax_gym_bridge.topogym.config import TopoGenConfig2D
 from topojax_gym_bridge.topogym.registry import GENERIC_ID, SCENARIO_IDS, TOP_IDS
-from topojax_gym_bridge.topogym.settings import Settings, read_settings
+from topojax_gym_bridge.topogym.settings import GridSettings, read_settings
 from topojax_gym_bridge.topogym.single import GridEnv
 
 __all__ = [
@@ -65,7 +65,7 @@ class TextureGrid2DEnv(TopoGrid2DEnv):
         GridEnv.__init__(self, read_settings(world_id, kwargs))
 
 
-def gridworld(settings: Settings) -> TopoGrid2DEnv:
+def gridworld(settings: GridSettings) -> TopoGrid2DEnv:
     """The environment of any source, in the class of its slice."""
     kinds: dict[str, type[TopoGrid2DEnv]] = {"Top": TopGrid2DEnv, "Texture": TextureGrid2DEnv}
     env = object.__new__(kinds.get(settings.entry.slice if settings.entry else "", TopoGrid2DEnv))

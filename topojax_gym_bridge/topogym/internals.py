@@ -1,5 +1,6 @@
 """The names through which TopoGym's environments can be steered, and which ours do not read."""
 
+import functools
 from typing import NoReturn, TypeVar
 
 Class = TypeVar("Class", bound=type)
@@ -26,7 +27,7 @@ _RULES = """
 INTERNALS = frozenset((_STATE + _RULES).split())
 
 
-def refuse_internal(name: str) -> NoReturn:
+def refuse_internal(name: str, *_: object) -> NoReturn:
     raise AttributeError(
         f"{name} is internal to TopoGym, and the bridge does not have it. To put the agent on a "
         "cell, use reset(options={'teleport': (x, y)}) with teleport=True and a demonstration; to "
@@ -34,20 +35,9 @@ def refuse_internal(name: str) -> NoReturn:
     )
 
 
-class _Absent:
-    """Unlike a `__setattr__`, it costs a step nothing."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, env: object, owner: type) -> "_Absent":
-        return self if env is None else refuse_internal(self.name)
-
-    def __set__(self, env: object, value: object) -> NoReturn:
-        refuse_internal(self.name)
-
-
 def without_internals(cls: Class) -> Class:
+    """Properties refuse these names. Unlike a `__setattr__`, they cost a step nothing."""
     for name in INTERNALS:
-        setattr(cls, name, _Absent(name))
+        refuse = functools.partial(refuse_internal, name)
+        setattr(cls, name, property(refuse, refuse))
     return cls

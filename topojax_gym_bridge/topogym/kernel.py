@@ -8,14 +8,15 @@ state, a `Report` and the number of moves that each clown has.
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from topojax.bank import Bank
+from topojax.bank.packing import stack_padded
 from topojax.core.arrays import select
 from topojax.core.stream import wrap_key
 from topojax.core.types import Array, Flag
@@ -102,6 +103,7 @@ class Kernel:
         self._like, choices = _first_state.eval_shape(self.env, self._params)
         self.state_size, self.clowns = _size(self._like), len(choices)
         self.views = ViewCells(bank, env)
+        self.chambers = stack_padded([world.chambers.ravel() for world in bank.worlds], 0)
         self._horizons = np.asarray(self._params.tables.horizon)  # type: ignore[union-attr]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -137,12 +139,13 @@ class Kernel:
         return functools.partial(lowered.compile(), tables)
 
 
-def earnings(parts: Sequence[Number], paid: Sequence[object]) -> Earnings[Number]:
+def earnings(parts: Sequence[Number], paid: Iterable[object]) -> Earnings[Number]:
     """For `as_float64`: the `EARNED` fields of a `Report`, without those that are not `paid`."""
     earned = Earnings(*(part if pays else None for part, pays in zip(parts, paid, strict=True)))
     if earned.other is None:
         return earned
-    return earned._replace(other=np.asarray(earned.other, np.int32).view("f4").astype(float)[()])
+    floats = np.asarray(earned.other, np.int32).view(np.float32).astype(float)
+    return earned._replace(other=cast(Number, floats[()]))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))

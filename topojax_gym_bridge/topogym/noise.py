@@ -5,43 +5,42 @@ episodes. A Python call for each lane would cost more than the rest of the step.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from topojax.worlds.codes import RIGHT
-
-Number = TypeVar("Number", int, np.ndarray)
+from topojax_gym_bridge.lanes import Integers
 
 _BLOCK = 1008  # halves of raw words; a power of two would crowd the lanes into few cache sets
 _LOW = 64  # halves left, at which a lane's block is filled up
 
 
-class Draws(Protocol[Number]):
+class Generators(Protocol[Integers]):
     """The generators of some lanes. Values are Python's numbers for one lane, and else arrays."""
 
-    def below(self, chance: float, where: Number | bool) -> Number:
+    def below(self, chance: float, where: Integers | bool) -> Integers:
         """`Generator.random() < chance` in the lanes `where` says. In the others it is true."""
 
-    def integers(self, count: Number | int) -> Number:
+    def integers(self, count: Integers | int) -> Integers:
         """`Generator.integers(count)`. A count below 2 draws nothing, and gives 0."""
 
 
 def draw_opening(
-    draws: Draws[Number], seasonal: Number, season: str | None, turns: bool
-) -> tuple[Number, Number]:
+    draws: Generators[Integers], seasonal: Integers, season: str | None, turns: bool
+) -> tuple[Integers, Integers]:
     """Whether an episode is in winter; and its heading, which is to the right and then turned."""
     winter = 1 - draws.below(0.5, seasonal) if season is None else seasonal & (season == "winter")
     return winter, (RIGHT - draws.integers(4 * turns)) % 4
 
 
-def draw_slip(draws: Draws[Number], p_slip: float, actions: int) -> Number:
+def draw_slip(draws: Generators[Integers], p_slip: float, actions: int) -> Integers:
     """The action that replaces the agent's, or -1. The clowns draw their moves after it."""
     slips = draws.below(p_slip, True)
     return draws.integers(actions * slips) - (1 - slips)
 
 
-def draw_stream(draws: Draws[Number]) -> tuple[Number, Number]:
+def draw_stream(draws: Generators[Integers]) -> tuple[Integers, Integers]:
     """A stream for the options that TopoGym lacks, which is drawn only if they are in use."""
     return draws.integers(2**31 - 1), draws.integers(2**31 - 1) | 1
 

@@ -6,10 +6,10 @@ import jax
 import numpy as np
 
 from topojax.bank import Bank
-from topojax_gym_bridge.single import Frame, Info, Snapshot
+from topojax_gym_bridge.lanes import Frame, Info, Snapshot
 from topojax_gym_bridge.spaces import Obs
 from topojax_gym_bridge.topogym.envs import gridworld
-from topojax_gym_bridge.topogym.settings import Settings
+from topojax_gym_bridge.topogym.settings import GridSettings, target_of_each
 from topojax_gym_bridge.topogym.single import GridEnv
 from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions, as_columns
 
@@ -19,7 +19,7 @@ class ProceduralVectorEnv(BridgeVectorEnv):
 
     reset_options = ("teleport",)
 
-    def __init__(self, settings: Settings, lanes: VectorOptions) -> None:
+    def __init__(self, settings: GridSettings, lanes: VectorOptions) -> None:
         first = gridworld(settings)
         lanes.require_room(2**22)
         specs = first._kernel.env.observation_spec, first._kernel.env.action_spec
@@ -39,10 +39,10 @@ class ProceduralVectorEnv(BridgeVectorEnv):
 
     def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         envs, last = copy.deepcopy(self._envs) if options else self._envs, list(self._last)
-        targets = options.get("teleport")
+        wanted = options.get("teleport")
+        targets = [None] * len(envs) if wanted is None else target_of_each(wanted, len(envs))
         for lane in np.flatnonzero(mask).tolist():
-            target = options["teleport"][lane] if np.ndim(targets) == 2 else targets
-            last[lane] = envs[lane].reset(seed=seeds[lane], options={"teleport": target})
+            last[lane] = envs[lane].reset(seed=seeds[lane], options={"teleport": targets[lane]})
         self._envs, self._last = envs, last
         obs, info = self._gathered()
         certificates = [env._played.topology() for env in envs]

@@ -4,10 +4,10 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import gymnasium
 import jax
+import networkx
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -19,12 +19,13 @@ from topojax.env.mechanics.seasons import Seasons
 from topojax.env.state import State
 from topojax.render.topology import overlay_h1
 from topojax.stats.sightings import in_sight
+from topojax.tda.visited import VisitedComplex
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP
 from topojax.worlds.homology import betti_numbers, rips_betti
 from topojax.worlds.registry import Entry
 from topojax.worlds.routes import Planner, landings
 from topojax.worlds.world import Position, World
-from topojax_gym_bridge.single import NOT_BEGUN, Frame
+from topojax_gym_bridge.lanes import NOT_BEGUN, Frame
 from topojax_gym_bridge.topogym.config import TopoGenConfig2D
 from topojax_gym_bridge.topogym.curvature import overlay_heat
 from topojax_gym_bridge.topogym.features import cells_of
@@ -36,15 +37,12 @@ from topojax_gym_bridge.topogym.readonly import Constant, ReadOnlyDict, fixed
 from topojax_gym_bridge.topogym.records import Episode
 from topojax_gym_bridge.topogym.registry import TOP_TOPOLOGIES
 from topojax_gym_bridge.topogym.settings import (
-    Settings,
+    GridSettings,
     checked_cell,
     checked_demonstration,
     require_free,
 )
 from topojax_gym_bridge.topogym.switches import read_overlays
-
-if TYPE_CHECKING:
-    import networkx
 
 _in_sight = jax.jit(functools.partial(in_sight, only_free=False), static_argnums=2)
 _CERTIFIED = {"certified": "betti_z2", "certified_sealed": "betti_z2_sealed"}
@@ -60,7 +58,7 @@ class Queries(abc.ABC):
     _episode: Episode
     _index = 0  # of the world, in the kernel's bank
 
-    def __init__(self, settings: Settings, layout_seed: int | None) -> None:
+    def __init__(self, settings: GridSettings, layout_seed: int | None) -> None:
         self._settings, self._layout_seed, self._overlays = settings, layout_seed, read_overlays()
         self._p_slip, self._complex = settings.options.p_slip, str(self.topology["complex"])
         self._reveal_hidden = settings.reveal_hidden
@@ -356,14 +354,12 @@ class Queries(abc.ABC):
         straight = (sides[UP] == sides[DOWN]) & (sides[LEFT] == sides[RIGHT])
         return sorted(cells_of(free & (straight & (sides[UP] != sides[LEFT])).reshape(free.shape)))
 
-    def graph(self) -> "networkx.Graph":
+    def graph(self) -> networkx.Graph:
         """Build the graph of the world.
 
         Returns:
             The free cells `(x, y)`, joined where they share a side.
         """
-        import networkx
-
         graph = networkx.Graph()
         graph.add_nodes_from(self.layout.free_cells)
         ends = (self._positions(end.tolist()) for end in self.world.surface.edges(self.world.free))
@@ -422,8 +418,6 @@ class Queries(abc.ABC):
         Returns:
             For each, the sets of cells `cycle`, `rim` and `pocket`, as `VisitedComplex.rims` has.
         """
-        from topojax.tda import VisitedComplex
-
         visited = VisitedComplex(base=self.world).add(self.lifetime_visit_counts)
         return [dict(rim) for rim in visited.rims(self._observed_free)]
 

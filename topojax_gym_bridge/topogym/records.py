@@ -3,15 +3,13 @@
 import copy
 import dataclasses
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from topojax.stats.sightings import SeenCells, SeenLanes
-from topojax_gym_bridge.single import Info
+from topojax_gym_bridge.lanes import Info, Integers
 from topojax_gym_bridge.topogym.kernel import POSE, Kernel, Report
 
-Number = TypeVar("Number", int, np.ndarray)
 BAD_START = "start_fn must return the (x, y) of a free cell, and it has returned another"
 
 
@@ -38,38 +36,20 @@ class Episode:
         return not before
 
 
-class CellTables:
-    """The chambers of a bank's worlds end to end, and the neighbours of its distinct surfaces."""
-
-    def __init__(self, kernel: Kernel) -> None:
-        worlds, self.views = kernel.bank.worlds, kernel.views
-        sizes = [world.chambers.size for world in worlds]
-        surfaces = {world.surface: world.chambers.size for world in worlds}
-        firsts = dict(zip(surfaces, np.cumsum([0, *surfaces.values()]), strict=False))
-        self.chambers = np.concatenate([world.chambers.ravel() for world in worlds])
-        self.neighbours = np.concatenate([surface.neighbours for surface in surfaces])
-        self.offsets = np.array([np.cumsum([0, *sizes[:-1]]), [firsts[w.surface] for w in worlds]])
-        self.cells = max(sizes)
-
-    def __deepcopy__(self, memo: dict[int, object]) -> "CellTables":
-        return self
-
-
-class Episodes:
+class LaneEpisodes:
     """An `Episode` for each of many lanes, in arrays with room for the largest world."""
 
-    def __init__(self, tables: CellTables, lanes: int) -> None:
-        self._tables, self._offsets = tables, np.zeros((2, lanes), np.int64)
-        self._starts = np.arange(lanes) * tables.cells
-        self._visits, self.lifetime = np.zeros((2, lanes, tables.cells), np.int32)
-        self._entries = np.zeros((lanes, int(tables.chambers.max())), np.int32)  # steps, or 0
+    def __init__(self, kernel: Kernel, lanes: int) -> None:
+        self._kernel, cells = kernel, kernel.chambers.shape[1]
+        self._starts = np.arange(lanes) * cells
+        self._visits, self.lifetime = np.zeros((2, lanes, cells), np.int32)
+        self._entries = np.zeros((lanes, int(kernel.chambers.max())), np.int32)  # steps, or 0
         self._counts = np.zeros((3, lanes), np.int64)  # cells, cells of the lifetime, chambers
-        self._seen = SeenLanes(lanes, tables.cells, tables.views.entries)
+        self._seen = SeenLanes(lanes, cells, kernel.views)
         self.returns, self.teleported = np.zeros(lanes), np.zeros(lanes, bool)
 
-    def begin(self, lanes: np.ndarray, worlds: np.ndarray, forget: bool, teleported: bool) -> None:
+    def begin(self, lanes: np.ndarray, forget: bool, teleported: bool) -> None:
         """Clear the episodes of `lanes`; and, to `forget`, their lifetimes."""
-        self._offsets[:, lanes] = self._tables.offsets[:, worlds]
         self._visits[lanes] = self._entries[lanes] = self._counts[::2, lanes] = 0
         self.returns[lanes], self.teleported[lanes] = 0.0, teleported
         self._seen.clear(lanes)
@@ -83,7 +63,7 @@ class Episodes:
         new, looks = self._visit(report.cell, steps | begins), report.look
         if np.count_nonzero(looks):
             self._visit(report.entered, report.entered != report.cell)
-        chambers = self._tables.chambers.take(self._offsets[0] + report.cell)
+        chambers = self._kernel.chambers[report.world, report.cell]
         if np.count_nonzero(chambers):
             lanes = np.flatnonzero(steps & (chambers > 0))
             lanes = lanes[self._entries[lanes, chambers[lanes] - 1] == 0]
@@ -91,9 +71,7 @@ class Episodes:
             self._counts[2, lanes] += 1
         seen = self._seen.counts.copy()
         if len(lanes := np.logical_or(new, looks).nonzero()[0]):
-            poses = np.array(report[POSE]).take(lanes, 1)
-            cells = self._tables.views.of(sights.take(lanes, 0), poses)
-            self._seen.add(lanes, cells, self._tables.neighbours, self._offsets[1])
+            self._seen.add(lanes, sights, np.array(report[POSE]))
             np.copyto(seen, self._seen.counts, where=begins)
         return new, [self._counts[0], self._counts[1], self._counts[2].copy(), *seen]
 
@@ -117,10 +95,10 @@ class Episodes:
 
 
 def info_of(
-    report: Report[Number],
+    report: Report[Integers],
     position: object,
-    counts: Sequence[Number],
-    steps: Number,
+    counts: Sequence[Integers],
+    steps: Integers,
     teleported: object,
     episode_return: object,
 ) -> Info:

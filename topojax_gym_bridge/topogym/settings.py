@@ -2,7 +2,7 @@
 
 import dataclasses
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import cast
 
 import numpy as np
@@ -29,22 +29,12 @@ _LAYER_OFF = {
     "topdown": False,
     "phrasing": "canonical",
 }
-_OWN = (
-    "seed",
-    "layout_seed",
-    "layout",
-    "procedural",
-    "teleport",
-    "demonstration",
-    "config",
-    "render_mode",
-    "reveal_hidden",
-    "device",
-)
+_OF_THE_WORLD = ("seed", "layout_seed", "layout", "procedural", "config")
+_OWN = (*_OF_THE_WORLD, "teleport", "demonstration", "render_mode", "reveal_hidden", "device")
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class GridSettings:
     source: object
     entry: Entry | None  # of the id, even if `layout` has replaced its world
     fields: dict[str, object]  # the generator's
@@ -65,14 +55,25 @@ class Settings:
         if not self.options.privileged:
             raise ValueError("this environment knows no routes; make it with privileged=True")
 
-    def require_teleports(self) -> None:
+    def checked_target(
+        self, target: object, world: World, visits: Callable[[int], object]
+    ) -> Position:
+        """The cell of a teleport, if it is allowed. `visits` counts those to a cell of `world`."""
         if not self.teleport:
             raise ValueError(
                 "teleport resets are disabled; make the environment with teleport=True"
             )
+        x, y = cell = checked_cell("the teleport's target", target)
+        inside = 0 <= x < world.size[0] and 0 <= y < world.size[1] and not self.procedural
+        if cell not in self.demonstration and not (inside and visits(world.index(cell))):
+            raise ValueError(
+                f"cannot teleport to {cell}: it has not been visited in this world, and is not in "
+                "the demonstration"
+            )
+        return cell
 
 
-def read_settings(source: object, given: Mapping[str, object]) -> Settings:
+def read_settings(source: object, given: Mapping[str, object]) -> GridSettings:
     """The settings of a gridworld, from the keyword arguments of `make`."""
     rest = {k: v for k, v in given.items() if k not in _LAYER_OFF or v != _LAYER_OFF[k]}
     own = {name: rest.pop(name) for name in _OWN if name in rest}
@@ -96,7 +97,7 @@ def read_settings(source: object, given: Mapping[str, object]) -> Settings:
     named = entry(IDS[source]) if isinstance(source, str) and source in IDS else None
     if own.get("layout") is not None:
         source, procedural = _world_of(own["layout"], source), False
-    return Settings(
+    return GridSettings(
         source=source,
         entry=named,
         fields=fields,
@@ -127,19 +128,21 @@ def checked_cell(name: str, cell: object) -> Position:
     return int(pair[0]), int(pair[1])
 
 
+def target_of_each(wanted: object, lanes: int) -> list[object]:
+    """The target of each lane's teleport, from one for all or one for each."""
+    if np.shape(targets := np.asarray(wanted)) not in ((2,), (lanes, 2)):
+        raise ValueError(
+            f"teleport must be one (x, y), or one for each of {lanes} lanes, got {wanted!r:.80}"
+        )
+    return np.broadcast_to(targets, (lanes, 2)).tolist()
+
+
 def require_free(name: str, cell: Position, world: World) -> None:
     (x, y), (width, height) = cell, world.size
     if not (0 <= x < width and 0 <= y < height):
         raise ValueError(f"{name} {cell} is off the {width}×{height} grid; choose a free cell")
     if not world.free[y, x]:
         raise ValueError(f"{name} {cell} is a wall or a hole; choose a free cell")
-
-
-def unvisited_target(cell: Position) -> ValueError:
-    return ValueError(
-        f"cannot teleport to {cell}: it has not been visited in this world, and is not in the "
-        "demonstration"
-    )
 
 
 def _world_of(layout: object, source: object) -> World:

@@ -17,10 +17,10 @@ from topojax.env.state import State
 from topojax.env.transition import out_of_time
 from topojax.worlds.codes import WAVE_STEPS
 from topojax.worlds.recipe import resolve
-from topojax.worlds.world import Position
 from topojax_gym_bridge.device import require_unforked
 from topojax_gym_bridge.display import FRAMES_A_SECOND
-from topojax_gym_bridge.single import BridgeEnv, Frame, Info, Step
+from topojax_gym_bridge.lanes import Frame, Info
+from topojax_gym_bridge.single import BridgeEnv, Step
 from topojax_gym_bridge.spaces import Obs
 from topojax_gym_bridge.topogym import settings as given
 from topojax_gym_bridge.topogym.internals import INTERNALS, refuse_internal
@@ -91,7 +91,7 @@ class CompiledWorld:
         column, size = np.asarray(words), len(state)
         found = column.ravel().tolist()
         sight = self.kernel.views.of(np.asarray(sights), column[size:][POSE])
-        report = Report._make(found[size : size + REPORT])
+        report: Report[int] = Report._make(found[size : size + REPORT])
         return LaneResult(
             state=tuple(found[:size]),
             report=report,
@@ -115,7 +115,7 @@ class GridEnv(Queries, BridgeEnv):
     metadata = {"render_modes": ["rgb_array", "ansi", "human"], "render_fps": FRAMES_A_SECOND}  # noqa: RUF012
     _reset_options = ("teleport",)
 
-    def __init__(self, settings: given.Settings) -> None:
+    def __init__(self, settings: given.GridSettings) -> None:
         self._recipe = resolve(settings.source, **settings.fields)
         if settings.procedural and self._recipe.world is not None:
             raise ValueError("procedural=True needs an id or a spec; a World or a map never varies")
@@ -174,8 +174,10 @@ class GridEnv(Queries, BridgeEnv):
         self.spec = self.spec
 
     def _begin(self, seeded: bool, options: Info) -> tuple[Obs, Info]:
-        settings, target = self._settings, self._teleport_target(options.get("teleport"))
+        settings, target = self._settings, options.get("teleport")
         played, lifetime, draws = self._played, self._episode.lifetime, OneLane(self.np_random)
+        if target is not None:
+            target = settings.checked_target(target, self.world, lifetime.get)
         if settings.procedural:
             world = self._recipe.build(draws.integers(given.PROCEDURAL_SEEDS))
             if target is not None:
@@ -248,17 +250,6 @@ class GridEnv(Queries, BridgeEnv):
         played, self._last, episode = carry
         self._played = played if self._settings.procedural else self._played
         self._episode = copy.copy(episode)
-
-    def _teleport_target(self, target: object) -> Position | None:
-        if target is None:
-            return None
-        self._settings.require_teleports()
-        cell = given.checked_cell("the teleport's target", target)
-        if cell not in self.demonstration:
-            known = not self._settings.procedural and 0 <= cell[0] < self.world.size[0]
-            if not known or self.world.index(cell) not in self._episode.lifetime:
-                raise given.unvisited_target(cell)
-        return cell
 
     def _info(self, report: Report[int]) -> Info:
         episode, seen = self._episode, self._episode.seen

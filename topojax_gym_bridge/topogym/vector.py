@@ -13,14 +13,14 @@ from topojax.env.state import State
 from topojax.env.transition import out_of_time
 from topojax.paint.picture import default_tile
 from topojax_gym_bridge.device import require_unforked
-from topojax_gym_bridge.single import Frame, Info
+from topojax_gym_bridge.lanes import Frame, Info
 from topojax_gym_bridge.spaces import Obs
 from topojax_gym_bridge.topogym import kernel, noise
 from topojax_gym_bridge.topogym import settings as given
 from topojax_gym_bridge.topogym.kernel import COMMAND, EARNED, REPORT, Command, Kernel, Report
 from topojax_gym_bridge.topogym.layout import Layout, topology_info
 from topojax_gym_bridge.topogym.queries import Queries
-from topojax_gym_bridge.topogym.records import BAD_START, CellTables, Episode, Episodes, info_of
+from topojax_gym_bridge.topogym.records import BAD_START, Episode, LaneEpisodes, info_of
 from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions, as_columns
 
 _WIDE = Report._fields.index("at_goal")  # the fields before it are counts and indices
@@ -33,7 +33,7 @@ class GridLanes:
     inputs: np.ndarray  # of the next call: a state, a `Command`, and the clowns' picks
     outputs: np.ndarray  # of the last call, without the state: a `Report`, and the clowns' choices
     noise: noise.NumpyNoise
-    episodes: Episodes
+    episodes: LaneEpisodes
 
 
 class GridVectorEnv(BridgeVectorEnv):
@@ -41,12 +41,12 @@ class GridVectorEnv(BridgeVectorEnv):
 
     reset_options = ("teleport",)
 
-    def __init__(self, bank: Bank, settings: given.Settings, lanes: VectorOptions) -> None:
+    def __init__(self, bank: Bank, settings: given.GridSettings, lanes: VectorOptions) -> None:
         self.bank, self._settings = bank, settings
         self._kernel = Kernel(bank, settings.options, settings.device)
         env, size, clowns = self._kernel.env, self._kernel.state_size, self._kernel.clowns
-        count, tables = lanes.num_envs, CellTables(self._kernel)
-        lanes.require_room(24 * tables.cells + 64 * tables.views.entries + 8192)
+        count, cells = lanes.num_envs, self._kernel.chambers.shape[1]
+        lanes.require_room(24 * cells + 64 * self._kernel.views.entries + 8192)
         specs = env.observation_spec, env.action_spec
         super().__init__(lanes, specs, ["rgb_array", "ansi"], settings.render_mode)
         self._seasonal = np.array([world.seasonal for world in bank.worlds])
@@ -55,7 +55,7 @@ class GridVectorEnv(BridgeVectorEnv):
             inputs=np.zeros((size + COMMAND + clowns, count), np.int32),
             outputs=np.zeros((REPORT + clowns, count), np.int32),
             noise=noise.NumpyNoise(count),
-            episodes=Episodes(tables, count),
+            episodes=LaneEpisodes(self._kernel, count),
         )
         self._command().world[:], self._command().slip[:] = np.arange(count) % len(bank), -1
 
@@ -104,7 +104,7 @@ class GridVectorEnv(BridgeVectorEnv):
             raise ValueError(BAD_START)
         terminated, reward = report.terminated != 0, np.zeros(self.num_envs)
         if np.count_nonzero(parts := lanes.outputs[EARNED]):
-            earned = kernel.earnings(report[EARNED], paid=parts.any(axis=1).tolist())
+            earned = kernel.earnings(report[EARNED], paid=np.logical_or.reduce(parts, axis=1))
             if self._kernel.counts_new_cells:
                 earned = earned._replace(whole=report.whole * new)
             reward[:] = as_float64(earned, report.steps, report.horizon)  # type: ignore[arg-type]
@@ -130,7 +130,7 @@ class GridVectorEnv(BridgeVectorEnv):
     def _draw_opening(self, lanes: np.ndarray, targets: np.ndarray | None) -> None:
         settings, command = self._settings, self._command()
         draws = noise.SomeLanes(self._lanes.noise, lanes)
-        forget = settings.procedural or self._ended is None
+        forget = settings.procedural or not self._begun
         command.kind[lanes] = kernel.BEGIN_LIFE if forget else kernel.BEGIN
         if settings.procedural:
             command.world[lanes] = draws.integers(len(self.bank))
@@ -141,28 +141,16 @@ class GridVectorEnv(BridgeVectorEnv):
         if self._kernel.custom:
             command.stream[lanes], command.stride[lanes] = noise.draw_stream(draws)
         command.x[lanes], command.y[lanes] = (-1, -1) if targets is None else targets
-        self._lanes.episodes.begin(lanes, worlds, forget, targets is not None)
+        self._lanes.episodes.begin(lanes, forget, targets is not None)
 
     def _teleport_targets(self, lanes: np.ndarray, wanted: object) -> np.ndarray | None:
         """(2, lanes): the x and y of each lane's target, if all are allowed."""
         if wanted is None:
             return None
-        self._settings.require_teleports()
-        targets = np.asarray(wanted)
-        if targets.shape not in ((2,), (self.num_envs, 2)) or targets.dtype.kind not in "iu":
-            raise ValueError(
-                f"teleport must be one (x, y) of integers, or one for each of {self.num_envs} "
-                f"lanes, got {targets.dtype} of shape {targets.shape}"
-            )
-        x, y = np.broadcast_to(targets, (self.num_envs, 2))[lanes].T.astype(np.int64)
-        width, height = self.bank.sizes[self.worlds[lanes]].T
-        known = (x >= 0) & (x < width) & (y >= 0) & (y < height) & (not self._settings.procedural)
-        cells = np.where(known, y * width + x, 0)
-        known &= self._lanes.episodes.lifetime[lanes, cells] > 0
-        for cell in zip(x[~known].tolist(), y[~known].tolist(), strict=True):
-            if cell not in self._settings.demonstration:
-                raise given.unvisited_target(cell)
-        return np.stack([x, y])
+        targets, worlds = given.target_of_each(wanted, self.num_envs), self.worlds
+        lifetime, check = self._lanes.episodes.lifetime, self._settings.checked_target
+        cells = [check(targets[k], self.bank.worlds[worlds[k]], lifetime[k].item) for k in lanes]
+        return np.reshape(cells, (-1, 2)).T
 
     def _frame(self, lane: int) -> Frame:
         return self._lane(lane)._draw(self.render_mode)
@@ -218,4 +206,4 @@ class LaneView(Queries):
 
     def _lane_state(self) -> State | None:
         words = self._envs._lanes.inputs[:, self._lane]
-        return None if self._envs._ended is None else self._kernel.state(words)
+        return self._kernel.state(words) if self._envs._begun else None

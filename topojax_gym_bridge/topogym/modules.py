@@ -1,12 +1,17 @@
-"""The `__getattr__` of modules that lack some of TopoGym's names. It says what to use instead.
+"""The `__getattr__` functions of TopoGym's modules.
 
-It raises `ImportError`, since `from ... import` would drop the words of an `AttributeError`.
+A name that is left out raises `ImportError`, since `from ... import` would drop the advice of an
+`AttributeError`.
 """
 
+import pkgutil
+import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-_NAMES = {
+import lazy_loader
+
+_LEFT_OUT = {
     "use the functions beside it, such as edge_curvature": "RicciUtility",
     "worlds are kept in TOPOJAX_CACHE": "cached_layout clear",
     "read layout.metadata.connectivity": "connectivity_block door_separation",
@@ -25,10 +30,15 @@ _NAMES = {
 
 
 def __getattr__(name: str) -> NoReturn:
-    for advice, names in _NAMES.items():
+    for advice, names in _LEFT_OUT.items():
         if name in names.split():
             raise ImportError(f"TopoGym's {name} is left out of the bridge; {advice}")
     raise AttributeError(f"this module has no attribute {name!r}")
+
+
+def submodules(package: str) -> Callable[[str], object]:
+    names = [module.name for module in pkgutil.iter_modules(sys.modules[package].__path__)]
+    return lazy_loader.attach(package, names)[0]
 
 
 def whole_module(reason: str) -> Callable[[str], NoReturn]:
