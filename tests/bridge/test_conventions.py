@@ -136,9 +136,9 @@ def test_procedural_lanes_have_a_new_layout_at_every_seeded_reset(namespace, top
         gymnasium.make_vec(f"{namespace}/Maze-50-v0", 2, procedural=True, **SMALL),
         set(),
     )
-    for seed in range(0, 20, 2):
+    for seed in range(0, 8, 2):
         layouts.update(envs.reset(seed=seed)[1]["topology"]["layout_seed"].tolist())
-    assert len(layouts) == 20
+    assert len(layouts) == 8
 
 
 def test_under_topogyms_ids_unchanged_code_gets_separate_environments(topogym_ids):

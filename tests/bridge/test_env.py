@@ -75,6 +75,14 @@ def test_a_spec_compiles_to_one_world_or_to_a_new_one_each_episode():
     assert seeds[0] == {7} and len(seeds[1]) == 3
 
 
+def test_a_world_that_remembers_its_steps_plays_as_one_that_does_not(env, monkeypatch):
+    monkeypatch.setattr("topojax_gym_bridge.topogym.single.CACHED_STEPS", 0)
+    plain = bridge.make(GRID, **OPTIONS)
+    plain.reset(seed=0)
+    assert_same(future(env, 200), future(plain, 200))
+    assert env._played.advance.cache_info().hits > plain._played.advance.cache_info().hits == 0
+
+
 def test_a_step_before_reset_raises():
     env = bridge.make(GRID, render_mode="ansi", **OPTIONS)
     for call in lambda: env.step(0), env.render, env.get_state, env.visible_cells:

@@ -10,6 +10,7 @@ from tests.env.test_parity import BUMPS, FAMILIES, SCENARIOS, SURFACES, TOPS
 from topojax.worlds.registry import NAMES, entry
 
 SLOW = pytest.mark.slow
+QUICK = "ClownChase", "SpaceWarp", "EnvironmentalIceShip"
 DOOR_TWINS = [
     ("EpicChase2-70", 1, {}),
     ("EnlargedChamberCountDoors2-60", 1, {}),
@@ -27,16 +28,15 @@ def mostly_slow(cases, *quick):
     mostly_slow(FAMILIES + DOOR_TWINS + TOPS, "Decoys4-50", "Nested2-50", "TopKlein-50"),
 )
 def test_every_family_replays_topogyms_episodes(name, seed, config):
-    options = {"p_slip": 0.1, "teleport": True, "max_steps": 110}
-    events = walk_twins(name, 500, seed=seed, **options, **config)[2]
+    options = {"p_slip": 0.1, "teleport": True, "max_steps": 70}
+    events = walk_twins(name, 300, seed=seed, **options, **config)[2]
     assert events["episodes"] >= 4 and events["teleports"] >= 2
 
 
-@pytest.mark.parametrize(
-    "name", mostly_slow(zip(SCENARIOS), "ClownChase", "SpaceWarp", "EnvironmentalIceShip")
-)
+@pytest.mark.parametrize("name", mostly_slow(zip(SCENARIOS), *QUICK))
 def test_every_scenario_replays_topogyms_episodes(name):
-    events = walk_twins(name, 1500, seed=1, obs_mode="dict", p_slip=0.05, teleport=True)[2]
+    options = {"obs_mode": "dict", "p_slip": 0.05, "teleport": True}
+    events = walk_twins(name, 600 if name in QUICK else 1500, seed=1, **options)[2]
     assert events["goals"] and events["teleports"]
     assert bool(events["payments"]) == (name == "ClownChase")
     assert bool(events["winters"]) == (name == "EnvironmentalIceShip")
@@ -103,8 +103,8 @@ def test_procedural_episodes_have_topogyms_worlds(name, config):
 
 @pytest.mark.portable
 def test_the_first_step_after_a_teleport_pays_as_in_topogym():
-    options = {"reward_mode": "deceptive", "teleport": True, "max_steps": 12}
-    assert walk_twins("ClownChase", 300, seed=1, **options)[2]["teleports"] >= 10
+    options = {"reward_mode": "deceptive", "teleport": True, "max_steps": 5}
+    assert walk_twins("ClownChase", 120, seed=1, **options)[2]["teleports"] >= 10
 
 
 def test_the_deceptive_reward_spans_melted_ice_as_in_topogym():

@@ -20,8 +20,10 @@ def run(script, **environment):
     return done.stdout
 
 
-def test_forked_workers_run_until_jax_has_started_and_then_fail_with_the_fix():
-    printed = run("""
+@pytest.fixture(scope="module")
+def printed():
+    """The lines of one fresh process with two devices, which forks first and then uses both."""
+    script = """
         import sys, gymnasium, topojax_gym_bridge as bridge
         print("jax" in sys.modules)
         make = lambda: gymnasium.make("TopoJAX/Maze-50-v0", size=15)
@@ -38,8 +40,24 @@ def test_forked_workers_run_until_jax_has_started_and_then_fail_with_the_fix():
             first_view()
         except RuntimeError as error:
             print("context='spawn'" in str(error))
-    """)
-    assert printed.split() == ["False", "True", "True"]
+
+        import jax
+        first, second = jax.devices()
+        jax.config.update("jax_default_device", second)
+        places = lambda: sorted({d.id for array in jax.live_arrays() for d in array.devices()})
+        envs = [bridge.make("TopoJAX/Maze-50-v0", size=15), bridge.make("TopoJAX/Retina-v0")]
+        for env in envs:
+            env.reset(), env.step(env.action_space.sample())
+        print(*places())
+        asked = bridge.make("TopoJAX/Maze-50-v0", size=15, device=second)
+        asked.reset()
+        print(*places())
+    """
+    return run(script, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2").splitlines()
+
+
+def test_forked_workers_run_until_jax_has_started_and_then_fail_with_the_fix(printed):
+    assert printed[:3] == ["False", "True", "True"]
 
 
 @pytest.mark.slow
@@ -57,25 +75,8 @@ def test_spawned_workers_import_the_bridge_by_themselves():
     assert printed.split() == ["1"]
 
 
-def test_nothing_is_kept_on_jaxs_default_device():
-    printed = run(
-        """
-        import jax, topojax_gym_bridge as bridge
-        first, second = jax.devices()
-        jax.config.update("jax_default_device", second)
-        places = lambda: sorted({d.id for array in jax.live_arrays() for d in array.devices()})
-        envs = [bridge.make("TopoJAX/Maze-50-v0", size=15), bridge.make("TopoJAX/Retina-v0")]
-        for env in envs:
-            env.reset(), env.step(env.action_space.sample())
-        print(*places())
-        asked = bridge.make("TopoJAX/Maze-50-v0", size=15, device=second)
-        asked.reset()
-        print(*places())
-        """,
-        JAX_PLATFORMS="cpu",
-        JAX_NUM_CPU_DEVICES="2",
-    )
-    assert printed.split() == ["0", "0", "1"]
+def test_nothing_is_kept_on_jaxs_default_device(printed):
+    assert printed[3:] == ["0", "0 1"]
 
 
 @pytest.mark.slow

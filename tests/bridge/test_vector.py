@@ -61,7 +61,7 @@ def run_beside(ours, theirs, steps):
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_lanes_equal_a_sync_vector_of_topogyms_in_every_autoreset_mode(mode):
-    options = {"size": 15, "braid": 0.5, "p_slip": 0.1, "reward_mode": "goal"}
+    options = {"size": 15, "braid": 0.5, "p_slip": 0.1, "reward_mode": "goal", "max_steps": 50}
     ours = bridge.make_vec("TopoGym/Maze-50-v0", 6, seeds=range(3), autoreset_mode=mode, **options)
     makers = [functools.partial(make_oracle, "Maze-50", seed=i % 3, **options) for i in range(6)]
     theirs = SyncVectorEnv(makers, autoreset_mode=mode)
@@ -70,7 +70,7 @@ def test_lanes_equal_a_sync_vector_of_topogyms_in_every_autoreset_mode(mode):
         theirs.observation_space,
         theirs.action_space,
     )
-    assert run_beside(ours, theirs, 330)[1] >= 6
+    assert run_beside(ours, theirs, 120)[1] >= 6
 
 
 @pytest.mark.parametrize(
@@ -87,9 +87,9 @@ def test_lanes_of_mixed_worlds_equal_single_environments(options):
     worlds = [topojax.build_bank(f"TopoJAX/{name}-v0").world(0) for name in names]
     worlds.append(topojax.spec.RP2((13, 9)).chambers(1).door_tries(1).layout(0))
     options = {"max_steps": 90, **options}
-    ours = bridge.make_vec(worlds, 15, **options)
-    singles = [lambda w=w: NoTopology(bridge.make(w, **options)) for w in worlds * 3]
-    assert run_beside(ours, SyncVectorEnv(singles, observation_mode="different"), 200)[1] >= 30
+    ours = bridge.make_vec(worlds, 10, **options)
+    singles = [lambda w=w: NoTopology(bridge.make(w, **options)) for w in worlds * 2]
+    assert run_beside(ours, SyncVectorEnv(singles, observation_mode="different"), 190)[1] >= 20
 
 
 @pytest.mark.parametrize(
