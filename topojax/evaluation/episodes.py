@@ -25,7 +25,7 @@ from topojax.core.types import Array, Key, Obs, ParamsT, PyTree, StateT
 from topojax.core.validation import check_environment, without_autoreset
 from topojax.env.environment import Env
 from topojax.evaluation import recording
-from topojax.evaluation.agents import Agent, FunctionAgent, PolicyAgent
+from topojax.evaluation.agents import Agent, FunctionAgent, MethodAgent, PolicyAgent
 from topojax.evaluation.runner import permitted_starts, side_by_side
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
@@ -125,9 +125,10 @@ def schedule_for(agent: Agent, env: Environment, params: object, lanes: int) -> 
     """One episode in each of so many lanes, once the agent and the memory are found to suit."""
     env = without_autoreset(agent.prepare(env))
     drop_stale_programs(env, *([agent.policy.network] if isinstance(agent, PolicyAgent) else []))
-    lane = jax.tree.leaves(check_environment(env, params))
-    needed = lanes * (4 * sum(leaf.size * leaf.dtype.itemsize for leaf in lane) + 2**12)
-    require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")
+    if not isinstance(agent, MethodAgent):  # that has few lanes, in a bare gridworld
+        lane = jax.tree.leaves(check_environment(env, params))
+        needed = lanes * (4 * sum(leaf.size * leaf.dtype.itemsize for leaf in lane) + 2**12)
+        require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")
     # A wrapper may lengthen the episodes of its `env`, so no limit is below `PATIENCE`.
     return Schedule(env, max(PATIENCE, env.step_limit(params) or 0), lanes, lanes)
 
@@ -247,8 +248,8 @@ def _open(
     key, keys = agent.opening_keys(given.key, wave, count)
     state, ts = side_by_side(lambda key, own: env.reset_with(key, params, **own), keys, options)
     tally = jax.vmap(lambda _: Tally.zero())(keys)
-    action = jnp.broadcast_to(env.action_spec.bounds[0], (count, *env.action_spec.shape))
-    stepped = jax.eval_shape(jax.vmap(env.step, (0, 0, 0, None)), keys, state, action, params)[1]
+    # A user's environment may tell of its goal only in a step.
+    stepped = ts if schedule.tracks else check_environment(env, params)[1]
     like = jax.eval_shape(_metrics_of, tally, stepped)
     like |= {"start": tally.length} if schedule.tracks else {}
     turns = schedule.episodes if schedule.consecutive else 1

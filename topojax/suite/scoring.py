@@ -156,7 +156,7 @@ def _play_split(
 ) -> list[ResultRow]:
     book, shown = Scorebook(split.rows, evaluator, parts), dict[int, Episodes]()
     kept = parts and parts.folder / "progress"
-    if kept and record and not (kept.parent / RECORDING).exists():
+    if kept and record and (book.waiting or not (kept.parent / RECORDING).exists()):
         book.forget(row for row in range(len(split)) if not (kept / f"{row}.steps").exists())
     waiting, place = book.waiting, {row: place for place, row in enumerate(evaluator.order)}
     batches = evaluator.batches(entrant.agent, lambda row: key_for(seed, str(place[row])), waiting)

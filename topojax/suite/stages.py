@@ -1,10 +1,13 @@
-"""How a group's network is trained for transfer, one stage at a time."""
+"""How a group's network is trained for transfer, one stage at a time.
+
+A trainer's `start` gives what has been learnt so far and the lanes that stages hand on. Its
+`advance` gives those after one more stage, and the steps taken in all.
+"""
 
 import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +19,7 @@ from topojax.agents.policy import Policy
 from topojax.bank import Bank
 from topojax.bank.build import assemble, require_room
 from topojax.core.arrays import select
-from topojax.core.types import Key, PyTree, TreeT
+from topojax.core.types import Key, TreeT
 from topojax.env.options import Options
 from topojax.env.params import Params
 from topojax.env.state import State
@@ -33,14 +36,6 @@ from topojax.worlds.world import World
 STAGES = 10  # validations in the course of training
 FIRST_FRESH_SEED = 10_000  # past those of every named split
 _SAVE_SECONDS = 60.0
-
-
-class Trainer(Protocol):
-    def start(self) -> tuple[object, object]:
-        """What has been learnt before the first stage, and the lanes that stages hand on."""
-
-    def advance(self, stage: int, learnt: PyTree, carried: PyTree) -> tuple[object, object, int]:
-        """What has been learnt after one more stage, the lanes, and the steps taken so far."""
 
 
 class MethodTrainer:
@@ -62,7 +57,7 @@ class MethodTrainer:
         memory = self._learner.init(key, gluing_of(self._first, self._params, self._size))
         return memory, stopped(self._runner.reset(key, self._first, self._params))
 
-    def advance(self, stage: int, learnt: object, carried: State) -> tuple[object, State, int]:
+    def advance(self, stage: int, learnt: object, carried: object) -> tuple[object, State, int]:
         key, share = jax.random.fold_in(self._keys[1], stage), np.int32(np.diff(self._marks)[stage])
         start = learnt, carried, key, share
         memory, states = _train(self._runner, start, self._odds, self._params)
@@ -83,7 +78,7 @@ class GuidedTrainer:
     def start(self) -> tuple[Policy, None]:
         return self._run.policies()[0], None
 
-    def advance(self, stage: int, learnt: Policy, carried: None) -> tuple[Policy, None, int]:
+    def advance(self, stage: int, learnt: object, carried: object) -> tuple[Policy, None, int]:
         run, config = self._run, self._run.algorithm.config
         until = -(-config.iterations * (stage + 1) // STAGES)
         run.advance(until)

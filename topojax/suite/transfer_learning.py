@@ -34,7 +34,6 @@ from topojax.suite.stages import (
     STAGES,
     GuidedTrainer,
     MethodTrainer,
-    Trainer,
     fresh_worlds,
     trained_agent,
 )
@@ -203,7 +202,7 @@ class _Transfer:
                 self.parts.save(f"{group.number}.run", state)
             yield state
 
-    def _trainer(self, method: Method, group: Group) -> Trainer:
+    def _trainer(self, method: Method, group: Group) -> MethodTrainer | GuidedTrainer:
         (train, val, test), keys = self.splits, jax.random.split(key_for(self.seed, group.name), 4)
         steps = self.steps * len(group.train)
         if not isinstance(method, Guided):
