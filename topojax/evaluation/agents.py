@@ -26,7 +26,7 @@ AgentFunction: TypeAlias = Callable[[PyTree, np.ndarray], npt.ArrayLike]
 _STATIC = {"static": True}
 
 
-class Agent:
+class BaseAgent:
     """It acts in all lanes at once, in rounds of `rollout` steps. Arrays are `(lanes, ...)`."""
 
     reads_observations = True
@@ -75,7 +75,7 @@ class Agent:
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class PolicyAgent(Agent):
+class PolicyAgent(BaseAgent):
     """A recurrent policy keeps its memory through consecutive episodes."""
 
     policy: Policy
@@ -96,7 +96,7 @@ class PolicyAgent(Agent):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class OptimalAgent(Agent):
+class OptimalAgent(BaseAgent):
     """It follows a shortest route, in a `privileged` gridworld."""
 
     reads_observations = False
@@ -115,7 +115,7 @@ class OptimalAgent(Agent):
 
 
 @dataclasses.dataclass(frozen=True)
-class FunctionAgent(Agent):
+class FunctionAgent(BaseAgent):
     """A Python function. The host calls it before each step, and puts its actions in the memory."""
 
     function: AgentFunction | None = None  # compiled code gets the agent without it
@@ -164,7 +164,7 @@ jax.tree_util.register_dataclass(FunctionAgent, [], [], drop_fields=["function"]
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class MethodAgent(Agent):
+class MethodAgent(BaseAgent):
     """A `Method`, whose lanes all play in one world. It draws as it does in a `Runner`."""
 
     method: Method = dataclasses.field(metadata=_STATIC)

@@ -25,7 +25,7 @@ from topojax.core.types import Array, Key, Obs, ParamsT, PyTree, StateT
 from topojax.core.validation import check_environment, without_autoreset
 from topojax.env.environment import Env
 from topojax.evaluation import recording
-from topojax.evaluation.agents import Agent, FunctionAgent, MethodAgent, PolicyAgent
+from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent
 from topojax.evaluation.runner import permitted_starts, side_by_side
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
@@ -66,8 +66,8 @@ class Watch(NamedTuple):
     record: bool = False
 
 
-class Episodes(NamedTuple):
-    """Those of one world."""
+class Played(NamedTuple):
+    """The episodes of one world."""
 
     metrics: dict[str, np.ndarray]  # (episodes,): `return`, `length`; perhaps `success`, `cut`
     starts: np.ndarray | None  # (episodes,) int32: the first pose of each
@@ -121,7 +121,7 @@ def evaluate(
     return {name: float(each.mean(dtype=float)) for name, each in played.metrics.items()}
 
 
-def schedule_for(agent: Agent, env: Environment, params: object, lanes: int) -> Schedule:
+def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int) -> Schedule:
     """One episode in each of so many lanes, once the agent and the memory are found to suit."""
     env = without_autoreset(agent.prepare(env))
     drop_stale_programs(env, *([agent.policy.network] if isinstance(agent, PolicyAgent) else []))
@@ -134,15 +134,19 @@ def schedule_for(agent: Agent, env: Environment, params: object, lanes: int) -> 
 
 
 def play(
-    agent: Agent, schedule: Schedule, params: object, given: Assignment, watch: Watch | None = None
-) -> Iterator[tuple[int, Episodes]]:
+    agent: BaseAgent,
+    schedule: Schedule,
+    params: object,
+    given: Assignment,
+    watch: Watch | None = None,
+) -> Iterator[tuple[int, Played]]:
     """Each world's place and episodes, as soon as they are over. The host sees every round."""
     params, placed = jax.device_put((params, agent))
     tape, earlier, visits = recording.Tape(schedule.lanes), list[Metrics](), None
     waiting = np.arange(schedule.worlds) < given.worlds
     drawn, record = (watch.drawn, watch.record) if watch else (None, False)
 
-    def episodes_of(place: int, lanes: _Lanes) -> Episodes:
+    def episodes_of(place: int, lanes: _Lanes) -> Played:
         metrics = jax.tree.map(lambda *waves: np.concatenate(waves), *earlier, lanes.metrics)
         episodes = episodes_in(schedule, place, metrics, lanes.visits)
         if steps := tape.steps(place):
@@ -151,9 +155,9 @@ def play(
 
     for wave in range(schedule.waves):
         lanes = _open(placed, schedule, params, given, np.int32(wave), visits)
-        filming, taken = np.zeros(len(lanes.over), bool), 0
+        drawing, taken = np.zeros(len(lanes.over), bool), 0
         if watch and wave == 0:
-            filming[watch.drawn[watch.drawn >= 0]] = True
+            drawing[watch.drawn[watch.drawn >= 0]] = True
         while True:
             over, left = np.array(lanes.over), np.array(lanes.left)
             if wave == schedule.waves - 1:
@@ -161,7 +165,7 @@ def play(
                 for place in np.flatnonzero(waiting & done).tolist():
                     yield place, episodes_of(place, lanes)
                 waiting &= ~done
-            filming &= ~over | (taken == 0)
+            drawing &= ~over | (taken == 0)
             if (starting := over & (left > 0)).any():
                 lanes = _restart(placed, schedule, params, lanes)
             elif over.all():
@@ -171,7 +175,7 @@ def play(
                 assert lanes.obs is not None
                 lanes = lanes._replace(memory=agent.ask(lanes.obs, first, ~over | starting, spec))
             lanes, (states, steps) = _round(placed, schedule, params, lanes, drawn, record)
-            if watch and filming.any() and taken < watch.steps:
+            if watch and drawing.any() and taken < watch.steps:
                 tape.add_states(states)
             if record:
                 tape.add_steps(steps, turn=wave - left + starting)
@@ -182,7 +186,7 @@ def play(
 
 @functools.partial(jax.jit, static_argnums=1)
 def play_on_device(
-    agent: Agent, schedule: Schedule, params: PyTree, given: Assignment
+    agent: BaseAgent, schedule: Schedule, params: PyTree, given: Assignment
 ) -> tuple[Metrics, jax.Array]:
     """The same episodes as `play` has, in one call. Read a world's with `episodes_in`."""
 
@@ -208,7 +212,7 @@ def play_on_device(
 
 def episodes_in(
     schedule: Schedule, place: int, metrics: Mapping[str, Array], visits: Array | None
-) -> Episodes:
+) -> Played:
     """Those of the world at `place`, from the `(turns, lanes)` metrics of all."""
     lanes, count = slice(place * schedule.lanes, (place + 1) * schedule.lanes), schedule.episodes
     own = {name: np.asarray(each)[:, lanes].flatten()[:count] for name, each in metrics.items()}
@@ -221,7 +225,7 @@ def episodes_in(
     else:
         del own["cut"]
     starts = own.pop("start", None)
-    return Episodes(own, starts, None if visits is None else np.array(np.asarray(visits)[place]))
+    return Played(own, starts, None if visits is None else np.array(np.asarray(visits)[place]))
 
 
 def _no_visits(schedule: Schedule, params: PyTree) -> jax.Array:
@@ -234,7 +238,7 @@ def _metrics_of(tally: Tally, ts: TimeStep) -> Metrics:
 
 @functools.partial(jax.jit, static_argnums=1)
 def _open(
-    agent: Agent,
+    agent: BaseAgent,
     schedule: Schedule,
     params: PyTree,
     given: Assignment,
@@ -269,7 +273,7 @@ def _open(
 
 
 @functools.partial(jax.jit, static_argnums=1, donate_argnums=3)
-def _restart(agent: Agent, schedule: Schedule, params: PyTree, lanes: _Lanes) -> _Lanes:
+def _restart(agent: BaseAgent, schedule: Schedule, params: PyTree, lanes: _Lanes) -> _Lanes:
     """Begin the next episode of each lane that is between two."""
     key, choice_key, restart_key = jax.random.split(lanes.key, 3)
     starting, options = lanes.over & (lanes.left > 0), {}
@@ -291,7 +295,7 @@ def _restart(agent: Agent, schedule: Schedule, params: PyTree, lanes: _Lanes) ->
 
 @functools.partial(jax.jit, static_argnums=(1, 5), donate_argnums=3)
 def _round(
-    agent: Agent,
+    agent: BaseAgent,
     schedule: Schedule,
     params: PyTree,
     lanes: _Lanes,

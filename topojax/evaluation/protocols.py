@@ -24,10 +24,10 @@ from topojax.env.factory import compile_env
 from topojax.env.options import Options
 from topojax.env.params import Params
 from topojax.env.terrain import present
-from topojax.evaluation.agents import Agent, FunctionAgent, MethodAgent, PolicyAgent
+from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent
 from topojax.evaluation.episodes import (
     Assignment,
-    Episodes,
+    Played,
     Schedule,
     Watch,
     episodes_in,
@@ -53,13 +53,13 @@ class WorldBatch(NamedTuple):
     """Worlds that are played side by side."""
 
     rows: Sequence[int]
-    agent: Agent
+    agent: BaseAgent
     schedule: Schedule
     params: Callable[[], object]  # on the present thread's device
     assignment: Assignment
     watch: Watch | None = None
 
-    def play(self) -> Iterator[tuple[int, Episodes]]:
+    def play(self) -> Iterator[tuple[int, Played]]:
         """Each world's row and episodes."""
         given = self.agent, self.schedule, self.params(), self.assignment
         if self.watch or isinstance(self.agent, FunctionAgent) or not self.schedule.tracks:
@@ -72,7 +72,7 @@ class WorldBatch(NamedTuple):
 
 
 def lone_batch(
-    agent: Agent, made: tuple[Environment, object], episodes: int, lanes: int | None, key: Key
+    agent: BaseAgent, made: tuple[Environment, object], episodes: int, lanes: int | None, key: Key
 ) -> WorldBatch:
     """Independent episodes of any environment and its params, as if of one world."""
     if isinstance(agent, MethodAgent):
@@ -86,7 +86,7 @@ def lone_batch(
 
 
 def play_batches(
-    batches: Sequence[WorldBatch], keep: Callable[[int, Episodes], None], progress: Progress
+    batches: Sequence[WorldBatch], keep: Callable[[int, Played], None], progress: Progress
 ) -> None:
     """Share them between the cores or devices. A Python function stays in the caller's thread."""
 
@@ -121,7 +121,7 @@ class Evaluator:
         """The rows by horizon: a batch lasts as long as its longest episode, so like ones share."""
         return sorted(range(len(self.bank)), key=self.bank.horizon)
 
-    def require_fit(self, agent: Agent) -> None:
+    def require_fit(self, agent: BaseAgent) -> None:
         """Raise unless the agent can act here, and warn if a policy would see new things."""
         env, params, _ = self._compile(self._groups(self._suited(agent))[0])
         agent.prepare(env)
@@ -129,7 +129,7 @@ class Evaluator:
             warn_of_new_codes(agent.policy, env, params)
 
     def batches(
-        self, agent: Agent, key_of: Callable[[int], Key], rows: Iterable[int]
+        self, agent: BaseAgent, key_of: Callable[[int], Key], rows: Iterable[int]
     ) -> list[WorldBatch]:
         """Those that play these `rows`. Each has the key of its first row."""
         agent, wanted, batches = self._suited(agent), set(rows), []
@@ -154,12 +154,12 @@ class Evaluator:
                 batches.append(WorldBatch(part, agent, schedule, placed, given))
         return batches
 
-    def _groups(self, agent: Agent) -> list[tuple[int, ...]]:
+    def _groups(self, agent: BaseAgent) -> list[tuple[int, ...]]:
         """The rows that share a program. A fresh memory may be a map, of one size of world."""
         is_fresh = isinstance(agent, MethodAgent) and agent.trained is None
         return by_size(self.bank) if is_fresh else [tuple(range(len(self.bank)))]
 
-    def _suited(self, agent: Agent) -> Agent:
+    def _suited(self, agent: BaseAgent) -> BaseAgent:
         """Only in independent episodes do several lanes share a method's memory."""
         if isinstance(agent, PolicyAgent) and isinstance(agent.policy.network.module, Navigator):
             agent = MethodAgent(Guided(), policy=agent.policy)
@@ -176,7 +176,7 @@ class Evaluator:
             trained = _for_lanes(trained, memory_shapes(method, self.bank.world(0).size))
         return MethodAgent(method, trained, agent.policy, learns=lasts and trained is None)
 
-    def _layout(self, agent: Agent) -> tuple[int, int]:
+    def _layout(self, agent: BaseAgent) -> tuple[int, int]:
         """The lanes of a world, and the worlds of a batch."""
         if isinstance(agent, MethodAgent):
             return agent.method.lanes, 1

@@ -16,7 +16,7 @@ from topojax.worlds.routes import Planner
 from topojax.worlds.world import World
 
 if TYPE_CHECKING:
-    from topojax.evaluation.episodes import Episodes
+    from topojax.evaluation.episodes import Played
     from topojax.evaluation.protocols import Evaluator
 
 RESULTS, FAMILIES = "results.csv", "families.csv"
@@ -61,7 +61,7 @@ class ResultRow(TypedDict, total=False):
 UNTRAINED: ResultRow = {"solved": None, "steps_to_goal": None, "steps": 0, "coverage": None}
 
 
-class Scores(NamedTuple):
+class WorldScores(NamedTuple):
     """Totals over a world's frozen episodes. Each is `()`, and is stored under its name."""
 
     goals: np.int32 = np.int32(0)
@@ -80,7 +80,7 @@ class Scorebook:
     ) -> None:
         self._labels, self._evaluator, self._parts = labels, evaluator, parts
         self._consecutive = evaluator.protocol == "consecutive"
-        like = Scores(won=np.zeros(evaluator.episodes, bool) if self._consecutive else None)
+        like = WorldScores(won=np.zeros(evaluator.episodes, bool) if self._consecutive else None)
         self._scores = [parts and parts.load(_part(row), like) for row in range(len(labels))]
         self.training = [UNTRAINED] * len(labels)  # each row's columns of training
 
@@ -88,7 +88,7 @@ class Scorebook:
     def waiting(self) -> list[int]:
         return [row for row, scores in enumerate(self._scores) if scores is None]
 
-    def add(self, row: int, played: "Episodes") -> None:
+    def add(self, row: int, played: "Played") -> None:
         world, actions = self._evaluator.bank.world(row), self._evaluator.options.actions
         self._scores[row] = scores_of(played, world, actions, self._consecutive)
         if self._parts:
@@ -131,7 +131,9 @@ class Scorebook:
             raise
 
 
-def scores_of(played: "Episodes", world: World, actions: str, consecutive: bool = False) -> Scores:
+def scores_of(
+    played: "Played", world: World, actions: str, consecutive: bool = False
+) -> WorldScores:
     """An episode's efficiency goes by the shortest route from the pose in which it began."""
     won, length = played.metrics["success"], played.metrics["length"]
     assert played.starts is not None and played.visits is not None
@@ -142,7 +144,7 @@ def scores_of(played: "Episodes", world: World, actions: str, consecutive: bool 
         poses = planner.headings * (y * world.size[0] + x) + (starts & planner.headings - 1)
         shortest = np.maximum(planner.to_cell(world.goal)[0][poses], 1)
         efficiency = np.minimum(shortest / length[won], 1).sum() / len(won)
-    return Scores(
+    return WorldScores(
         goals=np.int32(won.sum()),
         reward=np.float32(played.metrics["return"].sum()),
         cells=np.int32(np.count_nonzero(played.visits)),
@@ -153,7 +155,11 @@ def scores_of(played: "Episodes", world: World, actions: str, consecutive: bool 
 
 
 def result_row(
-    labels: Mapping[str, object], world: World, training: ResultRow, scores: Scores, episodes: int
+    labels: Mapping[str, object],
+    world: World,
+    training: ResultRow,
+    scores: WorldScores,
+    episodes: int,
 ) -> ResultRow:
     """A world's row, from its row of a split, the columns of training and the frozen `scores`."""
     facts = world.require_certificate()
@@ -175,7 +181,7 @@ def result_row(
     return row | training | (frozen if episodes else cast(ResultRow, dict.fromkeys(frozen)))
 
 
-def environment_row(name: str, played: "Episodes") -> ResultRow:
+def environment_row(name: str, played: "Played") -> ResultRow:
     """The one row of an environment that has no numbered worlds."""
     means = {name: float(each.mean()) for name, each in played.metrics.items()}
     row: ResultRow = {

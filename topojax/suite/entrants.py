@@ -16,8 +16,8 @@ from topojax.agents.storage import FILE_NAME, PRETRAINED, load_policy, policy_fi
 from topojax.core import static
 from topojax.env.options import OPTION_NAMES
 from topojax.evaluation.agents import (
-    Agent,
     AgentFunction,
+    BaseAgent,
     FunctionAgent,
     MethodAgent,
     OptimalAgent,
@@ -37,7 +37,7 @@ BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal")
 
 
 class Entrant(NamedTuple):
-    agent: Agent
+    agent: BaseAgent
     label: dict[str, object]  # the `method` and the `fields` of `run.json`
     run: Settings | None = None  # of the `topojax train` that made it
     trained_on: str | None = None  # the fingerprint of its worlds; a policy saved alone has none

@@ -22,7 +22,7 @@ from topojax.evaluation.episodes import PATIENCE, Assignment, Schedule, episodes
 from topojax.evaluation.protocols import by_size, compile_worlds
 from topojax.evaluation.results import (
     ResultRow,
-    Scores,
+    WorldScores,
     coverage,
     result_row,
     scores_of,
@@ -46,7 +46,7 @@ _STRIDE = 2**17  # steps of a world between chances to save or stop
 _SAVE_SECONDS = 15.0
 
 
-class Outcome(NamedTuple):
+class WorldOutcome(NamedTuple):
     """What is kept of a finished world."""
 
     steps: np.int32 = np.int32(0)
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     first_goal: np.int32 = np.int32(0)
     refused: np.int32 = np.int32(0)
     curve: np.ndarray = np.zeros(CURVE_POINTS, np.int32)  # cells stood on
-    frozen: Scores = Scores()
+    frozen: WorldScores = WorldScores()
 
 
 class _Batch(NamedTuple):
@@ -135,11 +135,13 @@ def explore(
     return rows
 
 
-def load_outcome(parts: Parts, row: int) -> Outcome | None:
+def load_outcome(parts: Parts, row: int) -> WorldOutcome | None:
     try:
-        return parts.load(f"{row}.done", Outcome())
+        return parts.load(f"{row}.done", WorldOutcome())
     except ValueError:  # release 0.1 kept no lengths
-        found = parts.load(f"{row}.done", Outcome(frozen=Scores(length=None, efficiency=None)))
+        found = parts.load(
+            f"{row}.done", WorldOutcome(frozen=WorldScores(length=None, efficiency=None))
+        )
         return found and _without_lengths(found)
 
 
@@ -155,7 +157,7 @@ class _Exploration:
     seed: int
     limits: _Limits
     parts: Parts
-    outcomes: dict[int, Outcome]
+    outcomes: dict[int, WorldOutcome]
     termination: Termination
 
     def play(self, batch: _Batch) -> Iterator[int]:
@@ -190,17 +192,17 @@ class _Exploration:
         for row, run, tally in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
             curve = np.searchsorted(np.sort(run.first_stood, None), marks, "right").astype(np.int32)
             counts = np.array([run.steps, run.episodes, run.first_goal, run.refused], np.int32)
-            outcome = Outcome._make([*counts, curve, tally])
+            outcome = WorldOutcome._make([*counts, curve, tally])
             self.parts.save(f"{row}.done", outcome)
             self.parts.delete(f"{row}.run")
             self.outcomes[row] = outcome
         yield len(rows)
 
-    def _evaluate(self, batch: _Batch, memories: object, params: Params) -> Iterator[Scores]:
+    def _evaluate(self, batch: _Batch, memories: object, params: Params) -> Iterator[WorldScores]:
         """Independent episodes, each with the memory that the run in its world has left."""
         method, env, episodes = batch.runner.method, batch.runner.env, self.limits.frozen_episodes
         if not episodes:
-            yield from [Scores()] * len(batch.rows)
+            yield from [WorldScores()] * len(batch.rows)
             return
         limit = max(PATIENCE, env.step_limit(batch.params) or 0)
         schedule = Schedule(env, limit, episodes, method.lanes, tracks=True)
@@ -262,20 +264,20 @@ def _batches(
             yield _Batch(Runner(method, env), params, part, tuple(rows[world] for world in part))
 
 
-def _from_all_processes(outcomes: dict[int, Outcome], count: int) -> list[Outcome]:
-    own = [outcomes.get(row, Outcome()) for row in range(count)]
+def _from_all_processes(outcomes: dict[int, WorldOutcome], count: int) -> list[WorldOutcome]:
+    own = [outcomes.get(row, WorldOutcome()) for row in range(count)]
     if jax.process_count() == 1:
         return own
     everyone = multihost_utils.process_allgather(_stack(own))
     return _unstack(jax.tree.map(lambda leaf: leaf.sum(axis=0), everyone), count)
 
 
-def _without_lengths(outcome: Outcome) -> Outcome:
+def _without_lengths(outcome: WorldOutcome) -> WorldOutcome:
     unknown = np.float32(np.nan)
     return outcome._replace(frozen=outcome.frozen._replace(length=unknown, efficiency=unknown))
 
 
-def _rows(split: Split, outcomes: Sequence[Outcome], frozen_episodes: int) -> list[ResultRow]:
+def _rows(split: Split, outcomes: Sequence[WorldOutcome], frozen_episodes: int) -> list[ResultRow]:
     if any(np.isnan(outcome.frozen.length or 0) for outcome in outcomes):
         outcomes = list(map(_without_lengths, outcomes))  # a column is whole, or empty
     rows = []

@@ -14,7 +14,7 @@ from topojax.core.environment import Environment
 from topojax.env.options import split_options
 from topojax.evaluation import pictures
 from topojax.evaluation.agents import FunctionAgent
-from topojax.evaluation.episodes import Episodes, Watch
+from topojax.evaluation.episodes import Played, Watch
 from topojax.evaluation.protocols import (
     Evaluator,
     WorldBatch,
@@ -154,7 +154,7 @@ def _play_split(
     parts: Parts | None,
     record: bool,
 ) -> list[ResultRow]:
-    book, shown = Scorebook(split.rows, evaluator, parts), dict[int, Episodes]()
+    book, shown = Scorebook(split.rows, evaluator, parts), dict[int, Played]()
     kept = parts and parts.folder / "progress"
     if kept and record and (book.waiting or not (kept.parent / RECORDING).exists()):
         book.forget(row for row in range(len(split)) if not (kept / f"{row}.steps").exists())
@@ -164,7 +164,7 @@ def _play_split(
         batches = _watched(batches, waiting, record)
         set_aside(parts.folder, _FILES)
 
-    def keep(row: int, played: Episodes) -> None:
+    def keep(row: int, played: Played) -> None:
         if played.states is not None:
             shown[row] = played._replace(steps=None)
         if parts and played.steps:
@@ -202,7 +202,7 @@ def _watched(batches: Sequence[WorldBatch], rows: list[int], record: bool) -> li
 
 
 def _draw(
-    folder: Path, split: Split, batches: Sequence[WorldBatch], shown: Mapping[int, Episodes]
+    folder: Path, split: Split, batches: Sequence[WorldBatch], shown: Mapping[int, Played]
 ) -> None:
     frames, titled = list[np.ndarray](), []
     for row, played in shown.items():

@@ -18,7 +18,7 @@ from topojax.bank import Bank
 from topojax.core import static
 from topojax.core.types import Key
 from topojax.env.options import split_options
-from topojax.evaluation.agents import Agent, FunctionAgent, MethodAgent
+from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent
 from topojax.evaluation.protocols import Evaluator, episodes_under, memory_shapes, play_batches
 from topojax.evaluation.results import RESULTS, UNTRAINED, ResultRow, Scorebook
 from topojax.io import tabular
@@ -148,7 +148,7 @@ class _Transfer:
     parts: Parts
     shows_progress: bool
 
-    def train(self, method: Method, groups: list[Group]) -> list[Agent]:
+    def train(self, method: Method, groups: list[Group]) -> list[BaseAgent]:
         """Each group's agent, at its best stage."""
         states: dict[int, GroupState] = {}
         guided, folder = isinstance(method, Guided), self.parts.folder
@@ -171,7 +171,9 @@ class _Transfer:
             save_policy(folder / FILE_NAME, policy)
         return [trained_agent(method, states[group.number].best) for group in groups]
 
-    def test(self, groups: list[Group], agents: list[Agent], test: Evaluator) -> list[ResultRow]:
+    def test(
+        self, groups: list[Group], agents: list[BaseAgent], test: Evaluator
+    ) -> list[ResultRow]:
         """A row for each test world."""
         book, batches = Scorebook(self.splits[-1].rows, test, self.parts), []
         if waiting := set(book.waiting):
@@ -221,7 +223,7 @@ class _Transfer:
         return Progress(label if self.shows_progress else None, total)
 
 
-def _learner_in(agent: Agent) -> Method | None:
+def _learner_in(agent: BaseAgent) -> Method | None:
     """Its method, if that can be trained. What an archive method learns is of one world."""
     if not isinstance(agent, MethodAgent):
         return None
@@ -256,7 +258,7 @@ def _require_trainable(
                 )
 
 
-def _validate(agent: Agent, val: Evaluator, keys: Sequence[Key]) -> np.ndarray:
+def _validate(agent: BaseAgent, val: Evaluator, keys: Sequence[Key]) -> np.ndarray:
     """The mean success and the mean coverage."""
     scores = []
     for batch in val.batches(agent, keys.__getitem__, range(len(keys))):

@@ -13,7 +13,7 @@ from topojax.core.environment import Environment
 from topojax.core.types import PyTree
 from topojax.evaluation import pictures
 from topojax.evaluation.agents import PolicyAgent
-from topojax.evaluation.episodes import Assignment, Episodes, Watch, play, schedule_for
+from topojax.evaluation.episodes import Assignment, Played, Watch, play, schedule_for
 from topojax.io.optional import if_drawable
 from topojax.render.animation import save_gif
 from topojax.runs.devices import RUN_ONCE, on_cpu
@@ -73,7 +73,7 @@ class Heldout:
         batches = np.resize(order, (-(-self.episodes // self._lanes), self._lanes))
         return [{name: x[batch] for name, x in options.items()} for batch in batches]
 
-    def _play(self, policy: Policy, batch: int, random: bool) -> Episodes:
+    def _play(self, policy: Policy, batch: int, random: bool) -> Played:
         agent, drawn = PolicyAgent(policy, random), np.arange(min(self._lanes, pictures.EPISODES))
         schedule = schedule_for(agent, self.env, self._params, self._lanes)
         given = Assignment(jax.random.key(_SEED - 1 - batch), self._batches[batch])
