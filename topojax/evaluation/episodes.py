@@ -7,14 +7,14 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from topojax import checks
-from topojax.agents.explorers.method import Trajectory
+from topojax.agents.explorers.method import Percept, Trajectory
 from topojax.agents.outcomes import success_of
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.core.arrays import select
@@ -24,9 +24,10 @@ from topojax.core.timestep import TimeStep
 from topojax.core.types import Array, Key, Obs, ParamsT, PyTree, StateT
 from topojax.core.validation import check_environment, without_autoreset
 from topojax.env.environment import Env
+from topojax.env.state import State
 from topojax.evaluation import recording
 from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent
-from topojax.evaluation.runner import permitted_starts, side_by_side
+from topojax.evaluation.runner import has_won, is_over, permitted_starts, side_by_side
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
 from topojax.wrappers.bonus import grid_state
@@ -40,12 +41,12 @@ class Schedule:
     """How episodes are laid out in lanes. It is static under `jit`; `schedule_for` makes one."""
 
     env: Environment
-    limit: int  # the steps after which an episode is cut
     episodes: int  # in each world
     lanes: int  # in each world
+    limit: int = PATIENCE  # the steps after which an episode is cut, unless it `tracks`
     worlds: int = 1  # side by side
     consecutive: bool = False
-    tracks: bool = False  # keep the starts and the visits, in the worlds of a bank
+    tracks: bool = False  # these are a bank's worlds, and the starts and visits are kept
 
     @property
     def waves(self) -> int:
@@ -130,7 +131,7 @@ def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int)
         needed = lanes * (4 * sum(leaf.size * leaf.dtype.itemsize for leaf in lane) + 2**12)
         require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")
     # A wrapper may lengthen the episodes of its `env`, so no limit is below `PATIENCE`.
-    return Schedule(env, max(PATIENCE, env.step_limit(params) or 0), lanes, lanes)
+    return Schedule(env, lanes, lanes, max(PATIENCE, env.step_limit(params) or 0))
 
 
 def play(
@@ -171,9 +172,10 @@ def play(
             elif over.all():
                 break
             if isinstance(agent, FunctionAgent):
-                first, spec = np.asarray(lanes.tally.length) == 0, schedule.env.action_spec
+                live, spec = ~over | starting, schedule.env.action_spec
+                first = live & (np.asarray(lanes.tally.length) == 0)
                 assert lanes.obs is not None
-                lanes = lanes._replace(memory=agent.ask(lanes.obs, first, ~over | starting, spec))
+                lanes = lanes._replace(memory=agent.ask(lanes.obs, first, live, spec))
             lanes, (states, steps) = _round(placed, schedule, params, lanes, drawn, record)
             if watch and drawing.any() and taken < watch.steps:
                 tape.add_states(states)
@@ -236,6 +238,13 @@ def _metrics_of(tally: Tally, ts: TimeStep) -> Metrics:
     return {"return": tally.total, "length": tally.length, "cut": ~ts.done} | success_of(ts)
 
 
+def _metrics_in(lanes: State) -> Metrics:
+    """A gridworld's lane stays as it is once its episode has ended."""
+    won = has_won(lanes) if lanes.goal_visited is None else lanes.goal_visited
+    metrics = {"return": lanes.episode_return, "length": lanes.steps, "success": won}
+    return metrics | {"cut": ~is_over(lanes)}
+
+
 @functools.partial(jax.jit, static_argnums=1)
 def _open(
     agent: BaseAgent,
@@ -252,10 +261,10 @@ def _open(
     key, keys = agent.opening_keys(given.key, wave, count)
     state, ts = side_by_side(lambda key, own: env.reset_with(key, params, **own), keys, options)
     tally = jax.vmap(lambda _: Tally.zero())(keys)
-    # A user's environment may tell of its goal only in a step.
-    stepped = ts if schedule.tracks else check_environment(env, params)[1]
-    like = jax.eval_shape(_metrics_of, tally, stepped)
-    like |= {"start": tally.length} if schedule.tracks else {}
+    if schedule.tracks:
+        like = _metrics_in(grid_state(state)) | {"start": tally.length}
+    else:  # an environment may tell of its goal only in a step
+        like = jax.eval_shape(_metrics_of, tally, check_environment(env, params)[1])
     turns = schedule.episodes if schedule.consecutive else 1
     place, number = np.divmod(np.arange(count, dtype=np.int32), schedule.lanes)
     wanted = (wave * schedule.lanes + number < schedule.episodes) & (place < given.worlds)
@@ -308,8 +317,7 @@ def _round(
     def snapshot(state: PyTree, obs: Obs | None) -> dict[str, PyTree]:
         shown = grid_state(state)._replace(visits=None) if isinstance(env.unwrapped, Env) else state
         return {
-            "percept": agent.perceive(env, state, params),
-            "position": shown.position if schedule.tracks else None,
+            "state": shown if schedule.tracks else None,
             "drawn": None if drawn is None else jax.tree.map(lambda leaf: leaf[drawn], shown),
             "seen": recording.seen_in(env, state, obs, params) if record else None,
         }
@@ -321,28 +329,33 @@ def _round(
         seen, live = (now.obs, agent.perceive(env, now.state, params)), ~now.over
         memory, action = agent.act(now.memory, seen, noise[0], live)
         state, ts = side_by_side(move, noise[1], now.state, action)
-        tally, obs = now.tally.added(ts.reward), ts.obs if agent.reads_observations else None
-        metrics = select(now.over, now.metrics, now.metrics | _metrics_of(tally, ts))
-        over = now.over | ts.done | (tally.length >= schedule.limit)
-        now = _Lanes(now.key, memory, state, obs, tally, over, now.left, metrics, None)
+        obs = ts.obs if agent.reads_observations else None
+        now = now._replace(memory=memory, state=state, obs=obs, over=now.over | ts.done)
+        if not schedule.tracks:  # else the state has it all, and the step is the quicker
+            tally = now.tally.added(ts.reward)
+            metrics = select(live, _metrics_of(tally, ts), now.metrics)
+            over = now.over | (tally.length >= schedule.limit)
+            now = now._replace(tally=tally, metrics=metrics, over=over)
         taken = action, jnp.where(live, ts.reward, 0), live & ts.terminated, live
         return now, (snapshot(state, ts.final_obs), taken, ts.truncated)
 
     begins, turn = (lanes.tally.length == 0) & ~lanes.over, -1 - lanes.left
     latest = {name: each[turn, numbers] for name, each in lanes.metrics.items()}
-    if schedule.tracks:
-        latest["start"] = jnp.where(begins, grid_state(lanes.state).pose, latest["start"])
     key, noise = agent.round_keys(lanes.key, len(numbers))
     now, (later, taken, truncated) = jax.lax.scan(
         step, lanes._replace(metrics=latest, visits=None), noise
     )
     first = snapshot(lanes.state, lanes.obs)
     history = jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, later)
-    trajectory, visits = Trajectory(history["percept"], *taken), lanes.visits
+    percepts, visits = None, lanes.visits
     if visits is not None:
-        x, y = jnp.moveaxis(history["position"], -1, 0)
-        stood = jnp.concatenate([begins[None], trajectory.live]).astype(jnp.int32)
-        visits = visits.at[numbers[None] // schedule.lanes, y, x].add(stood, mode="drop")
+        percepts = jax.vmap(lambda state: agent.perceive(env, state, params))(history["state"])
+        (x, y), stood = history["state"].xy, jnp.concatenate([begins[None], taken[-1]])
+        visits = visits.at[numbers[None] // schedule.lanes, y, x].add(stood.astype(jnp.int32))
+        start = jnp.where(begins, grid_state(lanes.state).pose, latest["start"])
+        metrics = select(lanes.over, latest, _metrics_in(grid_state(now.state)) | {"start": start})
+        now = now._replace(metrics=metrics, tally=now.tally._replace(length=metrics["length"]))
+    trajectory = Trajectory(cast(Percept, percepts), *taken)
     now = now._replace(
         key=key,
         memory=agent.learn(now.memory, lanes.key, trajectory),

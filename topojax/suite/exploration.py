@@ -18,7 +18,7 @@ from topojax.core.types import Key, TreeT
 from topojax.env.params import Params
 from topojax.evaluation import world_run
 from topojax.evaluation.agents import MethodAgent
-from topojax.evaluation.episodes import PATIENCE, Assignment, Schedule, episodes_in, play_on_device
+from topojax.evaluation.episodes import Assignment, Schedule, episodes_in, play_on_device
 from topojax.evaluation.protocols import by_size, compile_worlds
 from topojax.evaluation.results import (
     ResultRow,
@@ -204,8 +204,7 @@ class _Exploration:
         if not episodes:
             yield from [WorldScores()] * len(batch.rows)
             return
-        limit = max(PATIENCE, env.step_limit(batch.params) or 0)
-        schedule = Schedule(env, limit, episodes, method.lanes, tracks=True)
+        schedule = Schedule(env, episodes, method.lanes, tracks=True)
         keys = jnp.stack([self._key(row, "frozen") for row in batch.rows])
         worlds = np.array(batch.worlds, np.int32)[:, None].repeat(method.lanes, axis=1)
         played = _play_frozen(MethodAgent(method, memories), schedule, params, keys, worlds)
