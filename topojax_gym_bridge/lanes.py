@@ -26,7 +26,7 @@ class Snapshot:
     attributes: dict[str, object]  # those that `_SAVED` names
 
 
-class Lanes(KeepsSpec, abc.ABC, Generic[Integers]):
+class BridgeLanes(KeepsSpec, abc.ABC, Generic[Integers]):
     """One lane or many."""
 
     _SAVED: tuple[str, ...]

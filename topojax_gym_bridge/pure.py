@@ -17,7 +17,7 @@ from topojax.core.types import Array, Key, TreeT
 from topojax.core.validation import as_environment, check_environment, without_autoreset
 from topojax_gym_bridge.arguments import checked_actions
 from topojax_gym_bridge.device import Device, find_device, portable, require_unforked
-from topojax_gym_bridge.lanes import Frame, Info, Integers, Lanes
+from topojax_gym_bridge.lanes import BridgeLanes, Frame, Info, Integers
 from topojax_gym_bridge.single import BridgeEnv, Step
 from topojax_gym_bridge.spaces import Obs, in_space
 from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions
@@ -59,7 +59,7 @@ class Placed:
         return frame if mode == "ansi" else np.array(frame)
 
 
-class PureLanes(Lanes[Integers]):
+class PureLanes(BridgeLanes[Integers]):
     """What one lane of any environment and many lanes have in common."""
 
     _placed: Placed

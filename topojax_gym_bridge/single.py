@@ -10,13 +10,13 @@ import numpy as np
 from topojax.core.specs import ArraySpec, Spec
 from topojax_gym_bridge.arguments import checked_options, checked_render_mode, checked_seed
 from topojax_gym_bridge.display import FRAMES_A_SECOND, Window
-from topojax_gym_bridge.lanes import Frame, Info, Lanes
+from topojax_gym_bridge.lanes import BridgeLanes, Frame, Info
 from topojax_gym_bridge.spaces import Obs, space_of
 
 Step: TypeAlias = tuple[Obs, float, bool, bool, Info]
 
 
-class BridgeEnv(Lanes[int], gymnasium.Env):
+class BridgeEnv(BridgeLanes[int], gymnasium.Env):
     """One lane. A subclass begins episodes, steps and draws."""
 
     _SAVED = ("_np_random", "_np_random_seed")

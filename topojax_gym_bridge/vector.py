@@ -24,7 +24,7 @@ from topojax_gym_bridge.arguments import (
     checked_seed,
 )
 from topojax_gym_bridge.display import FRAMES_A_SECOND
-from topojax_gym_bridge.lanes import Frame, Info, Lanes
+from topojax_gym_bridge.lanes import BridgeLanes, Frame, Info
 from topojax_gym_bridge.spaces import Obs, space_of
 
 Seeds = Sequence[int | None]
@@ -64,7 +64,7 @@ class VectorOptions(NamedTuple):
         require_memory(f"num_envs={self.num_envs:,}", self.num_envs * bytes_each, "use fewer")
 
 
-class BridgeVectorEnv(Lanes[np.ndarray], VectorEnv):
+class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
     """A subclass steps some lanes and begins episodes in others; this class says which."""
 
     _SAVED = ("_ended", "_elapsed", "_lane_seeds")

@@ -85,7 +85,8 @@ class Report(NamedTuple, Generic[Number]):
 
 
 COMMAND, REPORT = len(Command._fields), len(Report._fields)
-POSE, EARNED = slice(4), slice(Report._fields.index("whole"), REPORT)  # parts of a `Report`
+POSE: slice = slice(4)
+EARNED: slice = slice(Report._fields.index("whole"), REPORT)
 Call = Callable[[np.ndarray], tuple[jax.Array, jax.Array, Obs]]  # also `in_sight`, and `obs`
 
 
@@ -165,7 +166,7 @@ def _advance_lanes(
         state, report = _advance(_unpack(words, like), command, picks, params, env)
         kept = state if clock is None else state._replace(steps=jnp.minimum(state.steps, clock))
         integers = kept, report, _clown_choices(state, params, env)
-        return integers, in_sight(state, params, env), observe(state, params, env)
+        return integers, in_sight(state, params, env), cast(Obs, observe(state, params, env))
 
     integers, sights, obs = jax.vmap(one_lane, 1)(words)
     return jnp.concatenate(list(map(_as_rows, jax.tree.leaves(integers)))), sights, obs
