@@ -85,8 +85,7 @@ class Report(NamedTuple, Generic[Number]):
 
 
 COMMAND, REPORT = len(Command._fields), len(Report._fields)
-POSE: slice = slice(4)
-EARNED: slice = slice(Report._fields.index("whole"), REPORT)
+POSE, EARNED = slice(4), slice(Report._fields.index("whole"), REPORT)  # parts of a `Report`
 Call = Callable[[np.ndarray], tuple[jax.Array, jax.Array, Obs]]  # also `in_sight`, and `obs`
 
 

@@ -91,10 +91,10 @@ class CompiledWorld:
         column, size = np.asarray(words), len(state)
         found = column.ravel().tolist()
         sight = self.kernel.views.of(np.asarray(sights), column[size:][POSE])
-        report: Report[int] = Report._make(found[size : size + REPORT])
+        report = found[size : size + REPORT]
         return LaneResult(
             state=tuple(found[:size]),
-            report=report,
+            report=Report._make(report),
             choices=found[size + REPORT :],
             earned=earnings(report[EARNED], paid=report[EARNED]),
             sight=sight[sight >= 0].tolist(),
