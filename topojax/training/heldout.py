@@ -10,7 +10,6 @@ import numpy as np
 from topojax.agents.policy import Policy
 from topojax.bank import Bank
 from topojax.core.environment import Environment
-from topojax.core.types import PyTree
 from topojax.evaluation import pictures
 from topojax.evaluation.agents import PolicyAgent
 from topojax.evaluation.episodes import Assignment, Played, Watch, play, schedule_for
@@ -26,7 +25,7 @@ _CPU_LANES, _ACCELERATOR_LANES = 100, 1000
 class Heldout:
     """They are played in equal batches, so that one program serves a quick score and a full one."""
 
-    env: Environment[PyTree, PyTree]
+    env: Environment
     params: object
     episodes: int
     unseen: bool = True  # False if they are in the layouts that were trained on
