@@ -131,11 +131,11 @@ class Kernel:
         require_unforked()
         return _unpack(np.asarray(words, np.int32), self._like)
 
-    def compile(self, lanes: int, clock: int | None = None) -> Call:
+    def compile(self, lanes: int, clock: int | None = None, may_begin: bool = True) -> Call:
         """The call for that many lanes. Their states count no more steps than `clock`."""
         tables, structure = jax.tree.flatten(self.params)
         words = np.zeros((self.state_size + COMMAND + self.clowns, lanes), np.int32)
-        lowered = _advance_lanes.lower(self.env, structure, clock, tables, words)
+        lowered = _advance_lanes.lower(self.env, structure, clock, may_begin, tables, words)
         return functools.partial(lowered.compile(), tables)
 
 
@@ -148,11 +148,12 @@ def earnings(parts: Sequence[Number], paid: Iterable[object]) -> Earnings[Number
     return earned._replace(other=cast(Number, floats[()]))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _advance_lanes(
     env: Env,
     structure: jax.tree_util.PyTreeDef,  # type: ignore[name-defined]
     clock: int | None,
+    may_begin: bool,
     tables: list[jax.Array],
     words: jax.Array,
 ) -> tuple[jax.Array, jax.Array, Obs]:
@@ -162,7 +163,7 @@ def _advance_lanes(
     def one_lane(words: jax.Array) -> tuple[object, jax.Array, Obs]:
         given = list(words[_size(like) :])
         command, picks = Command(*given[:COMMAND]), given[COMMAND:]
-        state, report = _advance(_unpack(words, like), command, picks, params, env)
+        state, report = _advance(_unpack(words, like), command, picks, params, env, may_begin)
         kept = state if clock is None else state._replace(steps=jnp.minimum(state.steps, clock))
         integers = kept, report, _clown_choices(state, params, env)
         return integers, in_sight(state, params, env), cast(Obs, observe(state, params, env))
@@ -172,13 +173,19 @@ def _advance_lanes(
 
 
 def _advance(
-    state: State, command: Command[jax.Array], picks: list[jax.Array], params: Params, env: Env
+    state: State,
+    command: Command[jax.Array],
+    picks: list[jax.Array],
+    params: Params,
+    env: Env,
+    may_begin: bool,
 ) -> tuple[State, Report[jax.typing.ArrayLike]]:
     steps, begins = command.kind == STEP, command.kind >= BEGIN
     noise = draw_noise(wrap_key(jnp.zeros(2, jnp.uint32)), state, params, env)
     noise = noise._replace(slip=command.slip, picks=picks)
     moved, outcome = transition(state, command.action, noise, params, env)
-    state, allowed = _begin(select(steps, moved, state), command, params, env)
+    state = select(steps, moved, state)
+    state, allowed = _begin(state, command, params, env) if may_begin else (state, True)
 
     terrain, doors = terrain_of(state, params, env), doors_opened(state, params, env)
     cell = terrain.geometry.cell(*state.xy)

@@ -1,10 +1,10 @@
 """One lane of a gridworld as a `gymnasium.Env` that replays TopoGym's episodes."""
 
 import copy
+import dataclasses
 import functools
 import logging
 import pickle
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -15,6 +15,7 @@ from topojax.bank.build import assemble
 from topojax.env.rewards import Earnings, as_float64
 from topojax.env.state import State
 from topojax.env.transition import out_of_time
+from topojax.stats.sightings import ViewCells
 from topojax.worlds.codes import WAVE_STEPS
 from topojax.worlds.recipe import resolve
 from topojax_gym_bridge.device import require_unforked
@@ -45,19 +46,27 @@ from topojax_gym_bridge.topogym.readonly import Constant
 from topojax_gym_bridge.topogym.records import BAD_START, Episode, info_of
 from topojax_gym_bridge.topogym.switches import log_if_asked, logger
 
-CACHED_STEPS = 2**15  # results that a world remembers; 0 for none
+CACHED_STEPS = 2**15  # results that a world remembers
 _NO_OPENING = (0,) * (COMMAND - 3)
 
 
-class LaneResult(NamedTuple):
+@dataclasses.dataclass
+class LaneResult:
     """What the compiled call returns for one lane. It may be shared, and is never changed."""
 
     state: tuple[int, ...]
     report: Report[int]
     choices: list[int]
     earned: Earnings[float]
-    sight: list[int]
     obs: Obs
+    in_sight: np.ndarray
+    views: ViewCells
+
+    @functools.cached_property
+    def sight(self) -> list[int]:
+        """The free cells in sight. Most steps have no need of them."""
+        cells = self.views.of(self.in_sight, np.array(self.report[POSE])[:, None])
+        return cells[cells >= 0].tolist()
 
 
 class CompiledWorld:
@@ -87,23 +96,28 @@ class CompiledWorld:
         return pickle.loads(self._topology)
 
     def _advance(self, state: tuple[int, ...], command: tuple[int, ...]) -> LaneResult:
-        words, sights, obs = self._call(np.array(state + command, np.int32)[:, None])
-        column, size = np.asarray(words), len(state)
-        found = column.ravel().tolist()
-        sight = self.kernel.views.of(np.asarray(sights), column[size:][POSE])
+        call = self._step if command[0] == STEP else self._begin
+        words, sights, obs = call(np.array(state + command, np.int32)[:, None])
+        found, size = np.asarray(words).ravel().tolist(), len(state)
         report = found[size : size + REPORT]
         return LaneResult(
             state=tuple(found[:size]),
             report=Report._make(report),
             choices=found[size + REPORT :],
             earned=earnings(report[EARNED], paid=report[EARNED]),
-            sight=sight[sight >= 0].tolist(),
             obs=jax.tree.map(lambda part: np.array(part)[0, ...], obs),
+            in_sight=np.array(sights),
+            views=self.kernel.views,
         )
 
     @functools.cached_property
-    def _call(self) -> Call:
+    def _begin(self) -> Call:
         return self.kernel.compile(1, self._clock)
+
+    @functools.cached_property
+    def _step(self) -> Call:
+        """JAX runs so small a program at once, and hands a larger one to another thread."""
+        return self.kernel.compile(1, self._clock, may_begin=False)
 
 
 class GridEnv(Queries, BridgeEnv):
@@ -212,8 +226,8 @@ class GridEnv(Queries, BridgeEnv):
         assert last is not None
         slip = draw_slip(OneLane(self.np_random), p_slip, self._choices) if p_slip else -1
         picks = map(OneLane(self.np_random).integers, last.choices) if last.choices else ()
-        self._last = played.advance(last.state, (STEP, action, slip, *_NO_OPENING, *picks))
-        _, report, _, earned, sight, obs = self._last
+        self._last = last = played.advance(last.state, (STEP, action, slip, *_NO_OPENING, *picks))
+        report, earned = last.report, last.earned
 
         steps = episode.steps = episode.steps + 1
         new = episode.visit(cell := report.cell)
@@ -227,13 +241,13 @@ class GridEnv(Queries, BridgeEnv):
         episode.episode_return += reward
         info = self._info(report)
         if new or report.look:
-            episode.seen.add(sight, played.neighbours)
+            episode.seen.add(last.sight, played.neighbours)
         terminated = bool(report.terminated)
         truncated = bool(out_of_time(terminated, steps, report.horizon))
         if logger.isEnabledFor(logging.DEBUG):
             message = "step %d: action=%d reward=%g terminated=%s truncated=%s info=%s"
             logger.debug(message, steps, action, reward, terminated, truncated, dict(info))
-        return _owned(obs), reward, terminated, truncated, info
+        return _owned(last.obs), reward, terminated, truncated, info
 
     def _frame(self) -> Frame:
         return self._draw(self.render_mode)
