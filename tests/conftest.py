@@ -1,7 +1,5 @@
 import gc
 import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -25,22 +23,6 @@ settings.load_profile("seeded")
 gc.set_threshold(100_000)  # tracing makes many small objects, in a large heap
 
 
-def quick_compilation():
-    """XLA's flags for programs that run once, which take most of the tests' time.
-
-    XLA ends a process that gives it an unknown flag, so another process tries the second one.
-    `.ci/versions` uses neither, and compiles as users do.
-    """
-    unoptimised = "--xla_backend_optimization_level=0"
-    both = f"{unoptimised} --xla_cpu_use_fusion_emitters=false"
-    trial = subprocess.run(
-        [sys.executable, "-c", "import jax; jax.jit(abs)(1)"],
-        env=os.environ | {"XLA_FLAGS": both, "JAX_PLATFORMS": "cpu"},
-        capture_output=True,
-    )
-    return unoptimised if trial.returncode or trial.stderr else both
-
-
 def pytest_configure(config):
     """Let all processes of a run share worlds and compiled programs, outside the user's cache."""
     if hasattr(config, "workerinput"):  # a worker of xdist inherits these variables
@@ -49,8 +31,8 @@ def pytest_configure(config):
     config.add_cleanup(folder.cleanup)
     os.environ["TOPOJAX_CACHE"] = folder.name
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # many tests start a Python of their own
-    if "XLA_FLAGS" not in os.environ:
-        os.environ["XLA_FLAGS"] = quick_compilation()
+    # Most of the tests' time goes on compiling programs that run once. `.ci/versions` optimises.
+    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         for name, value in {
             "jax_compilation_cache_dir": str(Path(folder.name, "programs")),
