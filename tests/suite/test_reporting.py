@@ -182,6 +182,29 @@ def test_unlike_runs_are_never_pooled_or_dropped(tmp_path):
     assert rows[1][0] == "m, search"
 
 
+def test_two_runs_of_one_seed_count_once_only_if_all_their_results_agree(tmp_path):
+    def of(name, **row):
+        return run(tmp_path / name, "m", [], cells=lambda k: row)
+
+    quick, slow = of("quick", frozen_length=5), of("slow", frozen_length=9)
+    assert cells(report([quick, slow]), "All worlds", "Method") == [("m",), ("m #2",)]
+    assert cells(report([of("older"), quick]), "All worlds", "Seeds") == [("1",)]
+
+
+@pytest.mark.parametrize("name", ["discovery.png", "groups.png", "episodes.png", "learning.png"])
+def test_a_report_does_not_replace_a_users_picture(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(ValueError, match=f"has {name} but no run of topojax report"):
+        report([FIXTURE], tmp_path)
+
+
+@pytest.mark.parametrize(("least", "shown"), [(0, "0.5 [0, 6.853]"), (-1, "0 [-12.71, 12.71]")])
+def test_an_interval_of_returns_goes_below_zero_only_if_a_return_does(tmp_path, least, shown):
+    """With one degree of freedom, Student's t is 12.706."""
+    (tmp_path / "metrics.csv").write_text(f"step,seed,return\n9,0,{least}\n9,1,1")
+    assert cells(report([tmp_path]), "Training", "Training return") == [(shown,)]
+
+
 @pytest.mark.parametrize(
     ("episodes", "points", "first", "last"), [(4, 4, "1", "4"), (250, 100, "1–3", "249–250")]
 )
@@ -313,7 +336,7 @@ def test_the_command_reads_format_1_draws_every_picture_and_keeps_names_as_text(
     ("name", "text", "message"),
     [
         ("results.csv", None, "not finished"),
-        ("run.json", None, "has no run.json"),
+        ("run.json", None, "has no run.json; .* or train"),
         ("run.json", "[]", "damaged"),
         ("run.json", '{"format": 2}', "upgrade topojax"),
         ("run.json", '{"format": "1"}', "format: Expected `int`, got `str`"),

@@ -134,7 +134,7 @@ def load_policy(path: StrPath, run: int = 0, *, network: nn.Module | None = None
     Args:
         path: a run's folder, or its checkpoint. "pretrained" is the guided policy that comes with
             the package, unless there is a file or a folder of that name.
-        run: which of the run's seeds, counted from 0.
+        run: which of a training's runs, counted from 0.
         network: the Flax module of your own that the run trained, if it did.
 
     Returns:

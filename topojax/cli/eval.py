@@ -52,7 +52,7 @@ def run(
     protocol: Protocol = "independent",
     lanes: Annotated[int | None, typer.Option(help="The most episodes at once.")] = None,
     seed: Annotated[int, typer.Option(help="Of the episodes.")] = 0,
-    run: Annotated[int, typer.Option(help="Which of the run's seeds, from 0.")] = 0,
+    run: Annotated[int, typer.Option(help="Which of a training's runs, from 0.")] = 0,
     settings: Settings = None,
     imports: Imports = None,
 ) -> None:

@@ -123,12 +123,14 @@ def _are_alike(first: Results, second: Results) -> bool:
         differences(first.settings, second.settings, ("seed", *DESCRIPTIVE))
         or one.other_values(other)
         or one.other_code(other)
-        or (first.summary.seed == second.summary.seed and _figures(first) != _figures(second))
+        or (first.summary.seed == second.summary.seed and _results_differ(first, second))
     )
 
 
-def _figures(run: Results) -> list[bytes]:
-    return [run.columns[name].tobytes() for name in ("coverage", "frozen_success")]
+def _results_differ(first: Results, second: Results) -> bool:
+    """In any cell that both have: an older release wrote fewer columns."""
+    pairs = zip(first.lines, second.lines, strict=True)
+    return any(one.cells | other.cells != other.cells | one.cells for one, other in pairs)
 
 
 def _shown(run: Results) -> dict[str, object]:

@@ -14,7 +14,9 @@ from topojax.io.sheets import read_sheet
 from topojax.runs.folder import MAX_SETTINGS_BYTES
 from topojax.runs.guard import differences
 from topojax.runs.logs import HELDOUT, METRICS
+from topojax.suite.plots import Curve
 from topojax.suite.reading import reals
+from topojax.suite.statistics import student
 
 _FILES = {"Training": METRICS, "Held-out": HELDOUT}
 _SCORES = ("success", "return", "length")
@@ -40,11 +42,14 @@ class Training:
     seeds: dict[int, dict[str, dict[int, float]]]  # seed, one of SCORES, step: the figure
     steps: int = 0
 
-    def curve(self, score: str) -> tuple[np.ndarray, np.ndarray]:
-        """The steps at which every seed has the score, and a `(seeds, steps)` table of it."""
+    def curve(self, score: str) -> Curve:
+        """The mean and its interval, at the steps where every seed has the score."""
         curves = [scores.get(score, {}) for scores in self.seeds.values()]
         steps = sorted(set.intersection(*map(set, curves)))
-        return np.array(steps), np.array([[curve[step] for step in steps] for curve in curves])
+        table = np.array([[curve[step] for step in steps] for curve in curves])
+        low = -np.inf if (table < 0).any() else 0
+        high = 1 if score.endswith("success") else np.inf
+        return Curve(self.label, np.array(steps), student(table).clip(low, high))
 
 
 def read_trainings(folders: Sequence[Path]) -> list[Training]:

@@ -18,7 +18,7 @@ from topojax.suite.comparison import Arm, arms_of, groups_of, shared_worlds, wit
 from topojax.suite.learning import SCORES, Training, read_trainings
 from topojax.suite.plots import Curve, Panel, draw
 from topojax.suite.reading import read_results
-from topojax.suite.statistics import Interval, bootstrap, sign_test, student
+from topojax.suite.statistics import Interval, bootstrap, sign_test
 
 _TITLES = {
     "solved": "Reached in training",
@@ -210,10 +210,7 @@ def _by_episode(arms: Sequence[Arm]) -> tuple[list[str], list[Panel]]:
 def _learning(arms: Sequence[Training]) -> tuple[str, list[Panel]]:
     cells, panels = {}, []
     for score in SCORES:
-        curves = [Curve(arm.label, x, student(y)) for arm in arms for x, y in [arm.curve(score)]]
-        if curves := [curve for curve in curves if len(curve.x)]:
-            if score.endswith("success"):
-                curves = [curve._replace(y=curve.y.clip(0, 1)) for curve in curves]
+        if curves := [curve for arm in arms if len((curve := arm.curve(score)).x)]:
             panels.append(Panel(score, "environment steps", curves))
             cells[score] = {c.label: _shown(Interval(*c.y[-1]), score) for c in curves}
     rows = [

@@ -40,7 +40,9 @@ def read_settings(folder: StrPath) -> dict[str, object]:
     """All that `run.json` holds, once the settings of a `Summary` have been checked."""
     path = Path(folder) / SETTINGS
     if not path.is_file():
-        raise ValueError(f"{folder} has no {SETTINGS}; give the --out of eval, explore or transfer")
+        raise ValueError(
+            f"{folder} has no {SETTINGS}; give the --out of eval, explore, transfer or train"
+        )
     content = read_json(path, "a run's settings", MAX_SETTINGS_BYTES)
     try:
         if (version := convert(content, _Format).format) > FORMAT:
