@@ -15,7 +15,7 @@ from tests.core.conformance import assert_conforms
 from tests.core.test_wrappers import LEFT, RIGHT, corridor, walk
 from topojax import ArraySpec, TimeStep, WrappedState
 from topojax.agents import PPO, Policy, PPOConfig, evaluate
-from topojax.wrappers import AutoReset, CountBonus, EpisodeStatistics, FrameStack
+from topojax.wrappers import AutoReset, CountBonus, EpisodeStatistics, FrameStack, Trials
 
 KEY = jax.random.key(0)
 
@@ -264,3 +264,20 @@ def test_evaluate_plays_the_worlds_that_a_wrapper_weighs():
     network = PPO(env, PPOConfig(width=4)).network
     policy = Policy(network, jax.jit(network.start)(KEY))
     assert evaluate(policy, Weighing(env), params, KEY, 20)["success"] == 0
+
+
+@pytest.mark.parametrize("ending", [Limit, Scanning])
+def test_a_trial_that_is_ended_together_with_one_of_its_episodes_begins_anew(ending):
+    env, params = corridor(max_steps=4)
+    ts = walk(ending(Trials(env, 3), 4), params, [LEFT] * 9)
+    assert np.flatnonzero(ts.done).tolist() == [3, 7] and not ts.info["episode"].any()
+    assert ts.obs["action"][[2, 3]].tolist() == [LEFT, -1] and not ts.obs["ended"].any()
+
+
+def test_a_wrappers_own_max_steps_is_its_step_limit():
+    class Long(Hiding):
+        max_steps: int = 200_000
+
+    env, params = corridor(max_steps=5)
+    assert FrameStack(Long(env)).step_limit(params) == 200_000
+    assert Limit(env).step_limit(params) == 5

@@ -127,13 +127,6 @@ def _watched(step: Callable[..., Stepped], overrides: bool) -> Callable[..., Ste
     return watching
 
 
-def has_begun(call: StepCall, innermost_state: object) -> jax.Array:
-    """Whether the step inside has already begun the next episode."""
-    steps = getattr(innermost_state, "steps", None)
-    fresh = jnp.bool_(False) if steps is None else jnp.all(steps == 0)
-    return fresh if call.inner is None else fresh | call.inner.ts.done
-
-
 def without_hidden_ends(env: Environment, ts: TimeStep) -> TimeStep:
     """`ts`, whose `final_obs` is its `obs` wherever the episode goes on."""
     if describe(ts.obs) != describe(ts.final_obs):

@@ -6,10 +6,11 @@ import inspect
 from typing import TYPE_CHECKING, Generic
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.arrays import select
-from topojax.core.endings import StepCall, has_begun, leading_to, watch_step, without_hidden_ends
+from topojax.core.endings import StepCall, leading_to, watch_step, without_hidden_ends
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.static import Static, replace
 from topojax.core.timestep import TimeStep
@@ -212,13 +213,19 @@ class Environment(Static, abc.ABC, Generic[StateT, ParamsT]):
         """What a `step` that has set its own flags returns in the end."""
         if not self.autoreset:
             return call.state, call.ts
-        return self._begin_unless(has_begun(call, call.state), call)
-
-    def _begin_unless(self, begun: jax.Array, call: StepCall) -> tuple[StateT, TimeStep]:
-        ts = without_hidden_ends(self, call.ts)
-        when = ts.done & ~begun
+        ts, when = without_hidden_ends(self, call.ts), self._must_begin(call)
         state, first = self.next_episode(call.key, call.state, call.params, when)
         return state, leading_to(ts, first, when, when)
+
+    def _must_begin(self, call: StepCall) -> jax.Array:
+        """Whether the call has ended an episode, and the step inside has not begun the next."""
+        begun = self._is_fresh(call.state, call.params)
+        return call.ts.done & ~(begun if call.inner is None else begun | call.inner.ts.done)
+
+    def _is_fresh(self, state: StateT, params: ParamsT) -> jax.Array:
+        """Whether this state is known to be the first of an episode."""
+        steps = getattr(state, "steps", None)
+        return jnp.bool_(False) if steps is None else jnp.all(steps == 0)
 
 
 def option_names(env: object) -> list[str]:

@@ -12,9 +12,10 @@ import jax
 import numpy as np
 
 from topojax.core.arrays import select
-from topojax.core.endings import StepCall, auto_reset, has_begun, leading_to, without_hidden_ends
-from topojax.core.environment import Environment, key_for_next_episode
+from topojax.core.endings import StepCall, auto_reset, leading_to, without_hidden_ends
+from topojax.core.environment import NO_LIMIT, Environment, key_for_next_episode
 from topojax.core.specs import ArraySpec, Spec
+from topojax.core.static import attributes
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Action, Flag, Key, OwnT, ParamsT, PyTree, StateT
 from topojax.core.validation import as_environment
@@ -163,7 +164,8 @@ class Wrapper(Environment[StateT, ParamsT]):
         return twin
 
     def step_limit(self, params: ParamsT) -> int | None:
-        return self.env.step_limit(params)
+        own = attributes(self).get("max_steps")  # `getattr` would find that of `env`
+        return own if isinstance(own, int) and own < NO_LIMIT else self.env.step_limit(params)
 
     def evaluation_options(self, key: Key, params: ParamsT, episodes: int) -> dict[str, jax.Array]:
         if not self._keeps_reset and "params" in _changed_by_reset.eval_shape(self, params):
@@ -207,12 +209,10 @@ class Wrapper(Environment[StateT, ParamsT]):
                 state, ts = select(ts.done, (state, ts), repeat(self._around(_Resuming(self.env))))
                 return state, without_hidden_ends(self, ts)
             return (state if self.autoreset else self.unwrapped._freeze_ended(state, ts)), ts
-        begun = has_begun(call, self._innermost_state(state, params))
         if inner is None or inner.env is self or not self._begins_by_reset:
-            return self._begin_unless(begun, call)
+            return super()._apply_flags(call)
         # Its own state begins anew with every episode, whoever has ended the last.
-        ts = without_hidden_ends(self, ts)
-        when = ts.done & ~begun
+        ts, when = without_hidden_ends(self, ts), self._must_begin(call)
         lane, first = self.env.next_episode(key, self.inner_state(state, params), params, when)
         obs = select(when, first.obs, inner.ts.obs)
         opened = lane, first._replace(obs=obs, final_obs=obs)
@@ -240,9 +240,8 @@ class Wrapper(Environment[StateT, ParamsT]):
         resets = self.autoreset and self.env.autoreset and self._begins_by_reset
         return resets and "start" in _changed_by_reset.eval_shape(self, params)
 
-    def _innermost_state(self, state: StateT, params: ParamsT) -> object:
-        inner = self.inner_state(state, params)
-        return self.env._innermost_state(inner, params) if isinstance(self.env, Wrapper) else inner
+    def _is_fresh(self, state: StateT, params: ParamsT) -> jax.Array:
+        return self.env._is_fresh(self.inner_state(state, params), params)
 
     @property
     def _keeps_reset(self) -> bool:

@@ -79,6 +79,9 @@ class Trials(Wrapper[Trial[StateT], ParamsT]):
         limit = self.env.step_limit(params)
         return None if limit is None else self.n * limit
 
+    def _is_fresh(self, state: Trial[StateT], params: ParamsT) -> jax.Array:
+        return super()._is_fresh(state, params) & (state.own == 0)
+
     @property
     def _shown_action(self) -> ArraySpec:
         choices = self.action_spec.choices
