@@ -96,7 +96,10 @@ def test_one_call_trains_logs_and_resumes_with_the_users_own_parts(tmp_path):
     with pytest.raises(ValueError, match=r"env.n was 2, now 3"):
         train(FrameStack(env.env, 3), params, config, resume=True, **own)
 
+    (tmp_path / "summary.json").write_text('{"version": 1, "mine": true}')
     longer = train(env, params, dataclasses.replace(config, steps=2816), resume=True, **own)
+    assert (tmp_path / "summary.json").read_text() == '{"version": 1, "mine": true}'
+    assert longer.summary["steps"] == 2816
     np.testing.assert_array_equal(longer.history["kl"][:20], first.history["kl"])
     assert len(rows_of(tmp_path)) == 44
 

@@ -17,6 +17,7 @@ from topojax.runs.logs import HELDOUT, METRICS
 from topojax.suite.plots import Curve
 from topojax.suite.reading import reals
 from topojax.suite.statistics import student
+from topojax.training.saving import summary_file
 
 _FILES = {"Training": METRICS, "Held-out": HELDOUT}
 _SCORES = ("success", "return", "length")
@@ -69,7 +70,7 @@ def read_trainings(folders: Sequence[Path]) -> list[Training]:
 
 
 def _arms_in(folder: Path) -> list[Training]:
-    summary, path = _Summary(), folder / "summary.json"
+    summary, path = _Summary(), summary_file(folder)
     if path.is_file():
         try:
             summary = convert(read_json(path, "a run's summary", MAX_SETTINGS_BYTES), _Summary)

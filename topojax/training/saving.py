@@ -1,6 +1,7 @@
 """The folder of a training run, and the run that its checkpoint holds."""
 
 import contextlib
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,7 @@ from topojax.runs.logs import HELDOUT, METRICS
 from topojax.runs.migration import reprs_agree
 
 SUMMARY, CURVE, LEVELS, GIF = "summary.json", "learning_curve.png", "curriculum.png", "policy.gif"
+SPARE_SUMMARY = "topojax-summary.json"  # where the user has a `summary.json` of their own
 _FILES = FILE_NAME, METRICS, HELDOUT, SUMMARY, CURVE, LEVELS, GIF
 _HISTORY = "history/"  # in a checkpoint, each metric is `(iterations, runs)` under this
 
@@ -63,6 +65,20 @@ def read_saved(folder: Path) -> Saved | None:
         return Saved(checkpoint, msgspec.convert(checkpoint.meta, Record))
     except msgspec.ValidationError as error:
         raise FormatError(f"{file} holds no training run to go on with ({error})") from error
+
+
+def summary_file(folder: Path) -> Path:
+    """Where a run's summary is, if it has one."""
+    return folder / (SPARE_SUMMARY if (folder / SPARE_SUMMARY).exists() else SUMMARY)
+
+
+def place_for_summary(folder: Path) -> Path:
+    """`summary_file`, unless no run wrote the file that is there."""
+    file = summary_file(folder)
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        if not file.exists() or {"version", "train_worlds"} <= {*json.loads(file.read_bytes())}:
+            return file
+    return folder / SPARE_SUMMARY
 
 
 @contextlib.contextmanager

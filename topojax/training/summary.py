@@ -13,22 +13,20 @@ from topojax.io.printing import format_table
 from topojax.runs.folder import set_aside
 from topojax.training.pictures import save_curves
 from topojax.training.run import Run
-from topojax.training.saving import GIF, SUMMARY
+from topojax.training.saving import GIF, place_for_summary
 
 
 def finish(run: Run) -> dict[str, object]:
     """Train to the end, and write the curves and the summary, which is returned."""
-    if (
-        run.leads
-        and run.saved
-        and run.saved.record.identity.accepted != run.record.identity.accepted
-    ):
-        set_aside(run.folder, [SUMMARY, GIF])  # they are of the earlier code
+    file = place_for_summary(run.folder)
+    earlier = run.saved.record if run.saved else run.record
+    if run.leads and earlier.identity.accepted != run.record.identity.accepted:
+        set_aside(run.folder, [file.name, GIF])  # they are of the earlier code
     run.advance(run.algorithm.config.iterations)
     summary = _summary(run)
     if run.leads:
         save_curves(run)
-        write_text(run.folder / SUMMARY, json.dumps(summary, indent=2) + "\n")
+        write_text(file, json.dumps(summary, indent=2) + "\n")
     return summary
 
 

@@ -25,7 +25,7 @@ from topojax.runs.description import describe
 from topojax.runs.guard import Record, plain
 from topojax.training.heldout import Heldout
 from topojax.training.run import Job, Run, RunOptions
-from topojax.training.saving import SUMMARY, opened
+from topojax.training.saving import opened, summary_file
 from topojax.training.settings import checked_sweep, config_for_device, fixed_fields, labels_of
 from topojax.training.sharded import Algorithm
 from topojax.training.summary import finish
@@ -50,7 +50,7 @@ class Trained(NamedTuple):
     @property
     def summary(self) -> dict[str, object]:
         """The content of the folder's `summary.json`."""
-        return json.loads((self.folder / SUMMARY).read_text())
+        return json.loads(summary_file(self.folder).read_text())
 
 
 def train(
