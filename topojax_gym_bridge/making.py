@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 import topojax.registry
 from topojax.bank import Bank, build_bank
 from topojax.bank.build import Source
+from topojax.core.environment import NO_LIMIT
 from topojax.core.types import PyTree
 from topojax.levels import Sampler
 from topojax.registry import registration
@@ -20,7 +21,7 @@ from topojax.worlds.config import Config
 from topojax.worlds.recipe import IDS
 from topojax_gym_bridge.device import checked_device, find_device
 from topojax_gym_bridge.pure import Placed, PureEnv, PureVectorEnv
-from topojax_gym_bridge.registration import OwnId, spec_of
+from topojax_gym_bridge.registration import TIME_LIMITS, OwnId, spec_of
 from topojax_gym_bridge.specs import KeepsSpec
 from topojax_gym_bridge.topogym.envs import TopoGrid2DEnv, gridworld
 from topojax_gym_bridge.topogym.procedural import ProceduralVectorEnv
@@ -53,7 +54,7 @@ def make(id: object, params: object = _NO_PARAMS, **kwargs: object) -> gymnasium
     else:
         kwargs |= _listed(kwargs)
         env = gridworld(read_settings(source, kwargs))
-    env.spec = _spec(source, kwargs)
+    env.spec = _spec(env, source, kwargs)
     return env
 
 
@@ -101,11 +102,15 @@ def make_vec(
     return GridVectorEnv(bank, settings, lanes)
 
 
-def make_registered(source: object, **kwargs: object) -> gymnasium.Env:
+def make_registered(
+    source: object, time_limit: int | None = None, **kwargs: object
+) -> gymnasium.Env:
     """The entry point of Gymnasium's registry, which saved `EnvSpec`s name.
 
     Args:
         source: what `make` calls `id`, a keyword that Gymnasium's own functions have.
+        time_limit: the `max_episode_steps` of a companion's spec. Gymnasium applies that, or the
+            caller's, so the environment itself keeps only a shorter limit.
         **kwargs: as for `make`.
 
     Returns:
@@ -113,6 +118,8 @@ def make_registered(source: object, **kwargs: object) -> gymnasium.Env:
     """
     source, listed = _source_in_spec(source), _listed(kwargs)
     limit = kwargs.pop("max_episode_steps", None)  # a saved spec may have it among its keywords
+    if time_limit and _own_limit(source, kwargs, time_limit) == time_limit:
+        kwargs["max_steps"] = NO_LIMIT
     env = make(source, **_limited(source, kwargs | listed, limit))
     cast(KeepsSpec, env)._arguments = listed
     return env
@@ -122,17 +129,22 @@ def make_registered(source: object, **kwargs: object) -> gymnasium.Env:
 vars(make_registered)["metadata"] = TopoGrid2DEnv.metadata
 
 
-def make_vec_registered(source: object, **kwargs: object) -> VectorEnv:
+def make_vec_registered(
+    source: object, time_limit: int | None = None, **kwargs: object
+) -> VectorEnv:
     """The vector entry point of Gymnasium's registry.
 
     Args:
         source: what `make_vec` calls `id`.
+        time_limit: the `max_episode_steps` of a companion's spec, which its options override.
         **kwargs: as for `make_vec`.
 
     Returns:
         As `make_vec`.
     """
     listed = _listed(kwargs)
+    if _sets_limit(kwargs) and kwargs.get("max_episode_steps") == time_limit:
+        kwargs["max_episode_steps"] = None
     envs = make_vec(_source_in_spec(source), **kwargs | listed)  # type: ignore[arg-type]
     cast(KeepsSpec, envs)._arguments = listed
     return envs
@@ -199,9 +211,30 @@ def _bank(settings: GridSettings, seeds: Iterable[int] | None, has_seed: bool, l
     return settings.source
 
 
-def _spec(source: object, kwargs: dict[str, object]) -> EnvSpec:
-    found = registration(source)
-    named = source if isinstance(source, str) and source in IDS else "TopoJAX/Grid2D-v0"
-    spec = spec_of(found.id if found else named)
-    source = spec.kwargs["source"] if found else source
-    return dataclasses.replace(spec, kwargs={"source": source, **kwargs}, disable_env_checker=True)
+def _sets_limit(kwargs: Mapping[str, object]) -> bool:
+    return kwargs.get("max_steps") is not None or kwargs.get("curriculum") is not None
+
+
+def _own_limit(source: object, kwargs: dict[str, object], usual: int) -> int:
+    """The limit that a companion's options set, unless a `TimeLimit` of `usual` would cut it."""
+    own = (_step_limit(make(source, **kwargs)) or NO_LIMIT) if _sets_limit(kwargs) else usual
+    if own > usual:
+        raise ValueError(
+            f"gymnasium.make would end these episodes after {usual} steps; leave max_steps out and "
+            f"pass max_episode_steps={own}, or use topojax_gym_bridge.make"
+        )
+    return own
+
+
+def _step_limit(env: gymnasium.Env) -> int | None:
+    placed = cast(PureEnv, env)._placed
+    return placed.env.step_limit(placed.params)
+
+
+def _spec(env: gymnasium.Env, source: object, kwargs: dict[str, object]) -> EnvSpec:
+    if found := registration(source):
+        spec = spec_of(found.id, _step_limit(env) if found.id in TIME_LIMITS else None)
+    else:
+        spec = spec_of(source if isinstance(source, str) and source in IDS else "TopoJAX/Grid2D-v0")
+        spec.kwargs["source"] = source
+    return dataclasses.replace(spec, kwargs=spec.kwargs | kwargs, disable_env_checker=True)

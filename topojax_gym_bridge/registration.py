@@ -11,6 +11,14 @@ from topojax.worlds.registry import IDS
 
 ENTRY_POINT = "topojax_gym_bridge.making:make_registered"
 _VECTOR_ENTRY_POINT = "topojax_gym_bridge.making:make_vec_registered"
+# `gymnasium.make` does not tell an environment its `max_episode_steps`. So that it can lengthen
+# episodes, these companions leave their usual limit to Gymnasium's `TimeLimit`.
+TIME_LIMITS = {
+    "TopoJAX/Curriculum-v0": 60,
+    "TopoJAX/Macaw-v0": 100,
+    "TopoJAX/PointMass-v0": 100,
+    "TopoJAX/RobotCube-v0": 100,
+}
 
 
 class OwnId(str):
@@ -25,25 +33,27 @@ class OwnId(str):
         return own
 
 
-def spec_of(env_id: str) -> EnvSpec:
+def spec_of(env_id: str, time_limit: int | None = None) -> EnvSpec:
     """The spec from which Gymnasium makes this environment, which enforces the order itself.
 
     Like TopoGym's own, a `TopoGym/` id gives `gymnasium.make_vec` separate environments.
     """
     found = next((each for each in registry.registrations() if each.id == env_id), None)
+    source = OwnId.of(found) if found and not found.built_in else env_id
     return EnvSpec(
         env_id,
         entry_point=ENTRY_POINT,
         vector_entry_point=None if env_id.startswith("TopoGym/") else _VECTOR_ENTRY_POINT,
         order_enforce=False,
-        kwargs={"source": OwnId.of(found) if found and not found.built_in else env_id},
+        max_episode_steps=time_limit,
+        kwargs={"source": source} | ({"time_limit": time_limit} if time_limit else {}),
     )
 
 
 def register_own_ids() -> None:
     def register(env_id: str) -> None:
         if not env_id.startswith("TopoGym/"):
-            gymnasium.registry[env_id] = spec_of(env_id)
+            gymnasium.registry[env_id] = spec_of(env_id, TIME_LIMITS.get(env_id))
 
     registry.for_every_id(register)
 

@@ -15,6 +15,7 @@ import topojax_gym_bridge as bridge
 from tests.bridge.test_vector import MAZE, SMALL
 from topojax.tasks import TASK_IDS
 from topojax.worlds.registry import NAMES
+from topojax_gym_bridge.registration import TIME_LIMITS
 
 POINT_MASS = "TopoJAX/PointMass-v0"
 CASES = [
@@ -149,12 +150,27 @@ def test_under_topogyms_ids_unchanged_code_gets_separate_environments(topogym_id
         gymnasium.make_vec("TopoGym/Maze-50-v0", 4, seeds=range(3), **SMALL)
 
 
-def test_a_companions_episodes_are_lengthened_by_max_steps_or_by_the_limit_of_lanes():
+@pytest.mark.parametrize("env_id", TIME_LIMITS)
+def test_the_spec_of_a_companion_has_its_usual_time_limit(env_id):
+    env, params = topojax.make(env_id)
+    assert gymnasium.spec(env_id).max_episode_steps == env.step_limit(params)
+
+
+def test_a_companions_episodes_are_as_long_as_a_call_asks():
     make = functools.partial(gymnasium.make, POINT_MASS, observation="state")
-    assert first_ending(make()) == first_ending(make(max_episode_steps=200)) == 100
-    assert first_ending(make(max_steps=200)) == 200
-    lanes = gymnasium.make_vec(POINT_MASS, 4, observation="state", max_episode_steps=200)
-    assert first_ending(lanes) == 200
+    assert first_ending(make()) == 100 and first_ending(make(max_steps=7)) == 7
+    assert first_ending(make(max_episode_steps=200)) == 200
+    make_vec = functools.partial(gymnasium.make_vec, POINT_MASS, 4, observation="state")
+    assert first_ending(make_vec()) == 100
+    assert first_ending(make_vec(max_episode_steps=200)) == 200
+    assert first_ending(make_vec(max_steps=200)) == 200
+
+
+def test_a_limit_that_gymnasiums_own_would_cut_short_is_refused():
+    with pytest.raises(ValueError, match=r"after 100 steps; .* pass max_episode_steps=200"):
+        gymnasium.make(POINT_MASS, observation="state", max_steps=200)
+    with pytest.raises(ValueError, match=r"after 60 steps; .* pass max_episode_steps=90"):
+        gymnasium.make("TopoJAX/Curriculum-v0", curriculum={"max_steps": 90, "stages": [{}]})
 
 
 def test_frames_of_worlds_of_different_sizes_have_one_shape():

@@ -38,13 +38,15 @@ def assert_made_alike(env, other):
         jax.tree.map(np.testing.assert_array_equal, *params)
 
 
-def test_a_time_limit_above_a_companions_own_survives_the_spec():
-    env = gymnasium.make(POINT_MASS, observation="state", max_steps=200)
-    for spec in env.spec, through_json(env.spec), env.unwrapped.spec:
+@pytest.mark.parametrize("make", [gymnasium.make, bridge.make])
+def test_a_time_limit_above_a_companions_own_survives_the_spec(make):
+    env = make(POINT_MASS, observation="state", max_episode_steps=200)
+    for spec in env.spec, through_json(env.spec):
         assert first_ending(gymnasium.make(gymnasium.make(spec).spec)) == 200
-    for name, limit in ("max_episode_steps", 50), ("max_steps", 250):
-        again = gymnasium.make(env.spec, **{name: limit})
+    for limit in 50, 250:
+        again = gymnasium.make(env.spec, max_episode_steps=limit)
         assert first_ending(again) == first_ending(gymnasium.make(again.spec)) == limit
+    assert first_ending(gymnasium.make_vec(env.spec, 4)) == 200
     assert first_ending(gymnasium.make_vec(env.spec, 2, vectorization_mode="sync")) == 200
 
 
@@ -52,6 +54,12 @@ def test_a_saved_spec_with_a_time_limit_among_its_keywords_keeps_it():
     kwargs = {"source": POINT_MASS, "observation": "state", "max_episode_steps": 200}
     saved = dataclasses.replace(gymnasium.spec(POINT_MASS), kwargs=kwargs, max_episode_steps=200)
     assert first_ending(gymnasium.make(through_json(saved))) == 200
+
+
+def test_a_saved_spec_without_a_time_limit_keeps_the_companions_own():
+    kwargs = {"source": POINT_MASS, "observation": "state"}
+    saved = dataclasses.replace(gymnasium.spec(POINT_MASS), kwargs=kwargs, max_episode_steps=None)
+    assert first_ending(gymnasium.make(through_json(saved))) == 100
 
 
 @pytest.mark.parametrize("make", [gymnasium.make, bridge.make])
