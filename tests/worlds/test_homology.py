@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from topojax.tda import VisitedComplex
 from topojax.worlds.connectivity import find_cuts
-from topojax.worlds.homology import betti_numbers, outline, rips_betti
+from topojax.worlds.homology import betti_numbers, outline
 from topojax.worlds.surface import GLUINGS, Surface
 
 WHOLE = {  # Betti over Z/2, over Q, boundary circles, orientable
@@ -52,7 +53,8 @@ def test_no_cells_one_cell_and_diagonal_cells(base):
     mask[0, 0] = True
     assert betti_numbers(surface, mask) == (1, 0, 0)
     mask[1, 1] = True
-    assert betti_numbers(surface, mask) == (2, 0, 0) and rips_betti(surface, mask) == (1, 0)
+    assert betti_numbers(surface, mask) == (2, 0, 0)
+    assert VisitedComplex("vr", base=surface).add([(0, 0), (1, 1)]).betti() == (1, 0)
 
 
 @settings(max_examples=100)

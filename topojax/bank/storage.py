@@ -59,23 +59,20 @@ def read_worlds(path: StrPath) -> list[World]:
 def _take_world(record: _Record, arrays: dict[str, np.ndarray]) -> World:
     """The world of `record`, whose layers are taken off the front of `arrays`."""
     surface = Surface(record.base, *record.size)
-
-    def take(name: str) -> np.ndarray:
-        if name not in record.layers:
-            return np.broadcast_to(False, surface.shape)
+    layers = dict.fromkeys(LAYERS, np.broadcast_to(False, surface.shape))
+    for name in layers.keys() & record.layers:
         layer, arrays[name] = np.split(arrays[name].ravel(), [surface.width * surface.height])
-        return layer.reshape(surface.shape)
-
+        layers[name] = layer.reshape(surface.shape)
     world = World(
         surface=surface,
-        cells=take("cells"),
+        cells=layers["cells"],
         start=record.start,
         goal=record.goal,
-        tries=take("tries"),
-        shells=take("shells"),
-        chambers=take("chambers"),
-        textures=take("textures"),
-        ice=take("ice"),
+        tries=layers["tries"],
+        shells=layers["shells"],
+        chambers=layers["chambers"],
+        textures=layers["textures"],
+        ice=layers["ice"],
         wormholes=record.wormholes,
         clowns=record.clowns,
         scenario=record.scenario,

@@ -24,6 +24,7 @@ from topojax.env.state import State
 from topojax.env.transition import draw_noise, transition
 from topojax.stats.rows import EpisodeInfo, Milestones, episode_row, optimal_steps
 from topojax.stats.sightings import SeenCells, ViewCells, in_sight
+from topojax.tda.cubical import ring_of
 from topojax.worlds.world import World
 
 Row = dict[str, object]
@@ -190,6 +191,5 @@ def _row(
 def _outer_shells(world: World) -> int:
     """The shells that bound no chamber. TopoGym numbers chambers after them."""
     parts, count = ndimage.label(world.shells, np.ones((3, 3)))
-    windows = np.lib.stride_tricks.sliding_window_view(world.surface.unfolded(1), (3, 3))
-    touched = np.append(parts, np.int32(0))[windows[world.chambers > 0]]
+    touched = np.append(parts, np.int32(0))[ring_of(world.surface, np.flatnonzero(world.chambers))]
     return int(count - np.count_nonzero(np.unique(touched)))

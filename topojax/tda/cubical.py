@@ -1,6 +1,7 @@
 """The cubical complex of a set of cells: shared sides are edges, and 2×2 blocks are faces."""
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from topojax.tda.chains import SparseChainComplex, find_edges, incidence, sorted_edges
 from topojax.worlds.surface import Surface
@@ -18,16 +19,6 @@ def ring_of(surface: Surface, cells: np.ndarray) -> np.ndarray:
     return surface.unfolded(1)[y + 1 + _RING_Y, x + 1 + _RING_X]
 
 
-def euler_gains(present: np.ndarray) -> np.ndarray:
-    """What each new cell adds to the Euler characteristic, given which of its ring are there.
-
-    A corner cell of RP² lies in its own ring, where it must count as present.
-    """
-    sides = present[:, 0::2]
-    blocks = sides & present[:, 1::2] & sides[:, [1, 2, 3, 0]]
-    return 1 - sides.sum(axis=1) + blocks.sum(axis=1)
-
-
 class GrowingRegion:
     """A set of cells that only grows. Adding costs in proportion to what is added."""
 
@@ -37,7 +28,7 @@ class GrowingRegion:
         # The last entry stands for the outside.
         self._arrival = np.full(self._size + 1, _ABSENT, np.int32)
         self._label = np.zeros(self._size, np.int32)
-        self._merged: dict[int, int] = {}  # label: the label that absorbed it
+        self._merged = DisjointSet()  # the labels that have met since the last count
         self._count = self._labels = self._components = self._euler = 0
 
     def __len__(self) -> int:
@@ -72,7 +63,7 @@ class GrowingRegion:
 
     def _recount(self) -> None:
         self._components, labels = self.surface.components(self.mask)
-        self._label, self._labels, self._merged = labels.ravel(), self._components, {}
+        self._label, self._labels, self._merged = labels.ravel(), self._components, DisjointSet()
         # Each cell owns its right and lower sides, and the grid point between them.
         plane = (self._arrival != _ABSENT)[self.surface.unfolded(1)[1:, 1:]]
         here = plane[:-1, :-1]
@@ -85,28 +76,19 @@ class GrowingRegion:
 
     def _extend(self, cells: np.ndarray) -> None:
         ring = ring_of(self.surface, cells)
+        # A corner cell of RP² lies in its own ring, where it must count as present.
         present = self._arrival[ring] <= self._arrival[cells, None]
-        self._euler += int(euler_gains(present).sum())
+        edges = present[:, 0::2]
+        blocks = edges & present[:, 1::2] & edges[:, [1, 2, 3, 0]]
+        self._euler += int(len(cells) - edges.sum() + blocks.sum())
         self._label[cells] = self._labels + 1 + np.arange(len(cells))
         self._labels += len(cells)
         self._components += len(cells)
-        rows, sides = np.nonzero(present[:, 0::2])
+        rows, sides = np.nonzero(edges)
         new, old = self._label[cells[rows]].tolist(), self._label[ring[rows, 2 * sides]].tolist()
-        for pair in zip(new, old, strict=True):
-            self._components -= unite(self._merged, *pair) is not None
-
-
-def unite(merged: dict[int, int], first: int, second: int) -> int | None:
-    """Join two sets of a union-find forest. Returns the larger root, which ends, if they differ."""
-    roots = []
-    for label in first, second:
-        while (above := merged.get(label)) is not None:
-            merged[label] = label = merged.get(above, above)
-        roots.append(label)
-    if roots[0] == roots[1]:
-        return None
-    merged[max(roots)] = min(roots)
-    return max(roots)
+        for label in new + old:
+            self._merged.add(label)
+        self._components -= sum(map(self._merged.merge, new, old))
 
 
 def cubical_complex(surface: Surface, mask: np.ndarray) -> SparseChainComplex:

@@ -4,7 +4,6 @@ from typing import SupportsFloat, TypedDict, cast
 
 from topojax.worlds.protocols import BaseLike, Gridworld
 from topojax.worlds.surface import Surface
-from topojax.worlds.world import Position
 
 SOURCES = ("visited", "observed")
 StepResult = tuple[object, SupportsFloat, bool, bool, dict[str, object]]
@@ -48,8 +47,3 @@ def surface_in(env: object) -> Surface:
     if layout is None:
         raise ValueError("the environment has no world yet; call env.reset() first")
     return surface_of(layout.base)
-
-
-def observed_cells(core: Gridworld) -> set[Position]:
-    """The cells that this episode has seen to be free."""
-    return set(core._observed_free)

@@ -194,7 +194,7 @@ class ExplorationTracker(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArg
             self.visit_step.setdefault(cell, self._steps)
         new = core.visible_cells().difference(self.observed_step) - self._solid
         if not new.isdisjoint(self._changing):
-            new -= self._changing - sources.observed_cells(core)
+            new -= self._changing - core._observed_free
         self.observed_step.update(dict.fromkeys(sorted(new), self._steps))
 
     def _found(self, which: str) -> dict[Position, int]:

@@ -39,8 +39,8 @@ class ComplexOptions(TypedDict, total=False):
     landmark_radius: float
 
 
-def _option(name: str, attribute: str) -> property:
-    return property(operator.attrgetter(attribute), doc=f"The argument `{name}`. It is read-only.")
+def _option(name: str) -> property:
+    return property(operator.attrgetter(f"_{name}"), doc=f"The argument `{name}`. It is read-only.")
 
 
 class VisitedComplex:
@@ -63,14 +63,14 @@ class VisitedComplex:
     """
 
     SOURCES = sources.SOURCES
-    backend = _option("backend", "_backend")
-    base = _option("base", "_base")
-    coefficients = _option("coefficients", "_coefficients")
-    epsilon = _option("epsilon", "_epsilon")
-    landmark_policy = _option("landmark_policy", "_policy")
-    landmark_radius = _option("landmark_radius", "_radius")
-    max_dim = _option("max_dim", "_max_dim")
-    relaxation = _option("relaxation", "_relaxation")
+    backend = _option("backend")
+    base = _option("base")
+    coefficients = _option("coefficients")
+    epsilon = _option("epsilon")
+    landmark_policy = _option("landmark_policy")
+    landmark_radius = _option("landmark_radius")
+    max_dim = _option("max_dim")
+    relaxation = _option("relaxation")
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class VisitedComplex:
         self._backend = checks.choice("backend", backend, ("cubical", "vr", "witness"))
         self._epsilon = parse_length("epsilon", epsilon)
         self._relaxation = parse_length("relaxation", relaxation)
-        self._radius = parse_length("landmark_radius", landmark_radius)
+        self._landmark_radius = parse_length("landmark_radius", landmark_radius)
         self._coefficients, self._modulus = coefficients, parse_coefficients(coefficients)
         self._max_dim = checks.integer("max_dim", max_dim, 0, MAX_DIM)
         for name, function in ("metric", metric), ("landmark_policy", landmark_policy):
@@ -100,7 +100,7 @@ class VisitedComplex:
             surface = sources.surface_of(base)
         elif env is not None:
             surface = sources.surface_in(env)
-        self._space, self._policy = MetricSpace(surface, metric), landmark_policy
+        self._space, self._landmark_policy = MetricSpace(surface, metric), landmark_policy
         self._base = base if base is not None or env is None else sources.core_of(env).layout.base
         self._region: GrowingRegion | None = None
         if self._backend == "cubical":
@@ -135,9 +135,7 @@ class VisitedComplex:
         """
         source = checks.choice("source", source, cls.SOURCES)
         empty, core = cls(backend, env=env, **kwargs), sources.core_of(env)
-        return empty.add(
-            core.lifetime_visit_counts if source == "visited" else sources.observed_cells(core)
-        )
+        return empty.add(core.lifetime_visit_counts if source == "visited" else core._observed_free)
 
     @classmethod
     def from_state(
@@ -304,10 +302,10 @@ class VisitedComplex:
             # TopoGym offers a batch in the order of its text, and the landmarks depend on that.
             new = new[np.argsort([repr(tuple(point)) for point in new.tolist()])]
             known = self._space, self._landmarks, new
-            if self._policy is None:
-                self._landmarks = simplicial.spread_landmarks(*known, self._radius)
+            if self._landmark_policy is None:
+                self._landmarks = simplicial.spread_landmarks(*known, self._landmark_radius)
             else:
-                self._landmarks = simplicial.ask_policy(*known, self._policy)
+                self._landmarks = simplicial.ask_policy(*known, self._landmark_policy)
         self._points = points[first]
 
     def _build(self) -> SparseChainComplex:

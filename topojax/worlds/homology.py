@@ -25,31 +25,34 @@ class Outline(NamedTuple):
 def betti_numbers(surface: Surface, mask: np.ndarray) -> Betti:
     """The Z/2 Betti numbers of an (H, W) mask, computed by GUDHI."""
     surface, mask = _shrink(surface, mask)
-    return _betti(nerve(surface, np.where(mask, 0.0, np.inf)))
+    if not mask.any():
+        return 0, 0, 0
+    tree = nerve(surface, np.where(mask, 0.0, np.inf))
+    tree.compute_persistence(homology_coeff_field=2, persistence_dim_max=True)
+    b0, b1, b2 = [*tree.betti_numbers(), 0, 0][:3]
+    return b0, b1, b2
 
 
 def nerve(surface: Surface, times: np.ndarray) -> "gudhi.SimplexTree":
     """The filtered nerve of cells that enter at their (H, W) `times`; infinity is never."""
+    try:
+        import gudhi
+    except ImportError as error:
+        raise ImportError(
+            "certifying a world needs GUDHI: pip install gudhi, or load a saved bank"
+        ) from error
+
     mask, entry, rings = np.isfinite(times), np.append(times, np.inf), _rings(surface)
     rings = rings[:, np.isfinite(entry[rings]).all(axis=0)]
     # A hub in each disc keeps the complex simplicial on the narrowest surfaces.
     hubs = np.tile(entry.size + np.arange(rings.shape[1]), 4)
     triangles = np.stack([hubs, rings.ravel(), np.roll(rings, 1, axis=0).ravel()])
     entry = np.append(entry, entry[rings].max(axis=0))
-    return _simplex_tree(
-        entry, np.flatnonzero(mask)[None], np.stack(surface.edges(mask)), triangles
-    )
-
-
-def rips_betti(surface: Surface, mask: np.ndarray) -> tuple[int, int]:
-    """(b0, b1) over Z/2 of the Rips complex at distance 1.5, in which diagonal cells do touch."""
-    around = np.lib.stride_tricks.sliding_window_view(surface.unfolded(1), (3, 3))[mask]
-    tails, heads = np.repeat(np.flatnonzero(mask), 9), around.ravel()
-    keep = (tails < heads) & mask.ravel()[heads]
-    edges = np.stack([tails[keep], heads[keep]])
-    tree = _simplex_tree(np.zeros(mask.size), np.flatnonzero(mask)[None], edges)
-    tree.expansion(2)
-    return _betti(tree)[:2]
+    tree = gudhi.SimplexTree()
+    for simplices in np.flatnonzero(mask)[None], np.stack(surface.edges(mask)), triangles:
+        if simplices.size:  # a column each, which enters with the last of its vertices
+            tree.insert_batch(simplices, entry[simplices].max(axis=0))
+    return tree
 
 
 def outline(surface: Surface, mask: np.ndarray, betti: Betti) -> Outline:
@@ -78,30 +81,6 @@ def outline(surface: Surface, mask: np.ndarray, betti: Betti) -> Outline:
     torsion = bool(betti[2]) and not orientable
     rational = (betti[0], betti[1] - 1, 0) if torsion else betti
     return Outline(orientable, boundaries, rational, torsion)
-
-
-def _simplex_tree(entry: np.ndarray, *simplices: np.ndarray) -> "gudhi.SimplexTree":
-    """Batches of simplices, a column each, that enter when the last of their vertices does."""
-    try:
-        import gudhi
-    except ImportError as error:
-        raise ImportError(
-            "certifying a world needs GUDHI: pip install gudhi, or load a saved bank"
-        ) from error
-
-    tree = gudhi.SimplexTree()
-    for batch in simplices:
-        if batch.size:
-            tree.insert_batch(batch, entry[batch].max(axis=0))
-    return tree
-
-
-def _betti(tree: "gudhi.SimplexTree") -> Betti:
-    if tree.num_vertices() == 0:
-        return 0, 0, 0
-    tree.compute_persistence(homology_coeff_field=2, persistence_dim_max=True)
-    b0, b1, b2 = [*tree.betti_numbers(), 0, 0, 0][:3]
-    return b0, b1, b2
 
 
 def _shrink(surface: Surface, mask: np.ndarray) -> tuple[Surface, np.ndarray]:

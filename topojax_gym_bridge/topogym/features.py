@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy import ndimage
 
+from topojax.tda.cubical import ring_of
 from topojax.worlds.codes import Cell
 from topojax.worlds.surface import WALL, graph_components
 from topojax.worlds.world import Position, World
@@ -132,21 +133,16 @@ def _lines(world: World, solid: np.ndarray, count: int) -> list[tuple[np.ndarray
     return [(places == place, floating) for place in sorted(np.argsort(scores[along])[-count:])]
 
 
-def _windows(world: World, mask: np.ndarray) -> np.ndarray:
-    """(cells, 9): the index of each cell of a mask and of those round it, or -1."""
-    windows = np.lib.stride_tricks.sliding_window_view(world.surface.unfolded(1), (3, 3))
-    return windows[mask].reshape(-1, 9)
-
-
 def _around(world: World, mask: np.ndarray) -> np.ndarray:
-    near = np.zeros(mask.size + 1, bool)
-    near[_windows(world, mask)] = True
+    near = np.append(mask.ravel(), False)
+    near[ring_of(world.surface, np.flatnonzero(mask))] = True
     return near[:-1].reshape(mask.shape)
 
 
 def _parts(world: World, mask: np.ndarray) -> np.ndarray:
     """Labels from 1 of a mask's parts. Cells that touch at a corner or a seam are one obstacle."""
-    tails, heads = np.repeat(np.flatnonzero(mask), 9), _windows(world, mask).ravel()
+    cells = np.flatnonzero(mask)
+    tails, heads = np.repeat(cells, 8), ring_of(world.surface, cells).ravel()
     joined = np.append(mask.ravel(), False)[heads]
     labels = graph_components(mask.size, tails[joined], heads[joined])[1]
     return np.where(mask, labels.reshape(mask.shape) + 1, 0)

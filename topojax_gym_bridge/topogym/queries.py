@@ -21,7 +21,7 @@ from topojax.render.topology import overlay_h1
 from topojax.stats.sightings import in_sight
 from topojax.tda.visited import VisitedComplex
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP
-from topojax.worlds.homology import betti_numbers, rips_betti
+from topojax.worlds.homology import betti_numbers
 from topojax.worlds.registry import Entry
 from topojax.worlds.routes import Planner, landings
 from topojax.worlds.world import Position, World
@@ -42,7 +42,7 @@ from topojax_gym_bridge.topogym.settings import (
     checked_demonstration,
     require_free,
 )
-from topojax_gym_bridge.topogym.switches import read_overlays
+from topojax_gym_bridge.topogym.switches import is_on
 
 _in_sight = jax.jit(functools.partial(in_sight, only_free=False), static_argnums=2)
 _CERTIFIED = {"certified": "betti_z2", "certified_sealed": "betti_z2_sealed"}
@@ -59,7 +59,9 @@ class Queries(abc.ABC):
     _index = 0  # of the world, in the kernel's bank
 
     def __init__(self, settings: GridSettings, layout_seed: int | None) -> None:
-        self._settings, self._layout_seed, self._overlays = settings, layout_seed, read_overlays()
+        self._settings, self._layout_seed = settings, layout_seed
+        self._shows_heatmap = is_on("OLLIVIER_HEATMAP")
+        self._shows_loops = is_on("TOPOGYM_OVERLAY") or is_on("OVERLAY_ENABLED")
         self._p_slip, self._complex = settings.options.p_slip, str(self.topology["complex"])
         self._reveal_hidden = settings.reveal_hidden
 
@@ -436,9 +438,9 @@ class Queries(abc.ABC):
             env, params = self._kernel.env, self._kernel.params
             return env.render_text(self._begun_state(), params, reveal_hidden=self.reveal_hidden)
         picture = self._picture(None)
-        if self._overlays.heatmap:
+        if self._shows_heatmap:
             picture = self._with_heatmap(picture)
-        return self._with_loops(picture) if self._overlays.loops else picture
+        return self._with_loops(picture) if self._shows_loops else picture
 
     def _picture(self, tile: int | None) -> np.ndarray:
         env, params = self._kernel.env, self._kernel.params
@@ -454,8 +456,9 @@ class Queries(abc.ABC):
         return overlay_heat(picture, self.layout._curvature)
 
     def _betti(self, mask: np.ndarray) -> tuple[int, ...]:
-        rips = self.complex_backend == "rips"
-        return (rips_betti if rips else betti_numbers)(self.world.surface, mask)
+        if self.complex_backend == "rips":
+            return VisitedComplex("vr", base=self.world).add(np.argwhere(mask)[:, ::-1]).betti()
+        return betti_numbers(self.world.surface, mask)
 
     def _positions(self, cells: Iterable[int]) -> list[Position]:
         width = self.world.size[0]

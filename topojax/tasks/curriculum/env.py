@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -39,7 +38,6 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
     grid_size: tuple[int, int]
     stage_names: tuple[str, ...]
     dynamic: bool
-    num_actions: ClassVar[int] = 4
 
     @property
     def observation_spec(self) -> dict[str, ArraySpec]:
@@ -52,7 +50,7 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
     @property
     def action_spec(self) -> ArraySpec:
         """`()` int32: 0 up, 1 right, 2 down or 3 left."""
-        return ArraySpec((), np.int32, 0, self.num_actions - 1)
+        return ArraySpec((), np.int32, UP, LEFT)
 
     def render_text(self, state: CurriculumState, params: CurriculumParams) -> str:
         """Write the grid as text, on the host.

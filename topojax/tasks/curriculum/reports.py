@@ -19,9 +19,7 @@ from topojax.tasks.table import Table
 Policy = Callable[[jax.Array, dict[str, jax.Array]], Int]  # (key, one lane's obs) -> action
 _Step = tuple[CurriculumState, TimeStep]
 _Carry = tuple[CurriculumState, TimeStep, jax.Array]  # and whether any action was invalid
-_Ending = tuple[
-    dict[str, jax.Array], jax.Array
-]  # the last info, and whether any action was invalid
+_Ending = tuple[dict[str, jax.Array], jax.Array]  # the last info, and that flag
 
 
 class EpisodeStart(NamedTuple):

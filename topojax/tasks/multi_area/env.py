@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -33,7 +32,6 @@ class MultiArea(Task[MultiAreaState, MultiAreaParams]):
     """
 
     largest: tuple[int, ...]
-    num_actions: ClassVar[int] = len(ACTIONS)
 
     @property
     def observation_spec(self) -> ArraySpec:
@@ -43,7 +41,7 @@ class MultiArea(Task[MultiAreaState, MultiAreaParams]):
     @property
     def action_spec(self) -> ArraySpec:
         """`()` int32: 0 stay, 1 up, 2 down, 3 right or 4 left."""
-        return ArraySpec((), np.int32, 0, self.num_actions - 1)
+        return ArraySpec((), np.int32, 0, len(ACTIONS) - 1)
 
     def render_rgb(self, state: MultiAreaState, params: MultiAreaParams) -> np.ndarray:
         """Draw the areas side by side, with their objects and the agent, on the host.
