@@ -13,7 +13,7 @@ import pytest
 import topojax
 from topojax import levels
 from topojax.agents import PPO, PPOConfig
-from topojax.agents.replay import Replay, ReplayPPO, Store, _scored
+from topojax.agents.replay import Replay, Store, _scored, with_replay
 from topojax.training.sharded import Sharded
 
 LENGTH = 10  # of every episode: longer than a round, and no multiple of a rollout
@@ -33,7 +33,7 @@ def late_payer():
     )
     shape = {"lanes": 8, "rollout": 4, "minibatches": 1, "width": 4, "depth": 1}
     config = PPOConfig(**shape, learning_rate=1e-20, gae_lambda=0)
-    return ReplayPPO(PPO(env, config), Replay(capacity=16, round=2, edited=0)), params
+    return with_replay(PPO(env, config), Replay(capacity=16, round=2, edited=0)), params
 
 
 def test_a_level_is_scored_by_whole_episodes_even_if_they_outlast_a_round():

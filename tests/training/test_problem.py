@@ -53,7 +53,7 @@ def test_one_layout_is_never_called_held_out(worlds, tmp_path):
 def test_the_commands_bonus_reaches_a_curriculum_and_a_recipe(source):
     few = {} if "levels" in source else {"seeds": [0], "heldout_seeds": [1]}
     algorithm = job_of(settle({**source, **few, "bonus": "icm"})).algorithm
-    assert getattr(algorithm, "ppo", algorithm).bonus == ICMBonus()
+    assert algorithm.bonus == ICMBonus()
 
 
 def test_a_grid_has_every_combination_whatever_the_order_of_its_fields():

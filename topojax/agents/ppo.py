@@ -47,6 +47,7 @@ class TrainState(NamedTuple):
     key: jax.Array  # (2,) uint32: a Threefry key's words
     lanes: Lanes
     bonus_state: object = None
+    store: PyTree = None  # what a curriculum keeps
 
 
 class Rollout(NamedTuple):
@@ -205,7 +206,7 @@ class PPO(Static):
         metrics |= over_devices(self._own_metrics(rollout, metrics), axis)
         if per_step:
             metrics["step_advantages"] = updated.advantage
-        state = TrainState(
+        state = state._replace(
             weights=updated.fit.weights,
             optimiser_state=updated.fit.optimiser_state,
             key=jax.random.key_data(key),

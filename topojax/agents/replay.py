@@ -6,22 +6,18 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
-from flax.typing import VariableDict
 
 from topojax import checks, levels
-from topojax.agents.config import PPOConfig
 from topojax.agents.distributions import lane_keys
-from topojax.agents.networks import ActorCritic
 from topojax.agents.optimisation import updates_made
-from topojax.agents.ppo import PPO, Lanes, TrainState
+from topojax.agents.ppo import PPO, TrainState
 from topojax.agents.staying import Arrival, Stay, Staying
 from topojax.agents.update import Metrics
 from topojax.core.arrays import select
 from topojax.core.inputs import real
 from topojax.core.static import Static, replace
 from topojax.core.stream import wrap_key
-from topojax.core.types import Key
+from topojax.core.types import Key, PyTree
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.env.terrain import present
@@ -44,17 +40,6 @@ class Store(NamedTuple):
     ended: jax.Array  # (lanes,) bool: the stay in `playing` has ended
     earned: jax.Array  # (lanes,) float32: if so, its score
     facts: jax.Array  # (2,) float32: see `CHOSEN`
-
-
-class ReplayState(NamedTuple):
-    """A `TrainState`, and the store."""
-
-    weights: VariableDict
-    optimiser_state: optax.OptState
-    key: jax.Array
-    lanes: Lanes
-    bonus_state: object
-    store: Store
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,29 +76,17 @@ class Replay(Static):
         real("temperature", self.temperature, positive=True)
 
 
-@dataclasses.dataclass(frozen=True)
-class ReplayPPO:
-    """`PPO.start` and `PPO.iterate`, with the lanes' levels chosen by `Replay`."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReplayPPO(PPO):
+    """PPO whose lanes' levels are chosen by `Replay`. Get one from `with_replay`."""
 
-    ppo: PPO
+    env: Staying
     replay: Replay
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.ppo.env.unwrapped, Env):
-            raise ValueError("a replay curriculum needs a gridworld made from a sampler of levels")
-
-    @property
-    def config(self) -> PPOConfig:
-        return self.ppo.config
-
-    @property
-    def network(self) -> ActorCritic:
-        return self.ppo.network
-
-    def start(self, key: Key, params: Params) -> ReplayState:
+    def start(self, key: Key, params: PyTree) -> TrainState:
         if params.sampler is None:
             raise ValueError("a replay curriculum edits levels, and a bank has none; use a sampler")
-        state = self._learner.start(key, params)
+        state = super().start(key, params)
         size, lanes = self.replay.capacity, self.config.lanes
         playing, new = state.lanes.state.level, jnp.full(lanes, -1, jnp.int32)
         store = Store(
@@ -129,18 +102,18 @@ class ReplayPPO:
             earned=jnp.zeros(lanes, jnp.float32),
             facts=jnp.zeros(len(CHOSEN), jnp.float32),
         )
-        return ReplayState(*state, store)
+        return state._replace(store=store)
 
     def iterate(
-        self, state: ReplayState, params: Params, axis: str | None = None
-    ) -> tuple[ReplayState, Metrics]:
+        self, state: TrainState, params: PyTree, axis: str | None = None, *, per_step: bool = False
+    ) -> tuple[TrainState, Metrics]:
         updates = self.replay.round * self.config.epochs * self.config.minibatches
         rounds, into = jnp.divmod(updates_made(state.optimiser_state), updates)
 
         def next_round() -> tuple[Stay, Store]:
             choice_key, reset_key = jax.random.split(jax.random.fold_in(wrap_key(state.key), 3))
             store, weights = self._chosen(choice_key, _scored(state.store, rounds), rounds, params)
-            number, env = state.lanes.number, self._learner.env.env  # type: ignore[attr-defined]
+            number, env = state.lanes.number, self.env.env
             own, weight = jax.tree.map(lambda leaf: leaf[number], (store.following, weights))
             reset = jax.vmap(lambda key, level: env.reset_with(key, params, level=level))
             first, ts = reset(lane_keys(reset_key, number), own)
@@ -150,24 +123,15 @@ class ReplayPPO:
             into == 0, next_round, lambda: (state.lanes.state.own, state.store)
         )
         lanes = state.lanes._replace(state=state.lanes.state._replace(own=stay))
-        before = TrainState(
-            state.weights, state.optimiser_state, state.key, lanes, state.bonus_state
-        )
-        after, metrics = self._learner.iterate(before, params, axis, per_step=True)
+        after, metrics = super().iterate(state._replace(lanes=lanes), params, axis, per_step=True)
         store = self._credited(
             store,
-            advantage=metrics.pop("step_advantages"),
+            advantage=metrics["step_advantages"] if per_step else metrics.pop("step_advantages"),
             before=stay.tally.length,
             after=after.lanes.state.own.tally.length,
             axis=axis,
         )
-        return ReplayState(*after, store), metrics | dict(zip(CHOSEN, store.facts, strict=True))
-
-    @property
-    def _learner(self) -> PPO:
-        env = self.ppo.env.with_options(next_world="same")
-        env = Staying(env, self.replay.round * self.config.rollout)
-        return replace(self.ppo, env=env)
+        return after._replace(store=store), metrics | dict(zip(CHOSEN, store.facts, strict=True))
 
     def _credited(
         self,
@@ -229,6 +193,13 @@ class ReplayPPO:
             facts=jnp.stack(chosen).mean(axis=1, dtype=jnp.float32),
         )
         return store, jnp.where(replays, 0, 1 / (1 - share)).astype(jnp.float32)
+
+
+def with_replay(ppo: PPO, replay: Replay) -> ReplayPPO:
+    if not isinstance(ppo.env.unwrapped, Env):
+        raise ValueError("a replay curriculum needs a gridworld made from a sampler of levels")
+    env = Staying(ppo.env.with_options(next_world="same"), replay.round * ppo.config.rollout)
+    return ReplayPPO(**vars(replace(ppo, env=env)), replay=replay)
 
 
 def _scored(store: Store, now: jax.Array) -> Store:

@@ -11,6 +11,7 @@ from topojax.agents.replay import Replay
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import assemble, require_room
 from topojax.core.environment import Environment
+from topojax.core.static import replace
 from topojax.env.factory import compile_env
 from topojax.env.options import OPTION_NAMES, Options
 from topojax.env.params import Params
@@ -22,7 +23,6 @@ from topojax.tasks.multi_area.env import MultiArea
 from topojax.training.heldout import Heldout
 from topojax.training.run import Job
 from topojax.training.settings import Settings
-from topojax.training.sharded import Algorithm, with_fields
 from topojax.training.trainer import algorithm_for, fingerprint_of
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
@@ -61,9 +61,7 @@ def job_of(settings: Settings) -> Job:
     if settings.recipe and (own or settings.levels):
         raise ValueError("--recipe guided trains on the worlds of ids or of --bank")
     job = (_without_bank if own or settings.levels else _gridworlds)(settings)
-    return job._replace(
-        algorithm=with_fields(job.algorithm, bonus=BONUSES.get(settings.bonus or ""))
-    )
+    return job._replace(algorithm=replace(job.algorithm, bonus=BONUSES.get(settings.bonus or "")))
 
 
 def keep_apart(
@@ -115,7 +113,6 @@ def _gridworlds(settings: Settings) -> Job:
             "some worlds are held out, so world_weights would not fit; train in Python"
         )
     worlds, withheld = worlds_of(settings)
-    ppo: Algorithm
     if settings.recipe:
         ppo, params = GuidedRecipe().prepare(Bank(worlds), options, settings.ppo)
     else:

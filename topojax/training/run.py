@@ -14,7 +14,9 @@ import numpy as np
 
 from topojax.agents.outcomes import TOTALS
 from topojax.agents.policy import Policy, warn_of_new_codes
+from topojax.agents.ppo import PPO
 from topojax.agents.storage import FILE_NAME, describe_network, saved_codes
+from topojax.core.static import replace
 from topojax.io.progress import Progress
 from topojax.runs.checkpoint import write_checkpoint
 from topojax.runs.devices import fetch, in_any_process, meet, require_agreement
@@ -24,7 +26,7 @@ from topojax.runs.logs import SCORES, Label, Log, Logged, Step, checked_services
 from topojax.runs.termination import EXIT_STATUS, Termination
 from topojax.training.heldout import Heldout
 from topojax.training.saving import read_saved
-from topojax.training.sharded import Algorithm, Iterate, Sharded, with_fields
+from topojax.training.sharded import Iterate, Sharded
 
 _RECENT = 16  # iterations behind the score on show
 _SHOWN = {"success": ".0%", "return": ".2f"}
@@ -35,7 +37,7 @@ _LOSSES = ("value_loss", "entropy", "kl", "extra_loss")
 class Job(NamedTuple):
     """What is to be trained."""
 
-    algorithm: Algorithm
+    algorithm: PPO
     params: object
     record: Record
     labels: Sequence[Label]  # of the runs
@@ -85,7 +87,7 @@ class Run:
         self.saved = saved = read_saved(folder)
         if saved:
             self.record = saved.continued_by(job.record, options.accept_code_change)
-            self.algorithm = with_fields(job.algorithm, codes=saved_codes(saved.checkpoint))
+            self.algorithm = replace(job.algorithm, codes=saved_codes(saved.checkpoint))
         record = self.record
         require_agreement([record.settings | {"bank": None}, record.fingerprint, record.seconds])
         self.sharded = Sharded(self.algorithm, job.params, job.labels, options.devices)

@@ -1,6 +1,5 @@
 """Several runs of PPO under one `vmap`, with the lanes of each split over a mesh."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,19 +10,15 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from topojax.agents.ppo import PPO, TrainState
-from topojax.agents.replay import ReplayPPO, ReplayState
 from topojax.agents.update import Metrics
 from topojax.core.static import replace
-from topojax.core.types import PyTree
 from topojax.io.memory import require_memory
 from topojax.runs.checkpoint import Checkpoint
 from topojax.runs.devices import AXIS, RUN_ONCE, lane_mesh, on_cpu, place
 from topojax.runs.logs import Label
 
 T = TypeVar("T")
-Algorithm: TypeAlias = PPO | ReplayPPO
-RunState: TypeAlias = TrainState | ReplayState
-Iterate: TypeAlias = Callable[[RunState], tuple[RunState, Metrics]]
+Iterate: TypeAlias = Callable[[TrainState], tuple[TrainState, Metrics]]
 _WHOLE = PartitionSpec()
 _BY_LANE = PartitionSpec(None, AXIS)  # every array of a state has the runs as its first axis
 
@@ -35,7 +30,7 @@ class Sharded:
     """
 
     def __init__(
-        self, algorithm: Algorithm, params: object, labels: Sequence[Label], devices: int | None
+        self, algorithm: PPO, params: object, labels: Sequence[Label], devices: int | None
     ) -> None:
         self.mesh = mesh = _mesh_for(algorithm, devices)
         swept = {name: np.array([run[name] for run in labels], np.float32) for name in labels[0]}
@@ -43,20 +38,22 @@ class Sharded:
         self._seeds = place(np.array([run["seed"] for run in labels], np.uint32), mesh, _WHOLE)
         self._given = place((swept, params), mesh, _WHOLE)
 
-        def arm(swept: Metrics) -> Algorithm:
-            return with_fields(algorithm, config=replace(algorithm.config, **swept))
+        def arm(swept: Metrics) -> PPO:
+            return replace(algorithm, config=replace(algorithm.config, **swept))
 
-        def start(seed: jax.Array, swept: Metrics, params: PyTree) -> RunState:
+        def start(seed: jax.Array, swept: Metrics, params: object) -> TrainState:
             return arm(swept).start(jax.random.key(seed, impl="threefry2x32"), params)
 
-        def iterate(state: PyTree, swept: Metrics, params: PyTree) -> tuple[RunState, Metrics]:
+        def iterate(
+            state: TrainState, swept: Metrics, params: object
+        ) -> tuple[TrainState, Metrics]:
             return _unwrapped(arm(swept).iterate(_wrapped(state, like), params, AXIS))
 
         started = jax.jit(_each_run(start, len(labels)))  # so that it is traced only once
         self._like = like = started.eval_shape(self._seeds, *self._given)
         _require_room(algorithm, like, len(labels))
-        self._specs = type(like)(*(_BY_LANE if f == "lanes" else _WHOLE for f in like._fields))
-        layout = type(like)(*(NamedSharding(mesh, spec) for spec in self._specs))
+        self._specs = like._make(_BY_LANE if name == "lanes" else _WHOLE for name in like._fields)
+        layout = like._make(NamedSharding(mesh, spec) for spec in self._specs)
         self._start = jax.jit(
             lambda *given: _unwrapped(started(*given)),
             out_shardings=layout,
@@ -73,28 +70,21 @@ class Sharded:
             mapped, out_shardings=(layout, NamedSharding(mesh, _WHOLE)), donate_argnums=0
         )
 
-    def start(self) -> RunState:
+    def start(self) -> TrainState:
         return self._start(self._seeds, *self._given)
 
-    def restore(self, saved: Checkpoint) -> RunState:
+    def restore(self, saved: Checkpoint) -> TrainState:
         """The state of a checkpoint, from any mesh, laid out on this one."""
         state = jax.tree.map(np.array, saved.tree(jax.eval_shape(_unwrapped, self._like)))
         parts = zip(state, self._specs, strict=True)
-        return type(state)(*(place(part, self.mesh, spec) for part, spec in parts))
+        return TrainState._make(place(part, self.mesh, spec) for part, spec in parts)
 
-    def compile(self, state: RunState, meanwhile: Callable[[], object] = lambda: None) -> Iterate:
+    def compile(self, state: TrainState, meanwhile: Callable[[], object] = lambda: None) -> Iterate:
         """One iteration of every run, which uses up its state. A thread of its own compiles it."""
         with ThreadPoolExecutor(1) as pool:
             compiled = pool.submit(self._iterate.lower(state, *self._given).compile)
             meanwhile()
         return lambda state: compiled.result()(state, *self._given)
-
-
-def with_fields(algorithm: Algorithm, **fields: object) -> Algorithm:
-    """The same algorithm, with other fields in its `PPO`."""
-    if isinstance(algorithm, PPO):
-        return replace(algorithm, **fields)
-    return dataclasses.replace(algorithm, ppo=replace(algorithm.ppo, **fields))
 
 
 def _is_key(leaf: jax.Array) -> bool:
@@ -122,7 +112,7 @@ def _each_run(function: Callable[..., T], runs: int) -> Callable[..., T]:
     return alone
 
 
-def _mesh_for(algorithm: Algorithm, devices: int | None) -> Mesh:
+def _mesh_for(algorithm: PPO, devices: int | None) -> Mesh:
     config, recurrent = algorithm.config, algorithm.network.recurrent
     share = config.minibatches if recurrent else 1
     if devices is None and on_cpu() and jax.process_count() == 1:
@@ -138,7 +128,7 @@ def _mesh_for(algorithm: Algorithm, devices: int | None) -> Mesh:
     return mesh
 
 
-def _require_room(algorithm: Algorithm, like: RunState, runs: int) -> None:
+def _require_room(algorithm: PPO, like: TrainState, runs: int) -> None:
     def size(tree: object) -> int:
         return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree)) // runs
 

@@ -13,8 +13,9 @@ import numpy as np
 from topojax import checks
 from topojax.agents import PPO, LearntBonus, Policy, PPOConfig, Rollout, visible_codes
 from topojax.agents.config import REAL_FIELDS
-from topojax.agents.replay import Replay, ReplayPPO
+from topojax.agents.replay import Replay, with_replay
 from topojax.agents.update import ExtraLoss, Metrics
+from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
 from topojax.core.static import replace
 from topojax.core.types import ParamsT, StateT
@@ -27,7 +28,6 @@ from topojax.training.heldout import Heldout
 from topojax.training.run import Job, Run, RunOptions
 from topojax.training.saving import opened, summary_file
 from topojax.training.settings import checked_sweep, config_for_device, fixed_fields, labels_of
-from topojax.training.sharded import Algorithm
 from topojax.training.summary import finish
 
 
@@ -112,8 +112,7 @@ def train(
     chosen = [name for name in REAL_FIELDS if getattr(config, name) != getattr(PPOConfig, name)]
     swept = checked_sweep(sweep or {}, chosen)
     labels, scoring = labels_of(seed, runs, swept), _heldout(env, params, heldout, heldout_episodes)
-    played = (algorithm if isinstance(algorithm, PPO) else algorithm.ppo).env
-    shown = {"env": played, "module": network, "curriculum": curriculum}
+    shown = {"env": with_autoreset(env, "PPO"), "module": network, "curriculum": curriculum}
     settings = {
         **shown,
         "extra_loss": extra_loss is not None,
@@ -127,7 +126,7 @@ def train(
     held = {"heldout": (scoring.env, scoring.params)} if scoring else {}
     identity = describe(**shown, **parts, **held, params=params)
     record = Record(plain(settings), identity, fingerprint_of(params))
-    with opened(out, type(played.unwrapped).__name__, resume) as folder:
+    with opened(out, type(algorithm.env.unwrapped).__name__, resume) as folder:
         finish(run := Run(Job(algorithm, params, record, labels, scoring), folder, options))
     policies = run.policies()
     return Trained(policies[0], policies, run.history, folder)
@@ -139,13 +138,13 @@ def algorithm_for(
     config: PPOConfig,
     curriculum: Replay | None = None,
     **parts: object,
-) -> Algorithm:
+) -> PPO:
     """A checked `PPO` with the further fields `parts`, inside any curriculum."""
     if not isinstance(curriculum, Replay | None):
         raise ValueError(f"curriculum must be a Replay, such as Replay(), got {curriculum!r:.60}")
     ppo = replace(PPO(env, config, visible_codes(env, params, edited=bool(curriculum))), **parts)
     check_environment(ppo.env, params)
-    return ReplayPPO(ppo, curriculum) if curriculum else ppo
+    return with_replay(ppo, curriculum) if curriculum else ppo
 
 
 def _heldout(env: Environment, params: object, given: object, episodes: int) -> Heldout | None:
