@@ -20,12 +20,12 @@ from topojax.agents.optimisation import Fit, clipped_adam, over_devices
 from topojax.agents.outcomes import OUTCOME, TOTALS, EpisodeOutcome, episode_totals, success_of
 from topojax.agents.update import Batch, ExtraLoss, Metrics, Update
 from topojax.core.arrays import select
-from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
 from topojax.core.static import Static
 from topojax.core.stream import wrap_key
 from topojax.core.tally import Tally
 from topojax.core.types import Info, Key, Obs, PyTree
+from topojax.core.wrapper import with_autoreset
 
 
 class Lanes(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 
 from topojax.core.arrays import select
 from topojax.core.endings import StepCall, auto_reset, leading_to, without_hidden_ends
-from topojax.core.environment import NO_LIMIT, Environment, key_for_next_episode
+from topojax.core.environment import NO_LIMIT, Environment, key_for_next_episode, option_names
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.static import attributes
 from topojax.core.timestep import TimeStep
@@ -206,7 +206,7 @@ class Wrapper(Environment[StateT, ParamsT]):
         key, params, state, ts, inner, repeat = call
         if not (self.autoreset and self.env.autoreset):
             if self._resumes:  # where an end is hidden, take the step again with auto-reset inside
-                state, ts = select(ts.done, (state, ts), repeat(self._around(_Resuming(self.env))))
+                state, ts = select(ts.done, (state, ts), repeat(self._around(AutoReset(self.env))))
                 return state, without_hidden_ends(self, ts)
             return (state if self.autoreset else self.unwrapped._freeze_ended(state, ts)), ts
         if inner is None or inner.env is self or not self._begins_by_reset:
@@ -227,9 +227,8 @@ class Wrapper(Environment[StateT, ParamsT]):
         if self._keeps_restart:
             fresh, first = self._reset_by(reset_fn, own_key, params)
         else:
-            fresh, first = self._around(_WithRestart(self.env, reset_fn)).restart(
-                own_key, state, params
-            )
+            twin = self._around(_WithRestart(self.env, reset_fn))
+            fresh, first = twin.restart(own_key, state, params)
         return select(when, fresh, state), first
 
     @property
@@ -262,6 +261,49 @@ class Wrapper(Environment[StateT, ParamsT]):
 
 
 @dataclasses.dataclass(frozen=True)
+class AutoReset(Wrapper[StateT, ParamsT]):
+    """`env`, with the next episode begun in the step that ends one.
+
+    `ts.obs` is then the new episode's first observation, and `ts.final_obs` the old one's last.
+    It changes nothing in an environment that already resets.
+
+    Attributes:
+        env: any environment.
+    """
+
+    @property
+    def autoreset(self) -> bool:
+        return True
+
+    def step(
+        self, key: Key, state: StateT, action: Action, params: ParamsT
+    ) -> tuple[StateT, TimeStep]:
+        state, ts = self.env.step(key, state, action, params)
+        return (state, ts) if self.env.autoreset else auto_reset(self.env, key, state, ts, params)
+
+    def with_options(self, **options: object) -> Environment:
+        if options.pop("autoreset", True):
+            return super().with_options(**options)
+        return self.env.with_options(autoreset=False, **options)
+
+
+def with_autoreset(env: object, user: str) -> Environment:
+    """`env` for a `user` that needs episodes to follow each other.
+
+    One that was made with `autoreset=False` is refused, since that asks for the opposite.
+    """
+    checked = as_environment(env)
+    if checked.autoreset:
+        return checked
+    if "autoreset" in option_names(checked):
+        raise ValueError(
+            f"{user} needs episodes to restart; make the environment with autoreset=True, or wrap "
+            "it in AutoReset"
+        )
+    return AutoReset(checked)
+
+
+@dataclasses.dataclass(frozen=True)
 class _WithReset(Wrapper[StateT, ParamsT]):
     """`env`, with `reset_fn` in place of its `reset`. All else is forwarded as it is."""
 
@@ -284,18 +326,6 @@ class _WithRestart(_WithReset[StateT, ParamsT]):
     ) -> tuple[StateT, TimeStep]:
         state, ts = self.reset_fn(key, params)
         return self.env.restart(key, state, params, **options) if options else (state, ts)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Resuming(Wrapper):
-    """`env` with its auto-reset back on, and the same states."""
-
-    autoreset = True
-
-    def step(
-        self, key: Key, state: StateT, action: Action, params: ParamsT
-    ) -> tuple[StateT, TimeStep]:
-        return auto_reset(self.env, key, *self.env.step(key, state, action, params), params)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core import stream
-from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec
 from topojax.core.types import ParamsT, PyTree, StateT
+from topojax.core.wrapper import with_autoreset
 from topojax.io.memory import require_memory
 
 _ROLLOUT_BYTES = 2**26

@@ -15,11 +15,11 @@ from topojax.agents import PPO, LearntBonus, Policy, PPOConfig, Rollout, visible
 from topojax.agents.config import REAL_FIELDS
 from topojax.agents.replay import Replay, with_replay
 from topojax.agents.update import ExtraLoss, Metrics
-from topojax.core.autoreset import with_autoreset
 from topojax.core.environment import Environment
 from topojax.core.static import replace
 from topojax.core.types import ParamsT, StateT
 from topojax.core.validation import as_environment, check_environment
+from topojax.core.wrapper import with_autoreset
 from topojax.env.params import Params
 from topojax.io.files import StrPath
 from topojax.runs.description import describe

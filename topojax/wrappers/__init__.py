@@ -1,6 +1,6 @@
 """Wrappers of any environment. They stack in any order, and take the params of what they wrap."""
 
-from topojax.core.autoreset import AutoReset
+from topojax.core.wrapper import AutoReset
 from topojax.wrappers.count_bonus import CountBonus
 from topojax.wrappers.frame_stack import FrameStack
 from topojax.wrappers.jaxued import to_jaxued

@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
+from topojax.core.environment import Environment
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Action, Key, OwnT
 from topojax.env.environment import Env
@@ -24,11 +25,10 @@ class Bonus(Stateful[OwnT]):
             ts = ts._replace(info={k: v for k, v in ts.info.items() if k != "final_state"})
         return state, ts
 
-    def _step_inside(
-        self, key: Key, inner: object, action: Action, params: object
-    ) -> tuple[object, TimeStep]:
-        asked = {"final_state": True} if isinstance(self.unwrapped, Env) else {}
-        return self.env.with_options(**asked).step(key, inner, action, params)
+    @property
+    def _inside(self) -> Environment:
+        is_grid = isinstance(self.unwrapped, Env)
+        return self.env.with_options(final_state=True) if is_grid else self.env
 
     def _shown(self, kept: OwnT, ts: TimeStep) -> TimeStep:
         return with_bonus(ts, jnp.float32(0))

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 
 from topojax import checks
-from topojax.core.autoreset import with_autoreset
 from topojax.core.endings import auto_reset
 from topojax.core.environment import NO_LIMIT, Environment
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Action, Int, Key, Obs, PyTree
 from topojax.core.validation import check_environment, without_autoreset
 from topojax.core.varying import varies_as_arguments
+from topojax.core.wrapper import with_autoreset
 from topojax.wrappers.gymnax_spaces import Space, space_of
 
 

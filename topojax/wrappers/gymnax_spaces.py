@@ -3,7 +3,7 @@
 import dataclasses
 import importlib
 import importlib.util
-from typing import Protocol
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,16 +13,10 @@ from topojax.core.specs import Spec
 from topojax.core.types import Array, Key, Obs, PyTree
 
 
-class Space(Protocol):
-    def sample(self, key: Key) -> Obs: ...
-
-    def contains(self, value: PyTree) -> jax.Array: ...
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Box:
-    low: np.ndarray
-    high: np.ndarray
+    low: np.ndarray | np.int32
+    high: np.ndarray | np.int32
     shape: tuple[int, ...]
     dtype: np.dtype
 
@@ -38,9 +32,7 @@ class Box:
 
 class Discrete(Box):
     def __init__(self, count: int) -> None:
-        super().__init__(
-            np.array(0, np.int32), np.array(count - 1, np.int32), (), np.dtype(np.int32)
-        )
+        super().__init__(np.int32(0), np.int32(count - 1), (), np.dtype(np.int32))
 
     @property
     def n(self) -> int:
@@ -49,14 +41,17 @@ class Discrete(Box):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dict:
-    spaces: dict[str, Space]
+    spaces: dict[str, "Space"]
 
     def sample(self, key: Key) -> Obs:
         keys = jax.random.split(key, len(self.spaces))
         return {name: self.spaces[name].sample(keys[k]) for k, name in enumerate(self.spaces)}
 
-    def contains(self, value: dict[str, object]) -> jax.Array:
+    def contains(self, value: dict[str, PyTree]) -> jax.Array:
         return jnp.stack([part.contains(value[name]) for name, part in self.spaces.items()]).all()
+
+
+Space: TypeAlias = Box | Dict
 
 
 def space_of(spec: Spec) -> Space:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core.arrays import select
+from topojax.core.environment import Environment
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Action, Flag, Key, OwnT, PyTree
 from topojax.core.wrapper import WrappedState, Wrapper
@@ -31,7 +32,7 @@ class Stateful(Wrapper, Generic[OwnT]):
     def reset(self, key: Key, params: object, **options: object) -> tuple[KeptState, TimeStep]:
         inner, ts = self.env.reset_with(key, params, **options)
         kept = self._begun(self._blank(ts, params), inner, ts, params, True, False)
-        return self._opened(inner, Kept(kept, jnp.bool_(False)), ts)
+        return WrappedState(inner, Kept(kept, jnp.bool_(False))), self._shown(kept, ts)
 
     def restart(
         self, key: Key, state: KeptState, params: object, **options: object
@@ -49,15 +50,14 @@ class Stateful(Wrapper, Generic[OwnT]):
     def step(
         self, key: Key, state: KeptState, action: Action, params: object
     ) -> tuple[KeptState, TimeStep]:
-        inner, ts = self._step_inside(key, state.inner, action, params)
+        inner, ts = self._inside.step(key, state.inner, action, params)
         live = True if self.autoreset else ~state.own.ended
         kept, shown = self._stepped(state.own.arrays, inner, ts, params, live)
         if not self.autoreset:
             return WrappedState(inner, Kept(kept, state.own.ended | ts.done)), shown
         kept = self._begun(kept, inner, ts, params, ts.done, self._stays)
-        return WrappedState(inner, Kept(kept, state.own.ended)), shown._replace(
-            obs=self._shown(kept, ts).obs
-        )
+        shown = shown._replace(obs=self._shown(kept, ts).obs)
+        return WrappedState(inner, Kept(kept, state.own.ended)), shown
 
     def inner_state(self, state: KeptState, params: object) -> object:
         return state.inner
@@ -67,10 +67,10 @@ class Stateful(Wrapper, Generic[OwnT]):
         """Whether an auto-reset leaves the lane in its world."""
         return getattr(self.unwrapped, "next_world", "same") == "same"
 
-    def _step_inside(
-        self, key: Key, inner: object, action: Action, params: object
-    ) -> tuple[object, TimeStep]:
-        return self.env.step(key, inner, action, params)
+    @property
+    def _inside(self) -> Environment:
+        """The environment that takes the steps."""
+        return self.env
 
     @abc.abstractmethod
     def _blank(self, ts: TimeStep, params: PyTree) -> OwnT:
@@ -96,7 +96,5 @@ class Stateful(Wrapper, Generic[OwnT]):
         self, old: Kept, inner: object, ts: TimeStep, params: object, when: Flag, stays: bool
     ) -> tuple[KeptState, TimeStep]:
         kept = self._begun(old.arrays, inner, ts, params, when, stays)
-        return self._opened(inner, Kept(kept, select(when, jnp.bool_(False), old.ended)), ts)
-
-    def _opened(self, inner: object, own: Kept, ts: TimeStep) -> tuple[KeptState, TimeStep]:
-        return WrappedState(inner, own), self._shown(own.arrays, ts)
+        ended = select(when, jnp.bool_(False), old.ended)
+        return WrappedState(inner, Kept(kept, ended)), self._shown(kept, ts)

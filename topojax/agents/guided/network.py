@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from topojax.agents.guided.inputs import Inputs, inputs_spec, spread
 from topojax.agents.guided.wrappers import WithEpisodicMemory
 from topojax.agents.networks import RELU_INIT, head_init
-from topojax.core.autoreset import AutoReset
 from topojax.core.environment import Environment
+from topojax.core.wrapper import AutoReset
 
 
 class Navigator(nn.Module):
