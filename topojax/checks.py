@@ -3,7 +3,7 @@
 import difflib
 import numbers
 from collections.abc import Iterable
-from typing import SupportsInt, cast
+from typing import SupportsInt, TypeGuard, cast
 
 import numpy as np
 
@@ -39,14 +39,13 @@ def integer(name: str, value: object, low: int = 0, high: int | None = None) -> 
     return number
 
 
+def is_real(value: object) -> TypeGuard[float]:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
 def probability(name: str, value: object) -> float:
     """`value` as a float, if it lies in [0, 1]."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, numbers.Real)
-        or value < 0
-        or not value <= 1
-    ):
+    if not (is_real(value) and 0 <= value <= 1):
         raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}")
     return float(value)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import numbers
 
 import jax
 import jax.numpy as jnp
@@ -121,8 +120,8 @@ def real_field(name: str, value: object) -> float | jax.Array:
         value = value.item()
     if name in _FRACTIONS:
         return checks.probability(name, value)
-    number, positive = float(value) if isinstance(value, numbers.Real) else -1, name in _POSITIVE
-    if isinstance(value, bool) or not 0 <= number < math.inf or (positive and not number):
+    positive = name in _POSITIVE
+    if not (checks.is_real(value) and 0 <= value < math.inf) or (positive and not value):
         kind = "a positive number" if positive else "a number of at least 0"
         raise ValueError(f"{name} must be {kind}, got {value!r}")
-    return number
+    return float(value)

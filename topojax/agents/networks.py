@@ -190,9 +190,8 @@ def head_init(
 
 def _as_pictures(encoded: jax.Array, spec: ArraySpec) -> jax.Array:
     """(samples, h, w, channels). Amounts have their channels last, and codes have none."""
-    last = (
-        spec.shape[-1] if len(spec.shape) > 2 and not is_codes(spec) and spec.shape[-1] <= 16 else 0
-    )
+    has_channels = len(spec.shape) > 2 and not is_codes(spec) and spec.shape[-1] <= 16
+    last = spec.shape[-1] if has_channels else 0
     sides = spec.shape[-3:-1] if last else spec.shape[-2:]
     stacked = encoded.reshape(len(encoded), -1, *sides, last or 1)
     return jnp.moveaxis(stacked, 1, 3).reshape(len(encoded), *sides, -1)

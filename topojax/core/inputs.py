@@ -1,6 +1,5 @@
 """Checks of actions and numbers, which raise for concrete values and flag traced ones."""
 
-import numbers
 from types import EllipsisType
 
 import jax
@@ -85,11 +84,7 @@ def real(name: str, value: object, *, positive: bool = False) -> float:
     if isinstance(value, np.ndarray | jax.Array) and value.shape == ():
         value = value.item()
     low = 1e-15 if positive else -_LARGEST
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, numbers.Real)
-        or not low <= float(value) <= _LARGEST
-    ):
+    if not (checks.is_real(value) and low <= float(value) <= _LARGEST):
         kind = "a positive number" if positive else "a finite number"
         raise ValueError(f"{name} must be {kind}, got {value!r}")
     return float(value)

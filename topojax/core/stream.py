@@ -46,12 +46,8 @@ def bits(stream: jax.Array, salt: int) -> jax.Array:
 def below(draw: jax.Array, count: Int) -> jax.Array:
     """int32 uniform in [0, count): the high word of draw × count, without 64-bit types."""
     count = jnp.asarray(count).astype(jnp.uint32)
-    draw_high, draw_low, count_high, count_low = (
-        draw >> 16,
-        draw & 0xFFFF,
-        count >> 16,
-        count & 0xFFFF,
-    )
+    draw_high, draw_low = draw >> 16, draw & 0xFFFF
+    count_high, count_low = count >> 16, count & 0xFFFF
     middle = draw_high * count_low + ((draw_low * count_low) >> 16)
     carry = (draw_low * count_high + (middle & 0xFFFF)) >> 16
     return (draw_high * count_high + (middle >> 16) + carry).astype(jnp.int32)

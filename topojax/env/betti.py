@@ -47,10 +47,6 @@ class LiveBetti(NamedTuple):
         parents = root.set(-1, mode="drop", wrap_negative_indices=False)
         return begun._replace(components=jnp.where(when, 1, self.components), parents=parents)
 
-    def added(self, x: jax.Array, y: jax.Array, new: jax.Array, geometry: Geometry) -> "LiveBetti":
-        """After `(x, y)` has been visited; nothing changes unless it is `new`."""
-        return _grow(self, x, y, new, geometry)
-
     def numbers(self, visits: CellSet, geometry: Geometry) -> jax.Array:
         """(3,) int32."""
         b2 = (geometry.closed & (visits.size == geometry.width * geometry.height)).astype(jnp.int32)
@@ -71,10 +67,10 @@ def _ring(
 
 
 @over_all_lanes
-def _grow(
+def with_cell(
     betti: LiveBetti, x: jax.Array, y: jax.Array, new: jax.Array, geometry: Geometry
 ) -> LiveBetti:
-    """`added`. On a CPU only the lanes with a new cell pay for it."""
+    """After a visit to `(x, y)`. On a CPU only the lanes to which it is `new` pay for it."""
     lanes, place = len(new), jax.tree.map(lambda leaf: leaf.astype(jnp.int32), (x, y, geometry))
 
     def serve(betti: LiveBetti, chosen: jax.Array, targets: jax.Array) -> LiveBetti:

@@ -1,7 +1,6 @@
 """From worlds and options to a gridworld and its params."""
 
 import dataclasses
-import functools
 
 import jax
 import numpy as np
@@ -91,10 +90,11 @@ def _with_bank(params: Params, bank: Bank, env: Env, options: Options) -> Params
     worlds = bank.worlds
 
     def kinds_of(world: World) -> list[np.ndarray]:
-        kinds = [
-            np.where((world.cells == Cell.GOAL) & (not env.goal), Cell.EMPTY, world.cells).ravel()
-        ]
-        return functools.reduce(lambda so_far, m: m.phases(world, so_far), built_ins(env), kinds)
+        kinds = np.where((world.cells == Cell.GOAL) & (not env.goal), Cell.EMPTY, world.cells)
+        phases = [kinds.ravel()]
+        for mechanic in built_ins(env):
+            phases = mechanic.phases(world, phases)
+        return phases
 
     packing = Packing(worlds, (len(kinds_of(world)) for world in worlds))
     horizons = (

@@ -97,9 +97,8 @@ class Terrain(abc.ABC):
         """A plane of every cell's `kind`. The padding is wall."""
         y, x = jnp.indices(self.extent[::-1], jnp.int32)
         inside = self.geometry.holds(x, y)
-        return jnp.where(
-            inside, self.kind(x * inside.astype(x.dtype), y * inside.astype(y.dtype)), Cell.WALL
-        )
+        kinds = self.kind(x * inside.astype(x.dtype), y * inside.astype(y.dtype))
+        return jnp.where(inside, kinds, Cell.WALL)
 
 
 class BankTerrain(Terrain):
@@ -185,9 +184,8 @@ class BankTerrain(Terrain):
         window = self._word(*state.xy, self.phase) >> KIND_BITS
         if self.tables.switches is not None:
             for bit, switch in enumerate(look_up(self.tables.switches, window)):
-                window += (self._is_open(jnp.maximum(switch, 0)) & (switch >= 0)).astype(
-                    jnp.int32
-                ) << bit
+                is_open = self._is_open(jnp.maximum(switch, 0)) & (switch >= 0)
+                window += is_open.astype(jnp.int32) << bit
         return window * FRAMES + state.frame
 
     def _is_open(self, switch: jax.Array) -> jax.Array:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core.types import Flag
-from topojax.env.betti import LiveBetti
+from topojax.env.betti import LiveBetti, with_cell
 from topojax.env.cellset import CellSet
 from topojax.grid.geometry import Geometry
 
@@ -58,7 +58,7 @@ class Visits(NamedTuple):
     def _counted(self, x: jax.Array, y: jax.Array, new: jax.Array, geometry: Geometry) -> "Visits":
         if self.betti is None:
             return self
-        return self._replace(betti=self.betti.added(x, y, new, geometry))
+        return self._replace(betti=with_cell(self.betti, x, y, new, geometry))
 
     def info(self, geometry: Geometry, free_cells: jax.Array) -> dict[str, jax.Array]:
         free = free_cells.astype(jnp.float32)

@@ -130,15 +130,11 @@ def _find_header(path: StrPath, text: str, required: Sequence[str]) -> _HeaderRo
     _, _, start, _, delimiter, names = max(found)
     number, columns = 1 - start, [_column(name) for name in names]
     if missing := [name for name in required if name not in columns]:
-        limit = f", and no line of the first {_HEADER_WITHIN >> 10} KiB is a better header"
-        raise _error(
-            path,
-            number,
-            f"the header lacks the required column {_listed(missing)}; "
-            f"it has {', '.join(filter(None, columns))!r:.200}"
-            + limit
-            * (len(text) > _HEADER_WITHIN),
-        )
+        problem = f"the header lacks the required column {_listed(missing)}; "
+        problem += f"it has {', '.join(filter(None, columns))!r:.200}"
+        if len(text) > _HEADER_WITHIN:
+            problem += f", and no line of the first {_HEADER_WITHIN >> 10} KiB is a better header"
+        raise _error(path, number, problem)
     if repeated := sorted({name for name in columns if name and columns.count(name) > 1}):
         raise _error(path, number, f"the header has the column {repeated[0]} twice; keep one")
     return _HeaderRow(number, columns, delimiter, [columns.index(name) for name in required])

@@ -143,10 +143,8 @@ class _Walk:
             worlds = thing.worlds if isinstance(thing, Bank) else [thing]
             return f"worlds with the digest {digest(''.join(w.digest() for w in worlds))}", {}
         if isinstance(thing, Mapping):
-            items = {f"[{_key_text(key)}]": value for key, value in thing.items()}
-            return f"a mapping of {''.join(sorted(items)) or 'nothing'}", dict(
-                sorted(items.items())
-            )
+            items = dict(sorted({f"[{_key_text(key)}]": x for key, x in thing.items()}.items()))
+            return f"a mapping of {''.join(items) or 'nothing'}", items
         if isinstance(thing, set | frozenset):
             return f"a set of {', '.join(sorted(map(_key_text, thing)))}", {}
         if isinstance(thing, list | tuple | collections.deque) and not hasattr(thing, "_fields"):
@@ -173,11 +171,8 @@ class _Walk:
         fields = {field.name: getattr(thing, field.name, None) for field in declared}
         if self._is_users(thing) or isinstance(thing, _NAMESPACES):
             slots = (name for cls in type(thing).__mro__ for name in vars(cls).get("__slots__", ()))
-            return (
-                fields
-                | getattr(thing, "__dict__", {})
-                | {n: getattr(thing, n, None) for n in slots if n[:2] != "__"}
-            )
+            in_slots = {name: getattr(thing, name, None) for name in slots if name[:2] != "__"}
+            return fields | getattr(thing, "__dict__", {}) | in_slots
         if declared or isinstance(thing, Static):
             return fields
         if hasattr(type(thing), "__array__"):

@@ -18,9 +18,8 @@ _PADDING = ("EXTENDED_ARG", "PUSH_NULL", "NOP")
 
 
 def digest(content: str | bytes) -> str:
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[
-        :16
-    ]
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def digests_of(function: FunctionType) -> list[str]:

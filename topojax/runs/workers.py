@@ -3,7 +3,7 @@
 import collections
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 import jax
@@ -32,24 +32,20 @@ def work_through(
     def serve(number: int) -> None:
         # Like jobs are adjacent. Working from both ends, threads seldom compile the same program.
         take = queue.pop if number % 2 else queue.popleft
-        try:
-            with jax.default_device(devices[number % len(devices)]):
-                while not stop.is_set():
-                    try:
-                        job = take()
-                    except IndexError:
+        with jax.default_device(devices[number % len(devices)]):
+            while not stop.is_set():
+                try:
+                    job = take()
+                except IndexError:
+                    return
+                for finished in work(job):
+                    progress.advance(finished)
+                    if stop.is_set():
                         return
-                    for finished in work(job):
-                        progress.advance(finished)
-                        if stop.is_set():
-                            return
-        except BaseException:
-            stop.set()
-            raise
 
     with progress, ThreadPoolExecutor(threads) as pool:
         try:
-            for future in [pool.submit(serve, number) for number in range(threads)]:
+            for future in as_completed([pool.submit(serve, number) for number in range(threads)]):
                 future.result()
         finally:
             stop.set()
