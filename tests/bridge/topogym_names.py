@@ -137,8 +137,11 @@ class Library:
             envs.TextureGrid2DEnv("space_warp", seed=1),
             envs.TextureGrid2DEnv("environmental_ice_ship", seed=1, season="winter"),
         ]
+        fall = envs.TextureGrid2DEnv("dont_fall", seed=1)  # unlike a builder, it caches its layout
         for env in scenarios:
             env.reset(seed=0)
+        if fall.layout is None:  # topogym's has none before a reset; ours need not compile a step
+            fall.reset(seed=0)
         layouts = [env.layout for env in (self.env, top, *scenarios)]
         recorder = self["stats"].StatsRecorder(
             self.make(max_steps=40, p_slip=0.1), True, True, True
@@ -171,8 +174,8 @@ class Library:
             "ExplorationTracker": [
                 self.played(tda.ExplorationTracker(env))
                 for env in (
-                    self.make(max_steps=400),
-                    envs.TopGrid2DEnv("plane", size=25, max_steps=400),
+                    self.make(max_steps=30),  # topogym takes a whole complex for each step
+                    envs.TopGrid2DEnv("plane", size=25, max_steps=30),
                 )
             ],
             "Feature": [feature for layout in layouts for feature in layout.features],
@@ -189,10 +192,7 @@ class Library:
             "Surface2DSummary": [core.analyze_2d(cycle for _, cycle in self.faces)],
             "TextureSlotMap": [self["core.constants"].TextureSlotMap()],
             "TopoGenConfig2D": [self.config, root.TopoGenConfig2D("torus", (9, 11), "rooms")],
-            "TopologyMetadata": [
-                layout.metadata
-                for layout in (*layouts, self["generation.scenarios"].build_dont_fall(1))
-            ],
+            "TopologyMetadata": [layout.metadata for layout in (*layouts, fall.layout)],
             "VisitedComplex": [
                 tda.VisitedComplex(base=self.klein, coefficients="Z").add(self.cells),
                 tda.VisitedComplex.from_env(self.env),
