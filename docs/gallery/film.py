@@ -8,8 +8,9 @@ import numpy as np
 import topojax
 from topojax.agents import load_policy
 from topojax.evaluation.agents import PolicyAgent
-from topojax.evaluation.episodes import Assignment, Watch, play, schedule_for
+from topojax.evaluation.episodes import Resets, play, schedule_for
 from topojax.evaluation.pictures import frames_of
+from topojax.evaluation.recording import Capture
 from topojax.render.animation import save_gif, with_caption
 
 SEEDS, EPISODES = range(100, 132), 256  # seeds that are in no split
@@ -17,9 +18,9 @@ SEEDS, EPISODES = range(100, 132), 256  # seeds that are in no split
 
 def main() -> None:
     env, params = topojax.make(topojax.build_bank("TopoJAX/TopKlein-50-v0", SEEDS))
-    agent, given = PolicyAgent(load_policy("pretrained")), Assignment(jax.random.key(0))
+    agent, resets = PolicyAgent(load_policy("pretrained")), Resets(jax.random.key(0))
     schedule = schedule_for(agent, env, params, EPISODES)
-    ((_, played),) = play(agent, schedule, params, given, Watch(np.arange(EPISODES)))
+    ((_, played),) = play(agent, schedule, params, resets, Capture(np.arange(EPISODES)))
     states, steps = played.states, played.metrics["length"]
     # It ends mirrored if it has crossed the flipped seam. Of those that won, show a middling one.
     lanes = np.flatnonzero(

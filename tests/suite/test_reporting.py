@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from topojax.cli import make_app
 from topojax.io import tabular
 from topojax.suite import report, reporting, statistics
-from topojax.suite.results import read_settings
+from topojax.suite.settings import read_settings
 
 ROOT = Path(__file__).parents[2]
 FIXTURE = ROOT / "tests/fixtures/benchmark_run_v1"
@@ -401,7 +401,7 @@ def test_the_count_parts_no_seeds_and_the_consecutive_protocol_is_named(tmp_path
         ("m", "2"),
         ("m, consecutive", "1"),
     ]
-    assert read_settings(runs[2])["later"] == [1]
+    assert read_settings(runs[2])[0]["later"] == [1]
 
 
 def test_without_matplotlib_the_tables_are_still_written(tmp_path, monkeypatch):

@@ -91,22 +91,8 @@ def saved_module(saved: Checkpoint) -> nn.Module | None:
     if not kinds or found.module_fields is None:
         hint = "" if kinds else "import its class (in a command, with --import MODULE), or "
         raise _needs_network(saved, hint)
-    return kinds[-1](**{name: _frozen(value) for name, value in found.module_fields.items()})
-
-
-def saved_network(saved: Checkpoint, module: nn.Module | None = None) -> ActorCritic:
-    found = _described(saved)
-    if found.module and module is None:
-        if not (found.module_home or "").startswith("topojax."):
-            raise _needs_network(saved)
-        module = saved_module(saved)
-    try:
-        fields = tuple((name, spec.built()) for name, spec in found.fields)
-        actions = found.action_spec.built()
-    except TypeError as error:
-        raise FormatError(f"{saved.path} is damaged ({error})") from error
-    shape = found.width, found.depth, found.recurrent, found.codes, found.convolutional
-    return ActorCritic(fields, actions, *shape, module)
+    fields = found.module_fields.items()
+    return kinds[-1](**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})
 
 
 def save_policy(path: StrPath, policy: Policy) -> None:
@@ -141,17 +127,27 @@ def load_policy(path: StrPath, run: int = 0, *, network: nn.Module | None = None
         The policy, for `evaluate` or to `act` with.
     """
     saved = read_checkpoint(policy_file(path))
-    return policy_in(saved, saved_network(saved, network), run)
-
-
-def policy_in(saved: Checkpoint, network: ActorCritic, run: int) -> Policy:
+    built = _saved_network(saved, network)
     runs = next((len(a) for name, a in saved.leaves.items() if name.startswith("weights/")), 1)
     run = checks.integer("run", run, 0, runs - 1)
-    like = jax.eval_shape(
-        lambda: jax.vmap(network.start)(jax.random.split(jax.random.key(0), runs))
-    )
+    like = jax.eval_shape(lambda: jax.vmap(built.start)(jax.random.split(jax.random.key(0), runs)))
     weights = jax.tree.map(lambda leaf: leaf[run], saved.tree(like, "weights/"))
-    return Policy(network, jax.device_put(weights))
+    return Policy(built, jax.device_put(weights))
+
+
+def _saved_network(saved: Checkpoint, module: nn.Module | None) -> ActorCritic:
+    found = _described(saved)
+    if found.module and module is None:
+        if not (found.module_home or "").startswith("topojax."):
+            raise _needs_network(saved)
+        module = saved_module(saved)
+    try:
+        fields = tuple((name, spec.built()) for name, spec in found.fields)
+        actions = found.action_spec.built()
+    except TypeError as error:
+        raise FormatError(f"{saved.path} is damaged ({error})") from error
+    shape = found.width, found.depth, found.recurrent, found.codes, found.convolutional
+    return ActorCritic(fields, actions, *shape, module)
 
 
 def _described(saved: Checkpoint) -> _Network:
@@ -186,10 +182,6 @@ def _plain_fields(module: nn.Module) -> dict[str, object] | None:
         elif value is not field.default:
             return None
     return fields
-
-
-def _frozen(value: object) -> object:
-    return tuple(value) if isinstance(value, list) else value
 
 
 def _subclasses(kind: type[nn.Module]) -> Iterator[type[nn.Module]]:

@@ -17,7 +17,7 @@ from topojax.cli.arguments import (
 from topojax.io.printing import format_table
 
 if TYPE_CHECKING:
-    from topojax.suite.entrants import AnyAgent
+    from topojax.suite.named_agents import AnyAgent
 
 _FORMATS = "", "d", ".0f", ".1%", ".3f"  # of the columns of `by_family`
 
@@ -61,7 +61,7 @@ def run(
     from topojax.evaluation.results import by_family
     from topojax.runs.folder import RUNS, new_numbered
     from topojax.suite import load_split, score
-    from topojax.suite.entrants import entrant_of
+    from topojax.suite.named_agents import named_agent
 
     own = "agent", "worlds", "protocol", "episodes", "lanes", "out", "record"
     flags = {name: f"--{name}" for name in own} | {"seed": "--seeds or --seed", "seeds": "--seeds"}
@@ -70,11 +70,11 @@ def run(
     if len(given := [name for name, source in sources.items() if source]) > 1:
         raise ValueError(f"give {given[0]} or {given[1]}, not both")
     use_compilation_cache()
-    entrant = entrant_of(imported_agent(policy, imports), policy, run)
+    named = named_agent(imported_agent(policy, imports), policy, run)
     worlds = load_split(split) if split else load_bank(bank) if bank else ids or None
     folder = out or new_numbered(RUNS, "eval-")
     try:
-        rows = score(entrant, worlds, protocol, episodes, lanes, seed, folder, record, **options)
+        rows = score(named, worlds, protocol, episodes, lanes, seed, folder, record, **options)
     finally:
         if not (out or any(folder.iterdir())):  # the run was refused
             folder.rmdir()
@@ -89,7 +89,7 @@ def run(
 
 def imported_agent(name: str, imports: list[str] | None) -> "AnyAgent":
     """The member of that name of an imported module, or an instance of it; else the name itself."""
-    from topojax.suite.entrants import BUILT_IN
+    from topojax.suite.named_agents import BUILT_IN
 
     for source in () if name in BUILT_IN or Path(name).exists() else imports or ():
         module = sys.modules[Path(source).stem if source.endswith(".py") else source]

@@ -42,8 +42,8 @@ def run(
     """Run an exploration method in every world of a split, and write OUT/results.csv."""
     from topojax.agents.explorers import METHODS
     from topojax.runs.devices import join_processes
-    from topojax.suite.entrants import method_of
     from topojax.suite.exploration import explore
+    from topojax.suite.named_agents import method_of
 
     if coordinator is None:
         use_compilation_cache()

@@ -53,8 +53,8 @@ def run(
     """Learn on one split, stop on another, test on a third, and write OUT/results.csv."""
     from topojax.runs.devices import use_all_cores
     from topojax.suite import transfer
-    from topojax.suite.entrants import TRANSFER_METHODS, method_of
-    from topojax.suite.results import read_settings
+    from topojax.suite.named_agents import TRANSFER_METHODS, method_of
+    from topojax.suite.settings import read_settings
 
     given = parse_settings(fields, seed="--seed", steps="--steps")
     use_compilation_cache()
@@ -76,7 +76,7 @@ def run(
     )
     solved = sum(row["frozen_solved"] or 0 for row in rows)
     success = sum(row["frozen_success"] or 0 for row in rows) / len(rows)
-    seen = read_settings(out).get("test_worlds_seen")
+    seen = read_settings(out)[1].test_worlds_seen
     shared = f" {seen} of those worlds have the layout of a train or val world." if seen else ""
     print(
         f"{method}, frozen, won {success:.1%} of the episodes, and reached the goal in {solved} of "

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -19,11 +19,20 @@ from topojax.core.specs import ArraySpec
 from topojax.core.types import Key, Obs, PyTree
 from topojax.env.environment import Env
 from topojax.env.params import Params
+from topojax.env.terrain import present
 from topojax.evaluation import runner
 from topojax.wrappers.bonus import grid_state
 
 AgentFunction: TypeAlias = Callable[[PyTree, np.ndarray], npt.ArrayLike]
 _STATIC = {"static": True}
+
+
+class Sight(NamedTuple):
+    """What an agent is given at a step."""
+
+    obs: Obs | None  # None unless it `reads_observations`
+    percept: PyTree  # from its `perceive`
+    live: jax.Array  # (lanes,) bool: an episode is under way
 
 
 class BaseAgent:
@@ -57,12 +66,12 @@ class BaseAgent:
         """The memory with which the lanes begin."""
         return None
 
-    def perceive(self, env: Environment, states: object, params: Params) -> object:
+    def perceive(self, env: Environment, states: object, params: Params) -> PyTree:
         """What the agent is told of the lanes beside their observations."""
         return None
 
-    def act(self, memory: PyTree, seen: tuple, draw: jax.Array, live: jax.Array) -> tuple:
-        """The next memory, and the actions. `seen` is the observation and the percept."""
+    def act(self, memory: PyTree, sight: Sight, draw: jax.Array) -> tuple[object, jax.Array]:
+        """The next memory, and the actions."""
         raise NotImplementedError
 
     def learn(self, memory: object, key: Key, trajectory: Trajectory) -> object:
@@ -87,10 +96,12 @@ class PolicyAgent(BaseAgent):
     def start(self, key: Key, states: object, params: Params) -> object:
         return self.policy.blank_memory(len(jax.tree.leaves(states)[0]))
 
-    def act(self, memory: PyTree, seen: tuple, draw: Key, live: jax.Array) -> tuple:
-        later, action = self.policy.act(draw, memory, seen[0], jnp.zeros_like(live))
-        uniform = draw_uniformly(draw, len(live), self.policy.network.action_spec)
-        memory = memory if memory is None else jax.vmap(select)(live, later, memory)
+    def act(self, memory: PyTree, sight: Sight, draw: Key) -> tuple[object, jax.Array]:
+        later, action = self.policy.act(
+            draw, memory, present(sight.obs), jnp.zeros_like(sight.live)
+        )
+        uniform = draw_uniformly(draw, len(sight.live), self.policy.network.action_spec)
+        memory = memory if memory is None else jax.vmap(select)(sight.live, later, memory)
         return memory, jnp.where(self.at_random, uniform, action)
 
 
@@ -110,8 +121,8 @@ class OptimalAgent(BaseAgent):
         assert isinstance(env.unwrapped, Env)
         return jax.vmap(env.unwrapped.optimal_action, (0, None))(grid_state(states), params)
 
-    def act(self, memory: None, seen: tuple, draw: Key, live: jax.Array) -> tuple:
-        return memory, seen[1]
+    def act(self, memory: None, sight: Sight, draw: Key) -> tuple[object, jax.Array]:
+        return memory, sight.percept
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,7 +140,7 @@ class FunctionAgent(BaseAgent):
         inner = getattr(self.function, "func", self.function)  # of a `functools.partial`
         return getattr(inner, "__name__", type(inner).__name__)
 
-    def ask(self, obs: Obs, first: np.ndarray, live: np.ndarray, spec: ArraySpec) -> np.ndarray:
+    def ask(self, obs: object, first: np.ndarray, live: np.ndarray, spec: ArraySpec) -> np.ndarray:
         """The function's actions, checked. Those of lanes that are not `live` do not count."""
         assert self.function is not None
         answer = self.function(jax.tree.map(np.array, obs), first)
@@ -155,7 +166,7 @@ class FunctionAgent(BaseAgent):
         actions[~allowed] = low
         return actions.astype(spec.dtype)
 
-    def act(self, memory: jax.Array, seen: tuple, draw: Key, live: jax.Array) -> tuple:
+    def act(self, memory: jax.Array, sight: Sight, draw: Key) -> tuple[object, jax.Array]:
         return memory, memory
 
 
@@ -207,10 +218,10 @@ class MethodAgent(BaseAgent):
         assert isinstance(env.unwrapped, Env)
         return runner.Runner(self.method, env.unwrapped).perceive(grid_state(states), params)
 
-    def act(self, memory: object, seen: tuple, draw: jax.Array, live: jax.Array) -> tuple:
+    def act(self, memory: object, sight: Sight, draw: jax.Array) -> tuple[object, jax.Array]:
         if self.policy is None:
-            return runner.checked_act(self.method, memory, seen[1], draw)
-        choice = self.policy.network.step(self.policy.weights, None, seen[0])[1]
+            return runner.checked_act(self.method, memory, sight.percept, draw)
+        choice = self.policy.network.step(self.policy.weights, None, present(sight.obs))[1]
         return memory, Categorical(*choice).chosen_by(draw)
 
     def learn(self, memory: object, key: Key, trajectory: Trajectory) -> object:

@@ -7,14 +7,14 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from topojax import checks
-from topojax.agents.explorers.method import Percept, Trajectory
+from topojax.agents.explorers.method import Trajectory
 from topojax.agents.outcomes import success_of
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.core.arrays import select
@@ -25,8 +25,8 @@ from topojax.core.types import Array, Key, Obs, ParamsT, PyTree, StateT
 from topojax.core.validation import check_environment, without_autoreset
 from topojax.env.environment import Env
 from topojax.env.state import State
-from topojax.evaluation import recording
-from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent
+from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent, Sight
+from topojax.evaluation.recording import Capture, Moment, Moves, Recorder, seen_in
 from topojax.evaluation.runner import has_won, is_over, permitted_starts, side_by_side
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
@@ -34,6 +34,7 @@ from topojax.wrappers.bonus import grid_state
 
 PATIENCE = 100_000  # steps, after which an episode that has no known limit is cut
 Metrics = dict[str, jax.Array]
+_StateAndObs = tuple[object, Obs | None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,23 +54,15 @@ class Schedule:
         return 1 if self.consecutive else -(-self.episodes // self.lanes)
 
 
-class Assignment(NamedTuple):
+class Resets(NamedTuple):
+    """How the lanes begin."""
+
     key: Key
     options: Mapping[str, Array] | None = None  # of each lane's reset; else `evaluation_options`
     worlds: int = 1  # the first so many of the schedule's count, and the other lanes are spare
 
 
-class Watch(NamedTuple):
-    """What the host keeps of the steps."""
-
-    drawn: np.ndarray  # the lanes whose first episode is to be drawn; -1 is none
-    steps: int = 2**31  # the most that are kept of those
-    record: bool = False
-
-
-class Played(NamedTuple):
-    """The episodes of one world."""
-
+class WorldEpisodes(NamedTuple):
     metrics: dict[str, np.ndarray]  # (episodes,): `return`, `length`; perhaps `success`, `cut`
     starts: np.ndarray | None  # (episodes,) int32: the first pose of each
     visits: np.ndarray | None  # (H, W) int32
@@ -78,8 +71,10 @@ class Played(NamedTuple):
 
 
 class _Lanes(NamedTuple):
+    """The lanes between two rounds."""
+
     key: Key
-    memory: object
+    memory: object  # the agent's
     state: PyTree
     obs: Obs | None
     tally: Tally
@@ -118,7 +113,7 @@ def evaluate(
     agent = PolicyAgent(policy)
     schedule = schedule_for(agent, env, params, checks.integer("episodes", episodes, 1, 2**24))
     warn_of_new_codes(policy, schedule.env, params)
-    ((_, played),) = play(agent, schedule, params, Assignment(key))
+    ((_, played),) = play(agent, schedule, params, Resets(key), Capture())
     return {name: float(each.mean(dtype=float)) for name, each in played.metrics.items()}
 
 
@@ -135,30 +130,22 @@ def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int)
 
 
 def play(
-    agent: BaseAgent,
-    schedule: Schedule,
-    params: object,
-    given: Assignment,
-    watch: Watch | None = None,
-) -> Iterator[tuple[int, Played]]:
+    agent: BaseAgent, schedule: Schedule, params: object, resets: Resets, capture: Capture
+) -> Iterator[tuple[int, WorldEpisodes]]:
     """Each world's place and episodes, as soon as they are over. The host sees every round."""
     params, placed = jax.device_put((params, agent))
-    tape, earlier, visits = recording.Tape(schedule.lanes), list[Metrics](), None
-    waiting = np.arange(schedule.worlds) < given.worlds
-    drawn, record = (watch.drawn, watch.record) if watch else (None, False)
+    recorder, earlier, visits = Recorder(capture, schedule.lanes), list[Metrics](), None
+    waiting = np.arange(schedule.worlds) < resets.worlds
 
-    def episodes_of(place: int, lanes: _Lanes) -> Played:
+    def episodes_of(place: int, lanes: _Lanes) -> WorldEpisodes:
         metrics = jax.tree.map(lambda *waves: np.concatenate(waves), *earlier, lanes.metrics)
         episodes = episodes_in(schedule, place, metrics, lanes.visits)
-        if steps := tape.steps(place):
+        if steps := recorder.steps(place):
             steps["episode_lengths"] = episodes.metrics["length"]
-        return episodes._replace(states=tape.states(place, drawn), steps=steps)
+        return episodes._replace(states=recorder.states(place), steps=steps)
 
     for wave in range(schedule.waves):
-        lanes = _open(placed, schedule, params, given, np.int32(wave), visits)
-        drawing, taken = np.zeros(len(lanes.over), bool), 0
-        if watch and wave == 0:
-            drawing[watch.drawn[watch.drawn >= 0]] = True
+        lanes = _open(placed, schedule, params, resets, np.int32(wave), visits)
         while True:
             over, left = np.array(lanes.over), np.array(lanes.left)
             if wave == schedule.waves - 1:
@@ -166,7 +153,6 @@ def play(
                 for place in np.flatnonzero(waiting & done).tolist():
                     yield place, episodes_of(place, lanes)
                 waiting &= ~done
-            drawing &= ~over | (taken == 0)
             if (starting := over & (left > 0)).any():
                 lanes = _restart(placed, schedule, params, lanes)
             elif over.all():
@@ -174,33 +160,30 @@ def play(
             if isinstance(agent, FunctionAgent):
                 live, spec = ~over | starting, schedule.env.action_spec
                 first = live & (np.asarray(lanes.tally.length) == 0)
-                assert lanes.obs is not None
                 lanes = lanes._replace(memory=agent.ask(lanes.obs, first, live, spec))
-            lanes, (states, steps) = _round(placed, schedule, params, lanes, drawn, record)
-            if watch and drawing.any() and taken < watch.steps:
-                tape.add_states(states)
-            if record:
-                tape.add_steps(steps, turn=wave - left + starting)
-            taken += agent.rollout
+            lanes, history, moves = _round(
+                placed, schedule, params, lanes, capture.drawn, capture.record
+            )
+            recorder.add(history, moves, lanes.over, turn=wave - left + starting)
         earlier.append(jax.device_get(lanes.metrics))
         visits = lanes.visits
 
 
 @functools.partial(jax.jit, static_argnums=1)
 def play_on_device(
-    agent: BaseAgent, schedule: Schedule, params: PyTree, given: Assignment
+    agent: BaseAgent, schedule: Schedule, params: PyTree, resets: Resets
 ) -> tuple[Metrics, jax.Array]:
     """The same episodes as `play` has, in one call. Read a world's with `episodes_in`."""
 
     def until_one_must_restart(lanes: _Lanes) -> _Lanes:
         return jax.lax.while_loop(
             lambda lanes: ~lanes.over.all() & ~(lanes.over & (lanes.left > 0)).any(),
-            lambda lanes: _round(agent, schedule, params, lanes, None, False)[0],
+            lambda lanes: _round(agent, schedule, params, lanes)[0],
             _restart(agent, schedule, params, lanes) if schedule.consecutive else lanes,
         )
 
     def one_wave(visits: jax.Array, wave: jax.Array) -> tuple[jax.Array, Metrics]:
-        lanes = _open(agent, schedule, params, given, wave, visits)
+        lanes = _open(agent, schedule, params, resets, wave, visits)
         if schedule.consecutive:
             lanes = jax.lax.while_loop(lambda now: now.left.any(), until_one_must_restart, lanes)
         else:
@@ -214,7 +197,7 @@ def play_on_device(
 
 def episodes_in(
     schedule: Schedule, place: int, metrics: Mapping[str, Array], visits: Array | None
-) -> Played:
+) -> WorldEpisodes:
     """Those of the world at `place`, from the `(turns, lanes)` metrics of all."""
     lanes, count = slice(place * schedule.lanes, (place + 1) * schedule.lanes), schedule.episodes
     own = {name: np.asarray(each)[:, lanes].flatten()[:count] for name, each in metrics.items()}
@@ -227,7 +210,9 @@ def episodes_in(
     else:
         del own["cut"]
     starts = own.pop("start", None)
-    return Played(own, starts, None if visits is None else np.array(np.asarray(visits)[place]))
+    return WorldEpisodes(
+        own, starts, None if visits is None else np.array(np.asarray(visits)[place])
+    )
 
 
 def _no_visits(schedule: Schedule, params: PyTree) -> jax.Array:
@@ -250,15 +235,15 @@ def _open(
     agent: BaseAgent,
     schedule: Schedule,
     params: PyTree,
-    given: Assignment,
+    resets: Resets,
     wave: jax.Array,
     visits: jax.Array | None,
 ) -> _Lanes:
     """The lanes of a wave. Consecutive episodes are all still to begin."""
-    env, count, options = schedule.env, schedule.worlds * schedule.lanes, given.options
+    env, count, options = schedule.env, schedule.worlds * schedule.lanes, resets.options
     if options is None:
-        options = env.evaluation_options(jax.random.split(given.key, 3)[2], params, count)
-    key, keys = agent.opening_keys(given.key, wave, count)
+        options = env.evaluation_options(jax.random.split(resets.key, 3)[2], params, count)
+    key, keys = agent.opening_keys(resets.key, wave, count)
     state, ts = side_by_side(lambda key, own: env.reset_with(key, params, **own), keys, options)
     tally = jax.vmap(lambda _: Tally.zero())(keys)
     if schedule.tracks:
@@ -267,10 +252,10 @@ def _open(
         like = jax.eval_shape(_metrics_of, tally, check_environment(env, params)[1])
     turns = schedule.episodes if schedule.consecutive else 1
     place, number = np.divmod(np.arange(count, dtype=np.int32), schedule.lanes)
-    wanted = (wave * schedule.lanes + number < schedule.episodes) & (place < given.worlds)
+    wanted = (wave * schedule.lanes + number < schedule.episodes) & (place < resets.worlds)
     return _Lanes(
         key=key,
-        memory=agent.start(given.key, state, params),
+        memory=agent.start(resets.key, state, params),
         state=state,
         obs=ts.obs if agent.reads_observations else None,
         tally=tally,
@@ -291,15 +276,17 @@ def _restart(agent: BaseAgent, schedule: Schedule, params: PyTree, lanes: _Lanes
         world = grid_state(lanes.state).world[0]
         options["start"] = permitted_starts(wishes, lanes.visits[0] > 0, world, params)[0]
 
-    def begin(key: Key, old: tuple, wanted: jax.Array, own: dict[str, jax.Array]) -> tuple:
+    def begin(
+        key: Key, old: _StateAndObs, wanted: jax.Array, own: Mapping[str, jax.Array]
+    ) -> _StateAndObs:
         state, ts = schedule.env.restart(key, old[0], params, **own)
-        obs = ts.obs if agent.reads_observations else None
-        return select(wanted, (state, obs, Tally.zero()), old)
+        return select(wanted, (state, ts.obs if agent.reads_observations else None), old)
 
-    keys, old = jax.random.split(restart_key, len(starting)), (lanes.state, lanes.obs, lanes.tally)
-    state, obs, tally = side_by_side(begin, keys, old, starting, options)
+    keys = jax.random.split(restart_key, len(starting))
+    state, obs = side_by_side(begin, keys, (lanes.state, lanes.obs), starting, options)
+    lanes = lanes._replace(key=key, memory=memory, state=state, obs=obs)
     over, left = lanes.over & ~starting, lanes.left - starting.astype(jnp.int32)
-    return _Lanes(key, memory, state, obs, tally, over, left, lanes.metrics, lanes.visits)
+    return lanes._replace(tally=lanes.tally.cleared(starting), over=over, left=left)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 5), donate_argnums=3)
@@ -308,27 +295,28 @@ def _round(
     schedule: Schedule,
     params: PyTree,
     lanes: _Lanes,
-    drawn: jax.Array | None,
-    record: bool,
-) -> tuple[_Lanes, tuple]:
-    """The lanes after `agent.rollout` steps; the states of those `drawn`; and what is recorded."""
+    drawn: jax.Array | None = None,
+    record: bool = False,
+) -> tuple[_Lanes, Moment, Moves | None]:
+    """The lanes after `agent.rollout` steps, and what the host is to keep of those steps."""
     env, numbers = schedule.env, np.arange(len(lanes.over), dtype=np.int32)
 
-    def snapshot(state: PyTree, obs: Obs | None) -> dict[str, PyTree]:
+    def moment(state: object, obs: Obs | None) -> Moment:
         shown = grid_state(state)._replace(visits=None) if isinstance(env.unwrapped, Env) else state
-        return {
-            "state": shown if schedule.tracks else None,
-            "drawn": None if drawn is None else jax.tree.map(lambda leaf: leaf[drawn], shown),
-            "seen": recording.seen_in(env, state, obs, params) if record else None,
-        }
+        return Moment(
+            states=shown if schedule.tracks else None,
+            drawn=None if drawn is None else jax.tree.map(lambda leaf: leaf[drawn], shown),
+            recorded=seen_in(env, state, obs, params) if record else None,
+        )
 
     def move(key: Key, state: object, action: jax.Array) -> tuple[object, TimeStep]:
         return env.step(key, state, action, params)
 
-    def step(now: _Lanes, noise: tuple[jax.Array, Key]) -> tuple[_Lanes, tuple]:
-        seen, live = (now.obs, agent.perceive(env, now.state, params)), ~now.over
-        memory, action = agent.act(now.memory, seen, noise[0], live)
-        state, ts = side_by_side(move, noise[1], now.state, action)
+    def step(now: _Lanes, noise: tuple[jax.Array, Key]) -> tuple[_Lanes, tuple[Moment, Moves]]:
+        (draw, keys), live = noise, ~now.over
+        sight = Sight(now.obs, agent.perceive(env, now.state, params), live)
+        memory, action = agent.act(now.memory, sight, draw)
+        state, ts = side_by_side(move, keys, now.state, action)
         obs = ts.obs if agent.reads_observations else None
         now = now._replace(memory=memory, state=state, obs=obs, over=now.over | ts.done)
         if not schedule.tracks:  # else the state has it all, and the step is the quicker
@@ -336,33 +324,31 @@ def _round(
             metrics = select(live, _metrics_of(tally, ts), now.metrics)
             over = now.over | (tally.length >= schedule.limit)
             now = now._replace(tally=tally, metrics=metrics, over=over)
-        taken = action, jnp.where(live, ts.reward, 0), live & ts.terminated, live
-        return now, (snapshot(state, ts.final_obs), taken, ts.truncated)
+        moves = Moves(
+            action, jnp.where(live, ts.reward, 0), live & ts.terminated, ts.truncated, live
+        )
+        return now, (moment(state, ts.final_obs), moves)
 
-    begins, turn = (lanes.tally.length == 0) & ~lanes.over, -1 - lanes.left
-    latest = {name: each[turn, numbers] for name, each in lanes.metrics.items()}
+    # The steps carry only the metrics of each lane's present episode.
+    current = -1 - lanes.left, numbers
+    before = {name: each[current] for name, each in lanes.metrics.items()}
     key, noise = agent.round_keys(lanes.key, len(numbers))
-    now, (later, taken, truncated) = jax.lax.scan(
-        step, lanes._replace(metrics=latest, visits=None), noise
-    )
-    first = snapshot(lanes.state, lanes.obs)
+    now, stacked = jax.lax.scan(step, lanes._replace(metrics=before, visits=None), noise)
+    first, (later, moves) = moment(lanes.state, lanes.obs), stacked
     history = jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, later)
-    percepts, visits = None, lanes.visits
-    if visits is not None:
-        percepts = jax.vmap(lambda state: agent.perceive(env, state, params))(history["state"])
-        (x, y), stood = history["state"].xy, jnp.concatenate([begins[None], taken[-1]])
-        visits = visits.at[numbers[None] // schedule.lanes, y, x].add(stood.astype(jnp.int32))
-        start = jnp.where(begins, grid_state(lanes.state).pose, latest["start"])
-        metrics = select(lanes.over, latest, _metrics_in(grid_state(now.state)) | {"start": start})
-        now = now._replace(metrics=metrics, tally=now.tally._replace(length=metrics["length"]))
-    trajectory = Trajectory(cast(Percept, percepts), *taken)
-    now = now._replace(
-        key=key,
-        memory=agent.learn(now.memory, lanes.key, trajectory),
-        metrics={
-            n: each.at[turn, numbers].set(now.metrics[n]) for n, each in lanes.metrics.items()
-        },
-        visits=visits,
-    )
-    steps = recording.steps_of(history["seen"], trajectory, truncated) if record else None
-    return now, (history["drawn"], steps)
+    if lanes.visits is not None:
+        begins = (lanes.tally.length == 0) & ~lanes.over
+        (x, y), stood = history.states.xy, jnp.concatenate([begins[None], moves.live])
+        visits = lanes.visits.at[numbers[None] // schedule.lanes, y, x].add(stood.astype(jnp.int32))
+        start = jnp.where(begins, grid_state(lanes.state).pose, before["start"])
+        after = select(lanes.over, before, _metrics_in(grid_state(now.state)) | {"start": start})
+        tally = now.tally._replace(length=after["length"])
+        percepts = jax.vmap(lambda state: agent.perceive(env, state, params))(history.states)
+        taken = Trajectory(percepts, moves.actions, moves.rewards, moves.terminations, moves.live)
+        memory = agent.learn(now.memory, lanes.key, taken)
+        now = now._replace(memory=memory, tally=tally, metrics=after, visits=visits)
+    metrics = {
+        name: each.at[current].set(now.metrics[name]) for name, each in lanes.metrics.items()
+    }
+    kept = history._replace(states=None), moves if record else None
+    return now._replace(key=key, metrics=metrics), *kept

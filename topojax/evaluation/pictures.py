@@ -10,7 +10,7 @@ from topojax.core.environment import Environment
 from topojax.core.types import PyTree
 from topojax.env.environment import Env
 from topojax.env.rules import terrain_of
-from topojax.evaluation.episodes import Played
+from topojax.evaluation.episodes import WorldEpisodes
 from topojax.io.files import atomic_write
 from topojax.levels import to_world
 from topojax.paint.picture import default_tile
@@ -25,7 +25,11 @@ _PAUSE = 4  # frames, at the end of an episode
 
 
 def frames_of(
-    env: Environment, params: PyTree, played: Played, lane: int, overlay: World | bool = False
+    env: Environment,
+    params: PyTree,
+    played: WorldEpisodes,
+    lane: int,
+    overlay: World | bool = False,
 ) -> Iterator[np.ndarray]:
     """The episode of a drawn lane; a long one, sped up.
 
@@ -51,7 +55,7 @@ def frames_of(
 
 
 def captioned_frames(
-    env: Environment, params: object, played: Played, title: str
+    env: Environment, params: object, played: WorldEpisodes, title: str
 ) -> Iterator[np.ndarray]:
     """The episodes of all drawn lanes, each under the title and its outcome."""
     metrics = played.metrics
@@ -63,7 +67,7 @@ def captioned_frames(
         yield from (with_caption(frame, caption) for frame in frames_of(env, params, played, lane))
 
 
-def save_heat_maps(path: Path, worlds: Sequence[tuple[str, World, Played]]) -> None:
+def save_heat_maps(path: Path, worlds: Sequence[tuple[str, World, WorldEpisodes]]) -> None:
     """One for each titled world."""
     from matplotlib.figure import Figure
 

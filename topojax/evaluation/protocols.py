@@ -1,9 +1,9 @@
-"""The protocols, and the batches in which the worlds of a bank are played under them."""
+"""The protocols, and how the worlds of a bank are played and scored under them."""
 
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -26,22 +26,33 @@ from topojax.env.params import Params
 from topojax.env.terrain import present
 from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent
 from topojax.evaluation.episodes import (
-    Assignment,
-    Played,
+    Resets,
     Schedule,
-    Watch,
+    WorldEpisodes,
     episodes_in,
     play,
     play_on_device,
     schedule_for,
 )
+from topojax.evaluation.recording import Capture
+from topojax.evaluation.results import (
+    RESULTS,
+    UNTRAINED,
+    ResultRow,
+    WorldScores,
+    result_row,
+    scores_of,
+)
 from topojax.io.progress import Progress
+from topojax.io.tabular import write_csv
+from topojax.runs.folder import Parts
 from topojax.runs.leaves import named_leaves
 from topojax.runs.workers import work_through
 from topojax.worlds.surface import WALL
 
 USUAL_EPISODES = {"independent": 100, "consecutive": 50, "search": 1}
 _LANES, _WORLDS = 400, 64  # the most that are played at once, by default
+_PART = "world-{}.done"
 
 
 def episodes_under(protocol: str, episodes: int | None, name: str = "episodes") -> int:
@@ -56,14 +67,15 @@ class WorldBatch(NamedTuple):
     agent: BaseAgent
     schedule: Schedule
     params: Callable[[], object]  # on the present thread's device
-    assignment: Assignment
-    watch: Watch | None = None
+    resets: Resets
+    capture: Capture = Capture()
 
-    def play(self) -> Iterator[tuple[int, Played]]:
+    def play(self) -> Iterator[tuple[int, WorldEpisodes]]:
         """Each world's row and episodes."""
-        given = self.agent, self.schedule, self.params(), self.assignment
-        if self.watch or isinstance(self.agent, FunctionAgent) or not self.schedule.tracks:
-            for place, episodes in play(*given, self.watch):
+        given = self.agent, self.schedule, self.params(), self.resets
+        needs_host = self.capture.drawn is not None or isinstance(self.agent, FunctionAgent)
+        if needs_host or not self.schedule.tracks:
+            for place, episodes in play(*given, self.capture):
                 yield self.rows[place], episodes
             return
         metrics, visits = jax.device_get(play_on_device(*given))
@@ -82,25 +94,7 @@ def lone_batch(
     if isinstance(agent, PolicyAgent):
         warn_of_new_codes(agent.policy, env, params)
     schedule = dataclasses.replace(schedule, episodes=episodes)
-    return WorldBatch([0], agent, schedule, lambda: params, Assignment(key))
-
-
-def play_batches(
-    batches: Sequence[WorldBatch], keep: Callable[[int, Played], None], progress: Progress
-) -> None:
-    """Share them between the cores or devices. A Python function stays in the caller's thread."""
-
-    def work(batch: WorldBatch) -> Iterator[int]:
-        for row, episodes in batch.play():
-            keep(row, episodes)
-            yield 1
-
-    if len(batches) > 1 and not isinstance(batches[0].agent, FunctionAgent):
-        work_through(batches, work, progress)
-        return
-    with progress:
-        for count in itertools.chain.from_iterable(map(work, batches)):
-            progress.advance(count)
+    return WorldBatch([0], agent, schedule, lambda: params, Resets(key))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -150,8 +144,8 @@ class Evaluator:
             for first in range(0, len(waiting), worlds):
                 part = waiting[first : first + worlds]
                 world = np.resize(np.array([places[row] for row in part], np.int32), worlds)
-                given = Assignment(key_of(part[0]), {"world": world.repeat(lanes)}, len(part))
-                batches.append(WorldBatch(part, agent, schedule, placed, given))
+                resets = Resets(key_of(part[0]), {"world": world.repeat(lanes)}, len(part))
+                batches.append(WorldBatch(part, agent, schedule, placed, resets))
         return batches
 
     def _groups(self, agent: BaseAgent) -> list[tuple[int, ...]]:
@@ -192,6 +186,76 @@ class Evaluator:
             on = functools.cache(lambda device: jax.device_put(params))
             self._compiled[rows] = env, params, lambda: on(jax.config.values["jax_default_device"])
         return self._compiled[rows]
+
+
+class ScoreTable:
+    """The scores of an evaluator's worlds. With `parts`, each is saved as soon as it is known."""
+
+    def __init__(
+        self, labels: Sequence[Mapping[str, object]], evaluator: Evaluator, parts: Parts | None
+    ) -> None:
+        self._labels, self._evaluator, self._parts = labels, evaluator, parts
+        self._consecutive = evaluator.protocol == "consecutive"
+        like = WorldScores(won=np.zeros(evaluator.episodes, bool) if self._consecutive else None)
+        self._scores = [parts and parts.load(_PART.format(row), like) for row in range(len(labels))]
+        self.training = [UNTRAINED] * len(labels)  # each row's columns of training
+        self.drawn: dict[int, WorldEpisodes] = {}  # by row, where a batch captured states
+
+    @property
+    def waiting(self) -> list[int]:
+        return [row for row, scores in enumerate(self._scores) if scores is None]
+
+    def play(self, batches: Sequence[WorldBatch], progress: Progress) -> None:
+        """Share them between the cores or devices. A function stays in the caller's thread."""
+        try:
+            if len(batches) > 1 and not isinstance(batches[0].agent, FunctionAgent):
+                return work_through(batches, self._add, progress)
+            with progress:
+                for count in itertools.chain.from_iterable(map(self._add, batches)):
+                    progress.advance(count)
+        except (Exception, KeyboardInterrupt) as error:
+            vars(error)["finished_rows"] = rows = self._rows()
+            saved = ", and the same call goes on from there" if self._parts else ""
+            error.add_note(
+                f"{len(rows)} of {len(self._scores)} worlds were finished. Their rows are in this "
+                f"exception's finished_rows{saved}."
+            )
+            raise
+
+    def forget(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            self._scores[row] = None
+            if self._parts:
+                self._parts.delete(_PART.format(row))
+
+    def finish(self, agent: BaseAgent) -> list[ResultRow]:
+        """Write the rows. Nothing tells whether a function is as it was, so it is played anew."""
+        rows = self._rows()
+        if self._parts:
+            write_csv(self._parts.folder / RESULTS, rows)
+        if isinstance(agent, FunctionAgent):
+            self.forget(range(len(rows)))
+        return rows
+
+    def _add(self, batch: WorldBatch) -> Iterator[int]:
+        bank, actions = self._evaluator.bank, self._evaluator.options.actions
+        for row, played in batch.play():
+            self._scores[row] = scores_of(played, bank.world(row), actions, self._consecutive)
+            if played.states is not None:
+                self.drawn[row] = played._replace(steps=None)
+            if self._parts and played.steps:
+                self._parts.save(f"{row}.steps", played.steps)
+            if self._parts:
+                self._parts.save(_PART.format(row), self._scores[row])
+            yield 1
+
+    def _rows(self) -> list[ResultRow]:
+        bank, episodes = self._evaluator.bank, self._evaluator.episodes
+        return [
+            result_row(self._labels[row], bank.world(row), self.training[row], scores, episodes)
+            for row, scores in enumerate(self._scores)
+            if scores
+        ]
 
 
 def _lanes_for(episodes: int, most: int) -> int:

@@ -1,13 +1,12 @@
-"""Episodes as arrays, for offline learning: one `.npz`, with all episodes end to end."""
+"""What the host keeps of episodes: states to draw, and steps to save for offline learning."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from topojax.agents.explorers.method import Trajectory
 from topojax.agents.guided.wrappers import WithEpisodicMemory
 from topojax.core.environment import Environment
 from topojax.core.types import Obs, PyTree
@@ -15,14 +14,36 @@ from topojax.env.environment import Env
 from topojax.env.observations import observe
 from topojax.env.params import Params
 from topojax.io.files import atomic_write
-from topojax.io.memory import require_memory
 from topojax.runs.leaves import named_leaves
 from topojax.wrappers.bonus import grid_state
 
-if TYPE_CHECKING:
-    from topojax.evaluation.protocols import WorldBatch
-
 RECORDING, FORMAT = "episodes.npz", 1
+
+
+class Capture(NamedTuple):
+    """What is to be kept. By default, nothing."""
+
+    drawn: np.ndarray | None = None  # the lanes whose first episode is to be drawn; -1 is none
+    max_steps: int = 2**31  # that are kept of those
+    record: bool = False  # keep every step of every lane
+
+
+class Moves(NamedTuple):
+    """A round's `(rollout, lanes)` arrays, under the names that they are saved by."""
+
+    actions: jax.Array
+    rewards: jax.Array
+    terminations: jax.Array
+    truncations: jax.Array
+    live: jax.Array  # the step was taken
+
+
+class Moment(NamedTuple):
+    """The lanes at one step; or, stacked, before each step of a round and after the last."""
+
+    states: PyTree  # of a gridworld's lanes, if their visits are counted
+    drawn: object  # the states of the lanes to be drawn
+    recorded: dict[str, object] | None  # from `seen_in`
 
 
 def seen_in(env: Environment, state: object, obs: Obs | None, params: Params) -> dict[str, object]:
@@ -35,54 +56,39 @@ def seen_in(env: Environment, state: object, obs: Obs | None, params: Params) ->
     return {"observations": obs, "positions": lanes.position}
 
 
-def steps_of(seen: object, taken: Trajectory, truncated: jax.Array) -> tuple[object, jax.Array]:
-    """A round's `(steps, lanes, ...)` arrays by name, and which of the steps were taken."""
-    steps = {"actions": taken.action, "rewards": taken.reward}
-    for name, history in named_leaves(seen).items():
-        steps |= {name: history[:-1], f"next_{name}": history[1:]}
-    return steps | {"terminations": taken.terminated, "truncations": truncated}, taken.live
+class Recorder:
+    """The rounds of a batch, as far as they are captured. Each world has `lanes` adjacent lanes."""
 
-
-def require_room_to_record(batches: Sequence["WorldBatch"]) -> None:
-    """By episodes that all last as long as they may."""
-    needed = 0
-    for batch in batches:
-        env, params = batch.schedule.env, batch.params()
-        step = 64 + 2 * sum(spec.bounds[0].nbytes for spec in jax.tree.leaves(env.observation_spec))
-        steps = len(batch.rows) * (env.step_limit(params) or batch.schedule.limit)
-        if isinstance(params, Params) and params.tables and params.max_steps is None:
-            worlds = np.unique((batch.assignment.options or {}).get("world", 0))
-            steps = min(steps, int(np.asarray(params.tables.horizon)[worlds].sum()))
-        needed += 2 * batch.schedule.episodes * steps * step
-    require_memory("--record", needed, "use fewer episodes or worlds")
-
-
-class Tape:
-    """What the host has kept of a batch's rounds. Each world has `lanes` adjacent lanes."""
-
-    def __init__(self, lanes: int) -> None:
+    def __init__(self, capture: Capture, lanes: int) -> None:
+        self._drawn = np.zeros(0, int) if capture.drawn is None else capture.drawn
+        self._drawing, self._room = self._drawn[self._drawn >= 0], capture.max_steps
         self._lanes = lanes
         self._states: list[object] = []
         self._steps: list[dict[str, np.ndarray]] = []
 
-    def add_states(self, history: object) -> None:
-        """Each round's begins with the last state of the round before."""
-        first = min(len(self._states), 1)
-        self._states.append(jax.tree.map(lambda leaf: np.array(leaf)[first:], history))
+    def add(self, history: Moment, moves: Moves | None, over: jax.Array, turn: np.ndarray) -> None:
+        """A round, after which some lanes are `over`. A lane's `turn` grows with each episode."""
+        if len(self._drawing) and self._room > 0:
+            first = min(len(self._states), 1)  # a round begins where the one before ended
+            self._states.append(jax.tree.map(lambda leaf: np.array(leaf)[first:], history.drawn))
+            self._room -= len(jax.tree.leaves(history.drawn)[0]) - 1
+            self._drawing = self._drawing[~np.array(over)[self._drawing]]
+        if moves is not None:
+            steps = jax.device_get(moves._asdict())
+            for name, seen in named_leaves(jax.device_get(history.recorded)).items():
+                steps |= {name: seen[:-1], f"next_{name}": seen[1:]}
+            live = steps.pop("live")
+            kept, lane = {name: array[live] for name, array in steps.items()}, live.nonzero()[1]
+            self._steps.append(kept | {"lane": lane, "turn": turn[lane]})
 
-    def add_steps(self, found: tuple[Mapping[str, jax.Array], jax.Array], turn: np.ndarray) -> None:
-        """What `steps_of` returned. `turn` is `(lanes,)`, and grows with each episode."""
-        steps, taken = found[0], np.asarray(found[1])
-        lane = taken.nonzero()[1]
-        kept = {name: np.asarray(array)[taken] for name, array in steps.items()}
-        self._steps.append(kept | {"lane": lane, "turn": turn[lane]})
-
-    def states(self, place: int, drawn: np.ndarray | None) -> PyTree:
-        if drawn is None or not self._states or not (own := drawn // self._lanes == place).any():
+    def states(self, place: int) -> PyTree:
+        """`(1 + steps, drawn lanes, ...)` of the world at `place`, or None."""
+        if not self._states or not (own := self._drawn // self._lanes == place).any():
             return None
         return jax.tree.map(lambda *rounds: np.concatenate(rounds)[:, own], *self._states)
 
     def steps(self, place: int) -> dict[str, np.ndarray] | None:
+        """Those of the world at `place`, episode after episode."""
         if not self._steps:
             return None
         steps = jax.tree.map(lambda *rounds: np.concatenate(rounds), *self._steps)
@@ -94,7 +100,7 @@ class Tape:
 
 
 def save_recording(path: Path, worlds: Sequence[Mapping[str, np.ndarray]]) -> None:
-    """Each world has its steps and its `episode_lengths`."""
+    """One `.npz`, with all episodes end to end. A world has its steps and `episode_lengths`."""
     arrays = {name: np.concatenate([world[name] for world in worlds]) for name in worlds[0]}
     counts = [len(world["episode_lengths"]) for world in worlds]
     arrays["episode_worlds"] = np.arange(len(worlds), dtype=np.int32).repeat(counts)

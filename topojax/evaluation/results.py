@@ -1,8 +1,6 @@
-"""From a world's episodes to its row, and the one writer of `results.csv`."""
+"""From a world's episodes to its row of `results.csv`."""
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 import numpy as np
@@ -10,16 +8,14 @@ import numpy.typing as npt
 
 from topojax.bank.packing import unpack_place
 from topojax.env.state import place_of
-from topojax.io.tabular import write_csv
-from topojax.runs.folder import Parts
 from topojax.worlds.routes import Planner
 from topojax.worlds.world import World
 
 if TYPE_CHECKING:
-    from topojax.evaluation.episodes import Played
-    from topojax.evaluation.protocols import Evaluator
+    from topojax.evaluation.episodes import WorldEpisodes
 
 RESULTS, FAMILIES = "results.csv", "families.csv"
+CURVE_POINTS = 20  # `coverage_curve` has the coverage after each twentieth of the budget
 _LABELS = ("unit", "seed", "template_id", "slice", "family", "size", "placement_jitter", "horizon")
 _CURVE_BINS = 100
 
@@ -72,67 +68,8 @@ class WorldScores(NamedTuple):
     won: npt.NDArray[np.bool_] | None = None  # (episodes,), where they are consecutive
 
 
-class Scorebook:
-    """The scores of an evaluator's worlds. With `parts`, each is saved as soon as it is known."""
-
-    def __init__(
-        self, labels: Sequence[Mapping[str, object]], evaluator: "Evaluator", parts: Parts | None
-    ) -> None:
-        self._labels, self._evaluator, self._parts = labels, evaluator, parts
-        self._consecutive = evaluator.protocol == "consecutive"
-        like = WorldScores(won=np.zeros(evaluator.episodes, bool) if self._consecutive else None)
-        self._scores = [parts and parts.load(_part(row), like) for row in range(len(labels))]
-        self.training = [UNTRAINED] * len(labels)  # each row's columns of training
-
-    @property
-    def waiting(self) -> list[int]:
-        return [row for row, scores in enumerate(self._scores) if scores is None]
-
-    def add(self, row: int, played: "Played") -> None:
-        world, actions = self._evaluator.bank.world(row), self._evaluator.options.actions
-        self._scores[row] = scores_of(played, world, actions, self._consecutive)
-        if self._parts:
-            self._parts.save(_part(row), self._scores[row])
-
-    def forget(self, rows: Iterable[int]) -> None:
-        for row in rows:
-            self._scores[row] = None
-            if self._parts:
-                self._parts.delete(_part(row))
-
-    def rows(self) -> list[ResultRow]:
-        """Those of the finished worlds."""
-        bank, episodes = self._evaluator.bank, self._evaluator.episodes
-        return [
-            result_row(self._labels[row], bank.world(row), self.training[row], scores, episodes)
-            for row, scores in enumerate(self._scores)
-            if scores
-        ]
-
-    def finish(self, replays: bool) -> list[ResultRow]:
-        """Write the rows. A run `replays` if nothing can tell whether its agent is as it was."""
-        rows = self.rows()
-        if self._parts:
-            write_results(self._parts.folder, rows)
-        self.forget(range(len(rows)) if replays else ())
-        return rows
-
-    @contextlib.contextmanager
-    def telling_of_finished_rows(self) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, KeyboardInterrupt) as error:
-            vars(error)["finished_rows"] = rows = self.rows()
-            saved = ", and the same call goes on from there" if self._parts else ""
-            error.add_note(
-                f"{len(rows)} of {len(self._scores)} worlds were finished. Their rows are in this "
-                f"exception's finished_rows{saved}."
-            )
-            raise
-
-
 def scores_of(
-    played: "Played", world: World, actions: str, consecutive: bool = False
+    played: "WorldEpisodes", world: World, actions: str, consecutive: bool = False
 ) -> WorldScores:
     """An episode's efficiency goes by the shortest route from the pose in which it began."""
     won, length = played.metrics["success"], played.metrics["length"]
@@ -181,7 +118,7 @@ def result_row(
     return row | training | (frozen if episodes else cast(ResultRow, dict.fromkeys(frozen)))
 
 
-def environment_row(name: str, played: "Played") -> ResultRow:
+def environment_row(name: str, played: "WorldEpisodes") -> ResultRow:
     """The one row of an environment that has no numbered worlds."""
     means = {name: float(each.mean()) for name, each in played.metrics.items()}
     row: ResultRow = {
@@ -198,10 +135,6 @@ def environment_row(name: str, played: "Played") -> ResultRow:
 def coverage(cells: int, world: World) -> float:
     """The share of a world's free cells. Summer melts ice, which is not among them."""
     return round(min(cells / world.require_certificate()["n_free_cells"], 1.0), 5)
-
-
-def write_results(folder: Path, rows: Sequence[ResultRow]) -> None:
-    write_csv(folder / RESULTS, rows)
 
 
 def by_family(rows: Sequence[ResultRow]) -> list[dict[str, object]]:
@@ -222,10 +155,6 @@ def by_family(rows: Sequence[ResultRow]) -> list[dict[str, object]]:
     names = sorted({row["family"] for row in rows})
     families = [means(name, [row for row in rows if row["family"] == name]) for name in names]
     return [*families, means("all", rows)] if len(names) > 1 else families
-
-
-def _part(row: int) -> str:
-    return f"world-{row}.done"
 
 
 def _rounded(value: np.float32 | None, digits: int) -> float | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from topojax.runs.guard import differences
 from topojax.suite.reading import Results, miscounted
-from topojax.suite.results import DESCRIPTIVE
+from topojax.suite.settings import DESCRIPTIVE
 
 _OF_THE_WORLD = ("base", "betti_1", "chambers", "shortest_actions")  # which older results lack
 

@@ -18,29 +18,29 @@ from topojax.core.types import Key, TreeT
 from topojax.env.params import Params
 from topojax.evaluation import world_run
 from topojax.evaluation.agents import MethodAgent
-from topojax.evaluation.episodes import Assignment, Schedule, episodes_in, play_on_device
+from topojax.evaluation.episodes import Metrics, Resets, Schedule, episodes_in, play_on_device
 from topojax.evaluation.protocols import by_size, compile_worlds
 from topojax.evaluation.results import (
+    CURVE_POINTS,
+    RESULTS,
     ResultRow,
     WorldScores,
     coverage,
     result_row,
     scores_of,
-    write_results,
 )
 from topojax.evaluation.runner import Runner, side_by_side
 from topojax.evaluation.world_run import NEVER, Budget, WorldRun
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
-from topojax.runs.description import describe
+from topojax.io.tabular import write_csv
 from topojax.runs.devices import on_cpu, require_agreement
 from topojax.runs.folder import Parts
 from topojax.runs.termination import Termination
 from topojax.runs.workers import work_through
-from topojax.suite.entrants import describe_method, method_of
-from topojax.suite.results import CURVE_POINTS
-from topojax.suite.settings import MAX_STEPS, AnyWorlds, fingerprint, horizons, key_for, opened
-from topojax.suite.splits import Split, as_split
+from topojax.suite.named_agents import method_of, named_agent
+from topojax.suite.settings import MAX_STEPS, fingerprint, horizons, key_for, opened
+from topojax.suite.splits import AnyWorlds, Split, as_split
 
 _STRIDE = 2**17  # steps of a world between chances to save or stop
 _SAVE_SECONDS = 15.0
@@ -103,9 +103,11 @@ def explore(
     method = method_of(method, METHODS)
     if isinstance(method, Guided):
         raise ValueError("guided learns in many worlds at once; give it to transfer")
+    named = named_agent(method)
     settings = {
         "benchmark": "explore",
-        **describe_method(method),
+        "method": named.name,
+        "fields": named.fields,
         "steps": checks.integer("steps", steps, 1, MAX_STEPS),
         "episodes": episodes if episodes is None else checks.integer("episodes", episodes, 1),
         "eval_episodes": checks.integer("eval_episodes", eval_episodes, 0, 10**6),
@@ -116,7 +118,7 @@ def explore(
     settings |= {"worlds": fingerprint(split), "world_count": len(split)}
     require_agreement(settings)
 
-    identity = describe(method=method, horizons=horizons(split))
+    identity = named.identity(horizons=horizons(split))
     with opened(out, settings | {"split": split.name}, identity, accept_code_change) as parts:
         mine = range(jax.process_index(), len(split), jax.process_count())
         outcomes = {row: done for row in mine if (done := load_outcome(parts, row))}
@@ -124,14 +126,13 @@ def explore(
         shown = Progress("Worlds" if progress else None, len(mine), len(mine) - len(waiting))
         batches = list(_batches(method, split, waiting, batch))
         with Termination() as termination:
-            limits = _Limits(steps, episodes or steps, eval_episodes)
-            run = _Exploration(split, seed, limits, parts, outcomes, termination)
+            limits = Budget(steps, episodes or steps)
+            run = _Exploration(split, seed, limits, eval_episodes, parts, outcomes, termination)
             work_through(batches, run.play, shown)
 
-        gathered = _from_all_processes(outcomes, len(split))
-        rows = _rows(split, gathered, eval_episodes)
+        rows = _rows(split, _from_all_processes(outcomes, len(split)), eval_episodes)
         if jax.process_index() == 0:
-            write_results(parts.folder, rows)
+            write_csv(parts.folder / RESULTS, rows)
     return rows
 
 
@@ -145,17 +146,12 @@ def load_outcome(parts: Parts, row: int) -> WorldOutcome | None:
         return found and _without_lengths(found)
 
 
-class _Limits(NamedTuple):
-    steps: int
-    episodes: int
-    frozen_episodes: int
-
-
 @dataclasses.dataclass(frozen=True)
 class _Exploration:
     split: Split
     seed: int
-    limits: _Limits
+    limits: Budget
+    frozen_episodes: int
     parts: Parts
     outcomes: dict[int, WorldOutcome]
     termination: Termination
@@ -200,7 +196,7 @@ class _Exploration:
 
     def _evaluate(self, batch: _Batch, memories: object, params: Params) -> Iterator[WorldScores]:
         """Independent episodes, each with the memory that the run in its world has left."""
-        method, env, episodes = batch.runner.method, batch.runner.env, self.limits.frozen_episodes
+        method, env, episodes = batch.runner.method, batch.runner.env, self.frozen_episodes
         if not episodes:
             yield from [WorldScores()] * len(batch.rows)
             return
@@ -233,9 +229,9 @@ def _advance(
 @functools.partial(jax.jit, static_argnums=1)
 def _play_frozen(
     agents: MethodAgent, schedule: Schedule, params: Params, keys: Key, worlds: jax.Array
-) -> tuple[dict[str, jax.Array], jax.Array]:
-    def one(key: Key, agent: MethodAgent, world: jax.Array) -> tuple:
-        return play_on_device(agent, schedule, params, Assignment(key, {"world": world}))
+) -> tuple[Metrics, jax.Array]:
+    def one(key: Key, agent: MethodAgent, world: jax.Array) -> tuple[Metrics, jax.Array]:
+        return play_on_device(agent, schedule, params, Resets(key, {"world": world}))
 
     return side_by_side(one, keys, agents, worlds)
 

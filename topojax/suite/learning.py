@@ -9,13 +9,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from topojax.io.schema import SchemaError, convert, read_json
 from topojax.io.sheets import read_sheet
-from topojax.runs.folder import MAX_SETTINGS_BYTES
 from topojax.runs.guard import differences
 from topojax.runs.logs import HELDOUT, METRICS
 from topojax.suite.plots import Curve
 from topojax.suite.reading import reals
+from topojax.suite.settings import read_run_file
 from topojax.suite.statistics import student
 from topojax.training.saving import summary_file
 
@@ -24,7 +23,7 @@ _SCORES = ("success", "return", "length")
 SCORES = [f"{source} {score}" for source in _FILES for score in _SCORES]
 
 
-class _Summary(msgspec.Struct):
+class _TrainingSummary(msgspec.Struct):
     """What a report reads of `summary.json`, which an unfinished run lacks."""
 
     sweep: list[str] = []
@@ -70,12 +69,8 @@ def read_trainings(folders: Sequence[Path]) -> list[Training]:
 
 
 def _arms_in(folder: Path) -> list[Training]:
-    summary, path = _Summary(), summary_file(folder)
-    if path.is_file():
-        try:
-            summary = convert(read_json(path, "a run's summary", MAX_SETTINGS_BYTES), _Summary)
-        except SchemaError as error:
-            raise ValueError(f"{path} is damaged, or is not a TopoJAX run's: {error}") from None
+    path = summary_file(folder)
+    summary = read_run_file(path, _TrainingSummary) if path.is_file() else _TrainingSummary()
     # The settings of a run that was made from Python do not say which worlds it had.
     settings = summary.settings if "ids" in summary.settings else dict[str, object](folder=folder)
     title = folder.name + " (nothing held out)" * any("train_return" in r for r in summary.runs)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topojax.evaluation.results import RESULTS
-from topojax.io.schema import convert
+from topojax.evaluation.results import CURVE_POINTS, RESULTS
 from topojax.io.sheets import Line, read_sheet
 from topojax.suite.catalogue import NAMES
-from topojax.suite.results import CURVE_POINTS, Summary, read_settings
+from topojax.suite.settings import Summary, read_settings
 from topojax.worlds import registry
 
 _REQUIRED = ("solved", "coverage", "frozen_solved", "frozen_success")
@@ -43,12 +42,6 @@ class Results:
     columns: dict[str, np.ndarray]  # (worlds, numbers in a cell); NaN where a cell is empty
 
     @property
-    def episodes(self) -> int | None:
-        """The frozen episodes in each world."""
-        count = self.settings.get("eval_episodes")
-        return count if isinstance(count, int) and 0 < count <= 10**6 else None
-
-    @property
     def fingerprint(self) -> str | None:
         """That of the worlds of its rows."""
         worlds = self.summary.worlds
@@ -57,9 +50,8 @@ class Results:
 
 def read_results(folder: Path, compared: Sequence[str] = ()) -> Results:
     """The run in `folder`, with the columns that every report needs and those to be `compared`."""
-    settings, path = read_settings(folder), folder / RESULTS
-    summary = convert(settings, Summary)
-    if not path.is_file():
+    settings, summary = read_settings(folder)
+    if not (path := folder / RESULTS).is_file():
         raise ValueError(f"the run in {folder} is not finished; repeat its command to resume it")
     if summary.benchmark == "eval" and not re.fullmatch("[0-9a-f]{64}", str(summary.worlds)):
         raise ValueError(

@@ -153,7 +153,7 @@ def _summary(arm: Arm, kept: np.ndarray, columns: list[str]) -> tuple[list[str],
     run, intervals = arm.runs[0], []
     budget = f"{run.summary.steps:,}"
     budget += f" or {run.summary.episodes} episodes" if run.summary.episodes else ""
-    sizes = run.episodes or "–", len(arm.runs), len({*arm.units[kept]})
+    sizes = run.summary.eval_episodes or "–", len(arm.runs), len({*arm.units[kept]})
     row = [arm.label, budget, *map(str, sizes), str(kept.sum())]
     for column in columns:
         trim = 0.25 if column == "frozen_efficiency" else 0
@@ -195,7 +195,7 @@ def _by_episode(arms: Sequence[Arm]) -> tuple[list[str], list[Panel]]:
     for arm in (arm for arm in arms if arm.has(column)):
         table = arm.curves(column)
         points = table.shape[-1]
-        bins = np.array_split(np.arange(max(arm.runs[0].episodes or 0, points)) + 1, points)
+        bins = np.array_split(np.arange(max(arm.runs[0].summary.eval_episodes, points)) + 1, points)
         curves.append(Curve(arm.label, np.array([b[-1] for b in bins]), table.mean(axis=(0, 1))))
         for k in (*(k for k in (1, 2, 5, 10, 20, 50) if k < points), points):
             span = dict.fromkeys(bins[k - 1][[0, -1]])

@@ -1,38 +1,31 @@
 """`score`: any agent, frozen, in any worlds."""
 
 import contextlib
-import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from topojax import checks
 from topojax.bank import Bank, build_bank
 from topojax.core.environment import Environment
 from topojax.env.options import split_options
+from topojax.env.params import Params
 from topojax.evaluation import pictures
-from topojax.evaluation.agents import FunctionAgent
-from topojax.evaluation.episodes import Played, Watch
+from topojax.evaluation.episodes import WorldEpisodes
 from topojax.evaluation.protocols import (
     Evaluator,
+    ScoreTable,
     WorldBatch,
     episodes_under,
     lone_batch,
-    play_batches,
 )
-from topojax.evaluation.recording import RECORDING, require_room_to_record, save_recording
-from topojax.evaluation.results import (
-    FAMILIES,
-    RESULTS,
-    ResultRow,
-    Scorebook,
-    by_family,
-    environment_row,
-    write_results,
-)
+from topojax.evaluation.recording import RECORDING, Capture, save_recording
+from topojax.evaluation.results import FAMILIES, RESULTS, ResultRow, by_family, environment_row
 from topojax.io.files import StrPath
+from topojax.io.memory import require_memory
 from topojax.io.optional import if_drawable
 from topojax.io.progress import Progress
 from topojax.io.tabular import write_csv
@@ -40,11 +33,11 @@ from topojax.levels import Sampler
 from topojax.registry import make_over, registration
 from topojax.render.animation import save_gif
 from topojax.runs.checkpoint import read_checkpoint
-from topojax.runs.folder import Parts, set_aside
+from topojax.runs.folder import PARTS, Parts, set_aside
 from topojax.runs.guard import plain
-from topojax.suite.entrants import AnyAgent, Entrant, entrant_of
-from topojax.suite.settings import AnyWorlds, fingerprint, horizons, key_for, opened
-from topojax.suite.splits import Split, as_split, split_of_bank
+from topojax.suite.named_agents import AnyAgent, NamedAgent, named_agent
+from topojax.suite.settings import fingerprint, horizons, key_for, opened
+from topojax.suite.splits import AnyWorlds, Split, as_split, split_of_bank
 from topojax.training.problem import fingerprint_of_worlds, made_from_levels, worlds_of
 from topojax.worlds.recipe import IDS
 
@@ -98,18 +91,18 @@ def score(
     Returns:
         The rows of `results.csv`: a dict for each world.
     """
-    count, entrant = episodes_under(protocol, episodes), entrant_of(agent, out)
+    count, named = episodes_under(protocol, episodes), named_agent(agent, out)
     lanes = lanes if lanes is None else checks.integer("lanes", lanes, 1, 2**20)
     if checks.flag("record", record) and out is None:
         raise ValueError(f"record=True writes {RECORDING}; give a folder as out")
     if protocol == "search" and "max_steps" in options:
         raise ValueError("a search has a limit of its own; leave out max_steps")
     seeds = options.pop("seeds", None)
-    subject = _subject(entrant, worlds, options, seeds)
+    subject = _subject(named, worlds, options, seeds)
     settings = {
         "benchmark": "eval",
-        "method": entrant.label["method"],
-        "fields": plain(entrant.label["fields"]) | plain(options),
+        "method": named.name,
+        "fields": plain({**named.fields, **options}),
         "steps": 0,
         "eval_episodes": count,
         "seed": checks.integer("seed", seed),
@@ -120,92 +113,95 @@ def score(
             raise ValueError(
                 f"the protocol {protocol} needs numbered worlds, unlike {subject.name}"
             )
-        batch = lone_batch(entrant.agent, subject[1:], count, lanes, key_for(seed, ""))
+        batch = lone_batch(named.agent, subject[1:], count, lanes, key_for(seed, ""))
         settings |= {"worlds": subject.name, "world_count": 1}
-        identity = entrant.identity(env=subject.env, params=subject.params)
+        identity = named.identity(env=subject.env, params=subject.params)
     else:
-        rules = split_options(entrant.options(options))[0]
+        rules = split_options(named.options(options))[0]
         evaluator = Evaluator(subject.bank, protocol, count, rules, lanes)
-        evaluator.require_fit(entrant.agent)
+        evaluator.require_fit(named.agent)
         settings |= {"worlds": fingerprint(subject), "world_count": len(subject)}
-        identity = entrant.identity(options=rules, horizons=horizons(subject))
-    writes = FAMILIES, GIF, HEAT_MAP, RECORDING
-    folder = opened(out, settings, identity, mends(entrant, out), writes) if out else None
+        identity = named.identity(options=rules, horizons=horizons(subject))
+    folder = (
+        opened(out, settings, identity, named.may_be_mended(out) or None, _FILES) if out else None
+    )
     with folder or contextlib.nullcontext() as parts:
         if isinstance(subject, _Unnumbered):
             rows = [_play_unnumbered(subject.name, batch, parts, record)]
         else:
-            rows = _play_split(entrant, subject, evaluator, seed, parts, record)
+            rows = _play_split(named, subject, evaluator, seed, parts, record)
         if parts:
             write_csv(parts.folder / FAMILIES, by_family(rows))
     return rows
 
 
-def mends(entrant: Entrant, out: StrPath) -> bool | None:
-    """Whether a run may go on with other code: that of a function which stopped it."""
-    return (isinstance(entrant.agent, FunctionAgent) and not Path(out, RESULTS).exists()) or None
-
-
 def _play_split(
-    entrant: Entrant,
+    named: NamedAgent,
     split: Split,
     evaluator: Evaluator,
     seed: int,
     parts: Parts | None,
     record: bool,
 ) -> list[ResultRow]:
-    book, shown = Scorebook(split.rows, evaluator, parts), dict[int, Played]()
-    kept = parts and parts.folder / "progress"
-    if kept and record and (book.waiting or not (kept.parent / RECORDING).exists()):
-        book.forget(row for row in range(len(split)) if not (kept / f"{row}.steps").exists())
-    waiting, place = book.waiting, {row: place for place, row in enumerate(evaluator.order)}
-    batches = evaluator.batches(entrant.agent, lambda row: key_for(seed, str(place[row])), waiting)
+    table, every_row = ScoreTable(split.rows, evaluator, parts), range(len(split))
+    steps = [parts.folder / PARTS / f"{row}.steps" for row in every_row] if parts and record else []
+    if parts and record and (table.waiting or not (parts.folder / RECORDING).exists()):
+        table.forget(row for row in every_row if not steps[row].exists())
+    waiting, place = table.waiting, {row: place for place, row in enumerate(evaluator.order)}
+    batches = evaluator.batches(named.agent, lambda row: key_for(seed, str(place[row])), waiting)
     if parts and waiting:
-        batches = _watched(batches, waiting, record)
+        batches = _captured(batches, waiting, Capture(record=record))
         set_aside(parts.folder, _FILES)
-
-    def keep(row: int, played: Played) -> None:
-        if played.states is not None:
-            shown[row] = played._replace(steps=None)
-        if parts and played.steps:
-            parts.save(f"{row}.steps", played.steps)
-        book.add(row, played)
-
-    with book.telling_of_finished_rows():
-        play_batches(batches, keep, Progress("Worlds", len(split), len(split) - len(waiting)))
-    if parts and kept and record and not (parts.folder / RECORDING).exists():
-        files = [kept / f"{row}.steps" for row in range(len(split))]
-        save_recording(parts.folder / RECORDING, [read_checkpoint(file).leaves for file in files])
-        for file in files:
+    table.play(batches, Progress("Worlds", len(split), len(split) - len(waiting)))
+    if parts and record and not (parts.folder / RECORDING).exists():
+        save_recording(parts.folder / RECORDING, [read_checkpoint(file).leaves for file in steps])
+        for file in steps:
             file.unlink()
-    rows = book.finish(replays=isinstance(entrant.agent, FunctionAgent))
-    if parts and shown:
-        _draw(parts.folder, split, batches, dict(sorted(shown.items())))
+    rows = table.finish(named.agent)
+    if parts and table.drawn:
+        _draw(parts.folder, split, batches, table.drawn)
     return rows
 
 
-def _watched(batches: Sequence[WorldBatch], rows: list[int], record: bool) -> list[WorldBatch]:
-    """With the first episodes of a few of the `rows` to be drawn."""
-    if record:
-        require_room_to_record(batches)
+def _captured(batches: Sequence[WorldBatch], rows: list[int], capture: Capture) -> list[WorldBatch]:
+    """With that `capture`, in which the first episodes of a few of the `rows` are drawn."""
+    if capture.record:
+        require_memory(
+            "--record", sum(map(_bytes_to_record, batches)), "use fewer episodes or worlds"
+        )
     shown = {rows[k] for k in np.linspace(0, len(rows) - 1, pictures.EPISODES).round().astype(int)}
 
-    def watch(batch: WorldBatch) -> Watch | None:
+    def captured(batch: WorldBatch) -> WorldBatch:
         lanes, drawn = batch.schedule.lanes, np.full(pictures.EPISODES, -1, np.int32)
         places = [place for place, row in enumerate(batch.rows) if row in shown]
         each = range(min(lanes, pictures.EPISODES // len(shown)))
-        own = [place * lanes + lane for place, lane in itertools.product(places, each)]
+        own = [place * lanes + lane for place in places for lane in each]
         drawn[: len(own)] = own
-        return Watch(drawn, record=record) if own or record else None
+        return (
+            batch._replace(capture=capture._replace(drawn=drawn))
+            if own or capture.record
+            else batch
+        )
 
-    return [batch._replace(watch=watch(batch)) for batch in batches]
+    return list(map(captured, batches))
+
+
+def _bytes_to_record(batch: WorldBatch) -> int:
+    """If all its episodes last as long as they may."""
+    env, params = batch.schedule.env, batch.params()
+    step = 64 + 2 * sum(spec.bounds[0].nbytes for spec in jax.tree.leaves(env.observation_spec))
+    steps = len(batch.rows) * (env.step_limit(params) or batch.schedule.limit)
+    if isinstance(params, Params) and params.tables and params.max_steps is None:
+        worlds = np.unique((batch.resets.options or {}).get("world", 0))
+        steps = min(steps, int(np.asarray(params.tables.horizon)[worlds].sum()))
+    return 2 * batch.schedule.episodes * steps * step
 
 
 def _draw(
-    folder: Path, split: Split, batches: Sequence[WorldBatch], shown: Mapping[int, Played]
+    folder: Path, split: Split, batches: Sequence[WorldBatch], shown: Mapping[int, WorldEpisodes]
 ) -> None:
     frames, titled = list[np.ndarray](), []
-    for row, played in shown.items():
+    for row, played in sorted(shown.items()):
         batch = next(batch for batch in batches if row in batch.rows)
         title = f"{split.rows[row]['unit']} #{split.rows[row]['seed']}"
         frames += pictures.captioned_frames(batch.schedule.env, batch.params(), played, title)
@@ -217,31 +213,30 @@ def _draw(
 
 def _play_unnumbered(name: str, batch: WorldBatch, parts: Parts | None, record: bool) -> ResultRow:
     if parts:
-        (batch,) = _watched([batch], [0], record)
-        batch = batch._replace(watch=batch.watch and batch.watch._replace(steps=pictures.STEPS))
+        (batch,) = _captured([batch], [0], Capture(max_steps=pictures.STEPS, record=record))
     ((_, played),) = batch.play()
     row = environment_row(name, played)
     if parts:
         set_aside(parts.folder, _FILES)
         if played.steps:
             save_recording(parts.folder / RECORDING, [played.steps])
-        write_results(parts.folder, [row])
+        write_csv(parts.folder / RESULTS, [row])
         frames = pictures.captioned_frames(batch.schedule.env, batch.params(), played, name)
         save_gif(parts.folder / GIF, list(frames))
     return row
 
 
 def _subject(
-    entrant: Entrant, worlds: AnyWorlds | Sampler | None, options: dict[str, object], seeds: object
+    named: NamedAgent, worlds: AnyWorlds | Sampler | None, options: dict[str, object], seeds: object
 ) -> Split | _Unnumbered:
     """The worlds asked for, or else the run's own."""
-    run = entrant.run
+    run = named.run
     listed: list = list(worlds) if isinstance(worlds, list | tuple) else [worlds]
     if run and worlds is None and any(map(registration, run.ids)):
         listed = list(run.ids)
-    named = isinstance(worlds, list | tuple) or (isinstance(worlds, str) and worlds in IDS)
+    by_id = isinstance(worlds, list | tuple) or (isinstance(worlds, str) and worlds in IDS)
     own = [name for name in listed if isinstance(name, str) and registration(name)]
-    if seeds is not None and (own or not named or not isinstance(seeds, Iterable)):
+    if seeds is not None and (own or not by_id or not isinstance(seeds, Iterable)):
         raise ValueError("seeds lists the worlds of a gridworld's id; leave it out")
     if own and len(listed) > 1:
         raise ValueError(f"{own[0]} cannot be evaluated beside other ids; give it alone")
@@ -249,22 +244,22 @@ def _subject(
         trained = run.options if run and run.ids == own else {}
         return _Unnumbered(own[0], *make_over(own[0], None, {**trained, **options}))
     if isinstance(worlds, Sampler):
-        return _Unnumbered("levels", *make_over(worlds, None, entrant.options(options)))
+        return _Unnumbered("levels", *make_over(worlds, None, named.options(options)))
     if run and run.levels and worlds is None:
         return _Unnumbered(run.levels, *made_from_levels(run.levels, {**run.options, **options}))
     fields = split_options(options)[1]
-    if named:
+    if by_id:
         return split_of_bank(
             "worlds", build_bank(listed, [0] if seeds is None else seeds, **fields)
         )
     if fields:
         raise ValueError(f"these worlds are already chosen, so {', '.join(fields)} cannot apply")
-    if worlds is not None or not entrant.trained_on:
+    if worlds is not None or not named.trained_on:
         return as_split(_SHOWCASE if worlds is None else worlds)
     if not run:
         raise ValueError("this run was made from Python; name its worlds by ids, --bank or --split")
     trained_in, heldout = worlds_of(run)
-    if fingerprint_of_worlds(trained_in) != entrant.trained_on:
+    if fingerprint_of_worlds(trained_in) != named.trained_on:
         raise ValueError(
             f"the worlds of {run.bank or ', '.join(run.ids)} have changed since this run was "
             "trained, so those that it held out are unknown; restore them, or name worlds by "

@@ -3,28 +3,72 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, TypeVar
 
 import jax
 import jax.numpy as jnp
 import msgspec
 import numpy as np
 
-from topojax.bank import Bank
-from topojax.bank.build import Source
 from topojax.core.stream import wrap_key
 from topojax.evaluation.results import RESULTS
 from topojax.io import files
 from topojax.io.files import StrPath
-from topojax.runs.folder import PARTS, SETTINGS, Parts, claimed
+from topojax.io.schema import SchemaError, convert, read_json
+from topojax.runs.folder import MAX_SETTINGS_BYTES, PARTS, SETTINGS, Parts, claimed
 from topojax.runs.guard import Record
 from topojax.runs.identity import Identity
-from topojax.suite.results import DESCRIPTIVE, FORMAT, Summary, read_settings
 from topojax.suite.splits import Split
 
-MAX_STEPS = 2**30
-AnyWorlds: TypeAlias = Split | Bank | Source | Sequence[Source]
+T = TypeVar("T")
+FORMAT, MAX_STEPS = 1, 2**30
+DESCRIPTIVE = ("split", "world_count", "test_worlds_seen", "identity")  # in `run.json`; no settings
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+class Summary(msgspec.Struct):
+    """The settings that a report reads. A run may have any others."""
+
+    benchmark: str
+    method: str
+    steps: Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+    seed: int
+    fields: dict[str, object] = {}
+    episodes: int | None = None
+    eval_episodes: Annotated[int, msgspec.Meta(ge=0, le=10**6)] = 0  # frozen, in each world
+    group: str | None = None
+    protocol: str | None = None
+    worlds: str | list[str] | None = None  # the fingerprints of its splits
+    world_count: int | None = None  # the rows of `results.csv`; the first release has none
+    test_worlds_seen: int | None = None  # those that have the layout of a train or val world
+    identity: Identity = msgspec.field(default_factory=Identity)
+
+
+def read_run_file(path: Path, schema: type[T]) -> T:
+    """A JSON file of a run's folder."""
+    try:
+        return convert(read_json(path, "a run's settings", MAX_SETTINGS_BYTES), schema)
+    except SchemaError as error:
+        raise ValueError(f"{path} is damaged, or is not a TopoJAX run's: {error}") from None
+
+
+def read_settings(folder: StrPath) -> tuple[dict[str, object], Summary]:
+    """All that `run.json` holds, and the part of it that is checked."""
+    if not (path := Path(folder) / SETTINGS).is_file():
+        raise ValueError(
+            f"{folder} has no {SETTINGS}; give the --out of eval, explore, transfer or train"
+        )
+    if (version := read_run_file(path, _Format).format) > FORMAT:
+        raise ValueError(
+            f"{path} has format {version}, newer than the format {FORMAT} that this release "
+            "reads; upgrade topojax"
+        )
+    return read_run_file(path, dict[str, object]), read_run_file(path, Summary)
 
 
 def fingerprint(split: Split) -> str:
@@ -56,11 +100,11 @@ def opened(
     if settings.get("protocol") == "independent":  # as in runs that name none
         del settings["protocol"]
     with claimed(out, str(settings["benchmark"]), [SETTINGS, RESULTS, PARTS, *writes]) as folder:
-        parts, earlier = Parts(folder), {}
+        parts, earlier = Parts(folder), dict[str, object]()
         if (folder / SETTINGS).exists():
-            earlier = read_settings(folder)
+            earlier, summary = read_settings(folder)
             record = Record(settings, identity).continuing(
-                Record(dict(earlier), msgspec.convert(earlier, Summary).identity),
+                Record(dict(earlier), summary.identity),
                 out,
                 progress=parts.progress(),
                 accept_code_change=accept_code_change,

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import TypeAlias, TypedDict
 
 from topojax import checks
 from topojax.bank import Bank, build_bank, load_bank
@@ -120,6 +120,9 @@ class Split:
         )
 
 
+AnyWorlds: TypeAlias = Split | Bank | Source | Sequence[Source]
+
+
 def load_split(name_or_csv: StrPath) -> Split:
     """Build the worlds of a named split, or those that a CSV lists.
 
@@ -147,7 +150,7 @@ def load_split(name_or_csv: StrPath) -> Split:
     raise ValueError(f"{checks.unknown('split', str(path), NAMES)} (or give the path of a CSV)")
 
 
-def as_split(worlds: Split | Bank | Source | Sequence[Source]) -> Split:
+def as_split(worlds: AnyWorlds) -> Split:
     """Any worlds as a split.
 
     Args:

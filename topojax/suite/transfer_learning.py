@@ -18,25 +18,18 @@ from topojax.bank import Bank
 from topojax.core import static
 from topojax.core.types import Key
 from topojax.env.options import split_options
-from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent
-from topojax.evaluation.protocols import Evaluator, episodes_under, memory_shapes, play_batches
-from topojax.evaluation.results import RESULTS, UNTRAINED, ResultRow, Scorebook
+from topojax.evaluation.agents import BaseAgent, MethodAgent
+from topojax.evaluation.protocols import Evaluator, ScoreTable, episodes_under, memory_shapes
+from topojax.evaluation.results import RESULTS, UNTRAINED, ResultRow
 from topojax.io import tabular
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
 from topojax.runs.folder import SETTINGS, Parts, set_aside
 from topojax.runs.workers import work_through
-from topojax.suite.entrants import TRANSFER_METHODS, AnyAgent, entrant_of
-from topojax.suite.scoring import mends
-from topojax.suite.settings import MAX_STEPS, AnyWorlds, fingerprint, horizons, key_for, opened
-from topojax.suite.splits import Split, as_split, count_seen
-from topojax.suite.stages import (
-    STAGES,
-    GuidedTrainer,
-    MethodTrainer,
-    fresh_worlds,
-    trained_agent,
-)
+from topojax.suite.named_agents import TRANSFER_METHODS, AnyAgent, named_agent
+from topojax.suite.settings import MAX_STEPS, fingerprint, horizons, key_for, opened
+from topojax.suite.splits import AnyWorlds, Split, as_split, count_seen
+from topojax.suite.stages import STAGES, GuidedTrainer, MethodTrainer, fresh_worlds, trained_agent
 
 GROUPS = ("family", "unit", "all")
 VAL_EPISODES = 10  # in each world, after each stage
@@ -102,13 +95,14 @@ def transfer(
         The rows of `results.csv`: a dict for each test world.
     """
     built_in = TRANSFER_METHODS.get(method) if isinstance(method, str) else None
-    entrant = entrant_of(built_in or method, out)
-    learner, episodes = _learner_in(entrant.agent), episodes_under(protocol, eval_episodes)
+    named = named_agent(built_in or method, out)
+    learner, episodes = _learner_in(named.agent), episodes_under(protocol, eval_episodes)
     if steps is None:
         steps = GUIDED_STEPS if isinstance(learner, Guided) else USUAL_STEPS
-    settings = {
+    settings: dict[str, object] = {
         "benchmark": "transfer",
-        **entrant.label,
+        "method": named.name,
+        "fields": named.fields,
         "group": checks.choice("group", group, GROUPS) if learner else None,
         "steps": checks.integer("steps", steps, 1, MAX_STEPS) * bool(learner),
         "eval_episodes": episodes,
@@ -118,7 +112,7 @@ def transfer(
     splits = list(map(as_split, (train, val, test) if learner else (test,)))
     settings |= {"worlds": list(map(fingerprint, splits)), "world_count": len(splits[-1])}
     settings |= {"split": [split.name for split in splits]}
-    options, lanes = split_options(entrant.options({}))[0], learner.lanes if learner else None
+    options, lanes = split_options(named.options({}))[0], learner.lanes if learner else None
     evaluator = Evaluator(splits[-1].bank, protocol, episodes, options, lanes)
     if learner:
         groups = _groups(splits, group)
@@ -126,18 +120,17 @@ def transfer(
         settings["test_worlds_seen"] = count_seen(*splits, refuse=not Path(out, SETTINGS).exists())
     else:
         groups = [Group(0, "all", [], [], list(range(len(splits[-1]))))]
-        evaluator.require_fit(entrant.agent)
+        evaluator.require_fit(named.agent)
 
-    identity = entrant.identity(horizons=horizons(*splits))
-    accepts = accept_code_change or bool(mends(entrant, out))
+    identity = named.identity(horizons=horizons(*splits))
+    accepts = accept_code_change or named.may_be_mended(out)
     writes = "validation.csv", FILE_NAME, "training"
     with opened(out, settings, identity, accepts, writes) as parts:
         if progress and (seen := settings.get("test_worlds_seen")):
             print(f"{seen} test worlds have the layout of a train or val world.", file=sys.stderr)
         run = _Transfer(splits, seed, steps, parts, progress)
-        return run.test(
-            groups, run.train(learner, groups) if learner else [entrant.agent], evaluator
-        )
+        agents = run.train(learner, groups) if learner else [named.agent]
+        return run.test(groups, agents, evaluator)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -175,17 +168,16 @@ class _Transfer:
         self, groups: list[Group], agents: list[BaseAgent], test: Evaluator
     ) -> list[ResultRow]:
         """A row for each test world."""
-        book, batches = Scorebook(self.splits[-1].rows, test, self.parts), []
-        if waiting := set(book.waiting):
+        table, batches = ScoreTable(self.splits[-1].rows, test, self.parts), []
+        if waiting := set(table.waiting):
             set_aside(self.parts.folder, [RESULTS])
         for group, agent in zip(groups, agents, strict=True):
             keys = dict(zip(group.test, self._keys(group, 3, len(group.test)), strict=True))
             batches += test.batches(agent, keys.__getitem__, waiting & keys.keys())
             for row in group.test:
-                book.training[row] = ResultRow(group=group.name) | UNTRAINED
-        with book.telling_of_finished_rows():
-            play_batches(batches, book.add, self._progress("Test worlds", len(waiting)))
-        return book.finish(replays=isinstance(agents[0], FunctionAgent))
+                table.training[row] = ResultRow(group=group.name) | UNTRAINED
+        table.play(batches, self._progress("Test worlds", len(waiting)))
+        return table.finish(agents[0])
 
     def _stages(self, method: Method, group: Group) -> Iterator[GroupState]:
         trainer, bank = self._trainer(method, group), self.splits[1].bank.select(group.val)

@@ -12,7 +12,8 @@ from topojax.bank import Bank
 from topojax.core.environment import Environment
 from topojax.evaluation import pictures
 from topojax.evaluation.agents import PolicyAgent
-from topojax.evaluation.episodes import Assignment, Played, Watch, play, schedule_for
+from topojax.evaluation.episodes import Resets, WorldEpisodes, play, schedule_for
+from topojax.evaluation.recording import Capture
 from topojax.io.optional import if_drawable
 from topojax.render.animation import save_gif
 from topojax.runs.devices import RUN_ONCE, on_cpu
@@ -72,9 +73,9 @@ class Heldout:
         batches = np.resize(order, (-(-self.episodes // self._lanes), self._lanes))
         return [{name: x[batch] for name, x in options.items()} for batch in batches]
 
-    def _play(self, policy: Policy, batch: int, random: bool) -> Played:
+    def _play(self, policy: Policy, batch: int, random: bool) -> WorldEpisodes:
         agent, drawn = PolicyAgent(policy, random), np.arange(min(self._lanes, pictures.EPISODES))
         schedule = schedule_for(agent, self.env, self._params, self._lanes)
-        given = Assignment(jax.random.key(_SEED - 1 - batch), self._batches[batch])
-        watch = Watch(drawn, pictures.STEPS * (batch == 0))
-        return next(play(agent, schedule, self._params, given, watch))[1]
+        resets = Resets(jax.random.key(_SEED - 1 - batch), self._batches[batch])
+        capture = Capture(drawn, pictures.STEPS * (batch == 0))
+        return next(play(agent, schedule, self._params, resets, capture))[1]

@@ -23,6 +23,7 @@ from topojax.evaluation.agents import (
     OptimalAgent,
     PolicyAgent,
 )
+from topojax.evaluation.results import RESULTS
 from topojax.io.files import StrPath
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.runs.description import describe, drop_stale_programs
@@ -36,9 +37,10 @@ TRANSFER_METHODS: dict[str, Method] = METHODS | {"guided": Guided()}
 BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal")
 
 
-class Entrant(NamedTuple):
+class NamedAgent(NamedTuple):
     agent: BaseAgent
-    label: dict[str, object]  # the `method` and the `fields` of `run.json`
+    name: str  # the `method` of `run.json`
+    fields: Mapping[str, object] = {}
     run: Settings | None = None  # of the `topojax train` that made it
     trained_on: str | None = None  # the fingerprint of its worlds; a policy saved alone has none
 
@@ -68,13 +70,17 @@ class Entrant(NamedTuple):
                 identity.code["agent"] = digests_of(inner)
         return identity
 
+    def may_be_mended(self, out: StrPath) -> bool:
+        """Whether its code may differ from the run's: it is a function that left it unfinished."""
+        return isinstance(self.agent, FunctionAgent) and not Path(out, RESULTS).exists()
 
-AnyAgent: TypeAlias = Policy | Method | AgentFunction | StrPath | Entrant
+
+AnyAgent: TypeAlias = Policy | Method | AgentFunction | StrPath | NamedAgent
 
 
-def entrant_of(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> Entrant:
+def named_agent(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> NamedAgent:
     """A saved policy wins over a built-in of its name. A lambda takes the name of `out`."""
-    if isinstance(given, Entrant):
+    if isinstance(given, NamedAgent):
         return given
     if isinstance(given, Policy):
         module = given.network.module
@@ -85,10 +91,9 @@ def entrant_of(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> Ent
         if given == PRETRAINED or (path / FILE_NAME).is_file() or given not in BUILT_IN:
             return _of_file(given, run)
         if given == "optimal":
-            return Entrant(OptimalAgent(), {"method": given, "fields": {}})
+            return NamedAgent(OptimalAgent(), str(given))
     if isinstance(given, Method | str | type):
-        method = method_of(given, TRANSFER_METHODS)
-        return Entrant(MethodAgent(method), describe_method(method))
+        return _of_method(method_of(given, TRANSFER_METHODS))
     if not callable(given):
         raise ValueError(
             "an agent is a Policy, a Method, a built-in's name, a run's folder or a function "
@@ -96,7 +101,7 @@ def entrant_of(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> Ent
         )
     agent = FunctionAgent(given)
     name = Path(out).resolve().name if out and agent.name == "<lambda>" else agent.name
-    return Entrant(agent, {"method": name, "fields": {}})
+    return NamedAgent(agent, name)
 
 
 def method_of(
@@ -113,32 +118,30 @@ def method_of(
     return found
 
 
-def describe_method(method: Method) -> dict[str, object]:
+def _of_method(method: Method) -> NamedAgent:
     names = {type(known): name for name, known in TRANSFER_METHODS.items()}
     name = names.get(type(method), type(method).__name__)
     fields = dataclasses.asdict(method)
     for field in dataclasses.fields(method):
         if field.metadata.get("optional") and fields.pop(field.name) != field.default:
             fields[field.name] = getattr(method, field.name)  # a bonus goes by its repr
-    return {"method": name, "fields": plain(fields)}
+    return NamedAgent(MethodAgent(method), name, plain(fields))
 
 
-def _of_policy(policy: Policy, name: str) -> Entrant:
+def _of_policy(policy: Policy, name: str) -> NamedAgent:
     fields = {"weights": fingerprint_of(policy.weights)[:12]}
-    return Entrant(PolicyAgent(policy), {"method": name, "fields": fields})
+    return NamedAgent(PolicyAgent(policy), name, fields)
 
 
-def _of_file(source: StrPath, run: int) -> Entrant:
+def _of_file(source: StrPath, run: int) -> NamedAgent:
     if source != PRETRAINED and not os.path.exists(source):
         unknown = checks.unknown("agent", os.fspath(source), BUILT_IN)
         raise ValueError(f"there is no policy at {source}, and it is an {unknown}")
     saved = read_checkpoint(policy_file(source))
     policy, meta = load_policy(source, run, network=saved_module(saved)), plain(saved.meta)
     settings, trained_on = meta.get("settings"), meta.get("fingerprint")
-    entrant = _of_policy(
-        policy, PRETRAINED if source == PRETRAINED else Path(source).resolve().stem
-    )
-    return entrant._replace(
+    named = _of_policy(policy, PRETRAINED if source == PRETRAINED else Path(source).resolve().stem)
+    return named._replace(
         run=settle({}, settings) if isinstance(settings, dict) and "ids" in settings else None,
         trained_on=str(trained_on) if trained_on else None,
     )
