@@ -324,9 +324,8 @@ def _round(
             metrics = select(live, _metrics_of(tally, ts), now.metrics)
             over = now.over | (tally.length >= schedule.limit)
             now = now._replace(tally=tally, metrics=metrics, over=over)
-        moves = Moves(
-            action, jnp.where(live, ts.reward, 0), live & ts.terminated, ts.truncated, live
-        )
+        reward = jnp.where(live, ts.reward, 0)
+        moves = Moves(action, reward, live & ts.terminated, ts.truncated, live)
         return now, (moment(state, ts.final_obs), moves)
 
     # The steps carry only the metrics of each lane's present episode.
@@ -347,8 +346,6 @@ def _round(
         taken = Trajectory(percepts, moves.actions, moves.rewards, moves.terminations, moves.live)
         memory = agent.learn(now.memory, lanes.key, taken)
         now = now._replace(memory=memory, tally=tally, metrics=after, visits=visits)
-    metrics = {
-        name: each.at[current].set(now.metrics[name]) for name, each in lanes.metrics.items()
-    }
-    kept = history._replace(states=None), moves if record else None
-    return now._replace(key=key, metrics=metrics), *kept
+    metrics = jax.tree.map(lambda each, own: each.at[current].set(own), lanes.metrics, now.metrics)
+    now = now._replace(key=key, metrics=metrics)
+    return now, history._replace(states=None), moves if record else None

@@ -183,12 +183,14 @@ class _Exploration:
                 return
             yield 0
 
-        frozen = list(self._evaluate(batch, runs.memory, params))
+        frozen = [WorldScores()] * len(rows)
+        if self.frozen_episodes:
+            frozen = list(self._evaluate(batch, runs.memory, params))
         marks = self.limits.steps * np.arange(1, CURVE_POINTS + 1) // CURVE_POINTS
-        for row, run, tally in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
+        for row, run, scores in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
             curve = np.searchsorted(np.sort(run.first_stood, None), marks, "right").astype(np.int32)
             counts = np.array([run.steps, run.episodes, run.first_goal, run.refused], np.int32)
-            outcome = WorldOutcome._make([*counts, curve, tally])
+            outcome = WorldOutcome._make([*counts, curve, scores])
             self.parts.save(f"{row}.done", outcome)
             self.parts.delete(f"{row}.run")
             self.outcomes[row] = outcome
@@ -197,17 +199,13 @@ class _Exploration:
     def _evaluate(self, batch: _Batch, memories: object, params: Params) -> Iterator[WorldScores]:
         """Independent episodes, each with the memory that the run in its world has left."""
         method, env, episodes = batch.runner.method, batch.runner.env, self.frozen_episodes
-        if not episodes:
-            yield from [WorldScores()] * len(batch.rows)
-            return
         schedule = Schedule(env, episodes, method.lanes, tracks=True)
         keys = jnp.stack([self._key(row, "frozen") for row in batch.rows])
         worlds = np.array(batch.worlds, np.int32)[:, None].repeat(method.lanes, axis=1)
         played = _play_frozen(MethodAgent(method, memories), schedule, params, keys, worlds)
         for row, each in zip(batch.rows, _unstack(played, len(keys)), strict=True):
-            yield scores_of(
-                episodes_in(schedule, 0, *each), self.split.bank.world(row), env.actions
-            )
+            world = self.split.bank.world(row)
+            yield scores_of(episodes_in(schedule, 0, *each), world, env.actions)
 
     def _key(self, row: int, purpose: str) -> jax.Array:
         return key_for(self.seed, f"{purpose} {self.split.bank.world(row).digest()}")

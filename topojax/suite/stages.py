@@ -45,7 +45,7 @@ class MethodTrainer:
         self, learner: Method, bank: Bank, worlds: Sequence[int], steps: int, keys: Key
     ) -> None:
         env, params = compile_worlds(bank)
-        self._learner, self._runner = learner, Runner(learner, env)
+        self._runner = Runner(learner, env)
         self._params, self._keys, self._first = jax.device_put(params), keys, np.int32(worlds[0])
         self._size = bank.world(worlds[0]).size
         self._odds = np.full(len(bank), -np.inf, np.float32)
@@ -54,7 +54,7 @@ class MethodTrainer:
 
     def start(self) -> tuple[object, State]:
         key = self._keys[0]
-        memory = self._learner.init(key, gluing_of(self._first, self._params, self._size))
+        memory = self._runner.method.init(key, gluing_of(self._first, self._params, self._size))
         return memory, stopped(self._runner.reset(key, self._first, self._params))
 
     def advance(self, stage: int, learnt: object, carried: object) -> tuple[object, State, int]:
