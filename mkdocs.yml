@@ -72,6 +72,7 @@ nav:
       - bonuses.md
       - runs.md
       - Topology: topology.md
+      - your-own-agent.md
       - scoring.md
       - exploration.md
       - transfer.md
