@@ -1,7 +1,5 @@
 """The one test of the interface, which every environment and every stack of wrappers must pass."""
 
-import os
-
 import chex
 import jax
 import jax.numpy as jnp
@@ -12,13 +10,6 @@ from topojax.core.validation import check_environment
 from topojax.wrappers import AutoReset
 
 LANES, STEPS = 3, 8
-
-
-def compiler_options(env):
-    """Float images need XLA's usual code generator: conftest's may round two copies differently."""
-    specs, quick = jax.tree.leaves(env.observation_spec), "xla_cpu_use_fusion_emitters"
-    images = any(len(spec.shape) == 3 and spec.dtype == np.float32 for spec in specs)
-    return {quick: True} if images and quick in os.environ["XLA_FLAGS"] else {}
 
 
 def assert_conforms(env, params):
@@ -39,7 +30,7 @@ def assert_conforms(env, params):
         state, rest = jax.lax.scan(step, state, (keys[1:], actions))
         return state, jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, rest)
 
-    run = jax.jit(jax.vmap(lane, (0, 0, None)), compiler_options=compiler_options(env))
+    run = jax.jit(jax.vmap(lane, (0, 0, None)))
     states, ts = run(keys, actions, params)
     ts = jax.device_get(ts)
     assert (ts.reward.dtype, ts.terminated.dtype, ts.truncated.dtype) == (np.float32, bool, bool)

@@ -5,7 +5,6 @@ import functools
 import jax
 import numpy as np
 
-from tests.core.conformance import compiler_options
 from topojax.tasks.robot_cube.env import RobotCube
 
 LANES = 8  # the batch size that RobotCube's tests share, with its compiled physics
@@ -32,7 +31,7 @@ def _play(env, params, keys, actions):
 @functools.cache
 def _compiled_play(env):
     # These rollouts are short, so compiling is their whole cost.
-    options = {"xla_backend_optimization_level": 0, **compiler_options(env)}
+    options = {"xla_backend_optimization_level": 0}
     return jax.jit(_play, static_argnums=0, compiler_options=options)
 
 
