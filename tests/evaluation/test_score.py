@@ -15,6 +15,7 @@ import topojax
 from tests.suite.drawn import drawn, room, split_of
 from topojax import cli, levels
 from topojax.agents import PPO, Policy, PPOConfig
+from topojax.agents.explorers import Method
 from topojax.agents.storage import save_policy
 from topojax.evaluation.protocols import USUAL_EPISODES
 from topojax.suite import report, score, transfer
@@ -180,7 +181,9 @@ def test_an_exception_in_a_function_loses_no_finished_world(tmp_path):
         np.testing.assert_array_equal(steps["actions"], np.where(worlds == 0, FORWARD, LEFT))
 
     # Nothing tells whether a function's weights have changed, so a finished run is played again.
+    former = report([tmp_path], tmp_path)
     assert score(fragile, WORLDS, episodes=20, out=tmp_path, record=True)[0]["frozen_solved"] == 0
+    assert report([tmp_path / "earlier/1"]) == former and not (tmp_path / "report.md").exists()
     assert table(tmp_path / "earlier/1/results.csv")[0]["frozen_solved"] == "1"
 
 
@@ -249,6 +252,28 @@ def test_the_commands_find_a_users_network_and_agent_by_import(tmp_path, monkeyp
     assert "no policy at spin" in capsys.readouterr().err
 
 
+def test_a_broken_method_or_policy_is_refused_and_gets_no_score():
+    class OffByFour(Method):
+        def act(self, memory, percept, draw):
+            return memory, (draw * 3).astype(int) + 4
+
+    with pytest.raises(ValueError, match="not from 0 to 2"):
+        score(OffByFour(rollout=2), [NEAR], episodes=1)
+    policy = policy_of(Walker())
+    with pytest.raises(ValueError, match="bias is not finite"):
+        score(Policy(policy.network, jax.tree.map(lambda w: w * np.nan, policy.weights)), [NEAR])
+    with pytest.raises(ValueError, match=r"PPO\(env, module=module\).network"):
+        Policy(Walker(), policy.weights)
+
+
+def test_a_repeat_draws_the_pictures_that_a_kill_left_out(tmp_path):
+    rows = score("optimal", [NEAR], episodes=2, out=tmp_path, reward_mode="coverage")
+    assert (rows[0]["frozen_success"], rows[0]["frozen_efficiency"]) == (1, None)
+    (tmp_path / "policy.gif").unlink()
+    assert score("optimal", [NEAR], episodes=2, out=tmp_path, reward_mode="coverage") == rows
+    assert (tmp_path / "policy.gif").exists()
+
+
 def test_levels_get_one_row():
     sampler = levels.sampler("maze", size=7)
     (row,) = score(lambda obs, first: first * 0, sampler, episodes=3, lanes=2, max_steps=4)
@@ -263,6 +288,8 @@ def test_levels_get_one_row():
         ({"agent": "guided"}, "must first be trained"),
         ({"protocol": "serch"}, "did you mean 'search'"),
         ({"protocol": "search", "max_steps": 9}, "leave out max_steps"),
+        ({"world_weights": [1]}, "world_weights cannot apply"),
+        ({"worlds": "TopoJAX/Maze-50-v0", "seeds": 3}, "a list or a range"),
         ({"lanes": 0}, "lanes must be"),
         ({"record": True, "out": None}, "give a folder as out"),
         ({"view_radius": 2}, "Frontier needs view_radius=3"),

@@ -12,6 +12,7 @@ from tests.agents.toys import Cue
 from topojax.agents import PPO, PPOConfig, RNDBonus, evaluate, load_policy
 from topojax.cli import make_app
 from topojax.io.progress import Progress
+from topojax.suite.named_agents import named_agent
 from topojax.training import train
 
 CONFIG = PPOConfig(steps=20 * 48, lanes=8, rollout=6, minibatches=1, width=4, depth=1)
@@ -67,6 +68,16 @@ def test_the_logs_and_the_summary_tell_the_arms_apart(swept):
         assert (arm["learning_rate"], arm["runs"]) == (rate, list(range(first, first + 4)))
         assert arm["heldout_success"] == pytest.approx(last[first : first + 4].mean())
         assert arm["heldout_length"] == 3
+
+
+def test_a_run_with_held_out_scores_does_not_go_on_without_them(swept):
+    with pytest.raises(ValueError, match="pass the same heldout"):
+        train(Cue(), None, CONFIG, out=swept.folder, resume=True, **SWEEP | {"heldout": None})
+
+
+def test_the_policy_of_a_sweep_is_named_by_its_arm(swept):
+    rates = [named_agent(swept.folder, run=run).fields["learning_rate"] for run in (3, 4)]
+    assert rates == RATES
 
 
 def test_the_held_out_score_is_that_of_evaluate(swept):

@@ -103,6 +103,11 @@ class LearntBonus(Static):
             The state: any pytree of arrays, which all lanes share and checkpoints keep.
         """
         weights = _Compact(self.surprise).init(key, example)
+        if weights.keys() != {"params"}:
+            raise ValueError(
+                f"{type(self).__name__}.surprise must make layers that have only params, so no "
+                "BatchNorm; for a bonus without layers, write init and update"
+            )
         return Fit(weights, self._optimiser.init(weights))
 
     def update(

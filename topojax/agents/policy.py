@@ -32,6 +32,13 @@ class Policy:
     network: ActorCritic = dataclasses.field(metadata={"static": True})
     weights: PyTree
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.network, ActorCritic):
+            raise ValueError(
+                f"network must be that of a PPO, got {type(self.network).__name__}; for a module "
+                "of your own, take PPO(env, module=module).network"
+            )
+
     def prepare(self, env: Environment) -> Environment:
         """Check that this policy fits an environment, and add what it needs to act there.
 

@@ -209,6 +209,9 @@ def episodes_in(
         )
     else:
         del own["cut"]
+    if np.any(own.pop("invalid", False)):
+        choices = schedule.env.num_actions
+        raise ValueError(f"the agent chose an action that is not from 0 to {choices - 1}")
     starts = own.pop("start", None)
     return WorldEpisodes(
         own, starts, None if visits is None else np.array(np.asarray(visits)[place])
@@ -247,7 +250,7 @@ def _open(
     state, ts = side_by_side(lambda key, own: env.reset_with(key, params, **own), keys, options)
     tally = jax.vmap(lambda _: Tally.zero())(keys)
     if schedule.tracks:
-        like = _metrics_in(grid_state(state)) | {"start": tally.length}
+        like = _metrics_in(grid_state(state)) | {"start": tally.length, "invalid": ts.done}
     else:  # an environment may tell of its goal only in a step
         like = jax.eval_shape(_metrics_of, tally, check_environment(env, params)[1])
     turns = schedule.episodes if schedule.consecutive else 1
@@ -340,7 +343,9 @@ def _round(
         (x, y), stood = history.states.xy, jnp.concatenate([begins[None], moves.live])
         visits = lanes.visits.at[numbers[None] // schedule.lanes, y, x].add(stood.astype(jnp.int32))
         start = jnp.where(begins, grid_state(lanes.state).pose, before["start"])
-        after = select(lanes.over, before, _metrics_in(grid_state(now.state)) | {"start": start})
+        wrong = moves.live & ((moves.actions < 0) | (moves.actions >= env.num_actions))
+        noted = {"start": start, "invalid": before["invalid"] | wrong.any(axis=0)}
+        after = select(lanes.over, before, _metrics_in(grid_state(now.state)) | noted)
         tally = now.tally._replace(length=after["length"])
         percepts = jax.vmap(lambda state: agent.perceive(env, state, params))(history.states)
         taken = Trajectory(percepts, moves.actions, moves.rewards, moves.terminations, moves.live)

@@ -238,9 +238,10 @@ class ScoreTable:
         return rows
 
     def _add(self, batch: WorldBatch) -> Iterator[int]:
-        bank, actions = self._evaluator.bank, self._evaluator.options.actions
+        bank, rules = self._evaluator.bank, batch.schedule.env.unwrapped
+        assert isinstance(rules, Env)
         for row, played in batch.play():
-            self._scores[row] = scores_of(played, bank.world(row), actions, self._consecutive)
+            self._scores[row] = scores_of(played, bank.world(row), rules, self._consecutive)
             if played.states is not None:
                 self.drawn[row] = played._replace(steps=None)
             if self._parts and played.steps:

@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from topojax.bank.packing import unpack_place
+from topojax.env.rules import Rules
 from topojax.env.state import place_of
 from topojax.worlds.routes import Planner
 from topojax.worlds.world import World
@@ -69,14 +70,14 @@ class WorldScores(NamedTuple):
 
 
 def scores_of(
-    played: "WorldEpisodes", world: World, actions: str, consecutive: bool = False
+    played: "WorldEpisodes", world: World, rules: Rules, consecutive: bool = False
 ) -> WorldScores:
     """An episode's efficiency goes by the shortest route from the pose in which it began."""
     won, length = played.metrics["success"], played.metrics["length"]
     assert played.starts is not None and played.visits is not None
-    efficiency = 0.0
-    if world.goal is not None and won.any():
-        planner, starts = Planner(world, actions), played.starts[won]
+    efficiency = 0.0 if rules.goal_ends_episode else np.nan  # else the steps after it would count
+    if rules.goal_ends_episode and world.goal is not None and won.any():
+        planner, starts = Planner(world, rules.actions), played.starts[won]
         x, y = unpack_place(place_of(starts))
         poses = planner.headings * (y * world.size[0] + x) + (starts & planner.headings - 1)
         shortest = np.maximum(planner.to_cell(world.goal)[0][poses], 1)

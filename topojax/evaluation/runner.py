@@ -11,6 +11,7 @@ from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.method import ACTIONS, Method, Percept, Trajectory, perceive
 from topojax.core import stream
 from topojax.core.arrays import select
+from topojax.core.specs import describe
 from topojax.core.types import Flag, Int, Key, PyTree, TreeT
 from topojax.env.environment import Env
 from topojax.env.params import Params
@@ -59,10 +60,10 @@ def checked_act(
     method: Method, memory: TreeT, percept: Percept, draw: jax.Array
 ) -> tuple[TreeT, jax.Array]:
     memory, action = method.act(memory, percept, draw)
-    if jnp.shape(action) != draw.shape:
+    if jnp.shape(action) != draw.shape or jnp.result_type(action).kind not in "iu":
         raise ValueError(
             f"{type(method).__name__}.act must return an action from 0 to {ACTIONS - 1} for each "
-            f"lane, of shape {draw.shape}; got shape {jnp.shape(action)}"
+            f"lane, of shape {draw.shape}; got {describe(action)}"
         )
     return memory, action
 

@@ -61,12 +61,14 @@ def claimed(
         lock.release()
 
 
-def set_aside(folder: Path, names: Iterable[str]) -> None:
-    """Make room for new files of these names, by moving those that exist to `earlier/N`."""
-    if files := [folder / name for name in names if (folder / name).exists()]:
-        place = new_numbered(folder / "earlier", "")
-        for file in files:
-            file.rename(place / file.name)
+def set_aside(folder: Path, names: Iterable[str]) -> Path | None:
+    """Make room for new files of these names: move any that exist to `earlier/N`, and return it."""
+    if not (files := [folder / name for name in names if (folder / name).exists()]):
+        return None
+    place = new_numbered(folder / "earlier", "")
+    for file in files:
+        file.rename(place / file.name)
+    return place
 
 
 def numbered(parent: Path, prefix: str) -> dict[int, Path]:

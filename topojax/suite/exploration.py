@@ -205,7 +205,7 @@ class _Exploration:
         played = _play_frozen(MethodAgent(method, memories), schedule, params, keys, worlds)
         for row, each in zip(batch.rows, _unstack(played, len(keys)), strict=True):
             world = self.split.bank.world(row)
-            yield scores_of(episodes_in(schedule, 0, *each), world, env.actions)
+            yield scores_of(episodes_in(schedule, 0, *each), world, env)
 
     def _key(self, row: int, purpose: str) -> jax.Array:
         return key_for(self.seed, f"{purpose} {self.split.bank.world(row).digest()}")

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from topojax import checks
 from topojax.agents.explorers import METHODS, Method
 from topojax.agents.guided.method import Guided
@@ -29,8 +31,9 @@ from topojax.runs.checkpoint import read_checkpoint
 from topojax.runs.description import describe, drop_stale_programs
 from topojax.runs.guard import plain
 from topojax.runs.identity import Identity
+from topojax.runs.leaves import named_leaves
 from topojax.runs.source import digests_of
-from topojax.training.settings import Settings, settle
+from topojax.training.settings import Settings, labels_of, settle
 from topojax.training.trainer import fingerprint_of
 
 TRANSFER_METHODS: dict[str, Method] = METHODS | {"guided": Guided()}
@@ -129,6 +132,9 @@ def _of_method(method: Method) -> NamedAgent:
 
 
 def _of_policy(policy: Policy, name: str) -> NamedAgent:
+    for path, weight in named_leaves(policy.weights).items():
+        if not np.isfinite(weight).all():
+            raise ValueError(f"the policy's weight {path} is not finite; did its training diverge?")
     fields = {"weights": fingerprint_of(policy.weights)[:12]}
     return NamedAgent(PolicyAgent(policy), name, fields)
 
@@ -141,7 +147,10 @@ def _of_file(source: StrPath, run: int) -> NamedAgent:
     policy, meta = load_policy(source, run, network=saved_module(saved)), plain(saved.meta)
     settings, trained_on = meta.get("settings"), meta.get("fingerprint")
     named = _of_policy(policy, PRETRAINED if source == PRETRAINED else Path(source).resolve().stem)
+    sweep = settings.get("sweep") if isinstance(settings, dict) else None
+    arm = labels_of(0, settings["runs"], sweep)[run] if isinstance(settings, dict) and sweep else {}
     return named._replace(
+        fields={name: value for name, value in arm.items() if name != "seed"} | dict(named.fields),
         run=settle({}, settings) if isinstance(settings, dict) and "ids" in settings else None,
         trained_on=str(trained_on) if trained_on else None,
     )

@@ -77,6 +77,8 @@ def report(
     compared = [compare] if isinstance(compare, str) else list(compare)
     if not folders:
         raise ValueError("there is nothing to report; give the directory of at least one run")
+    if curves := [name for name in compared if name.endswith("_curve")]:
+        raise ValueError(f"{curves[0]} has many numbers for each world, so it cannot be compared")
     trained = [folder for folder in folders if (folder / METRICS).is_file()]
     results = [read_results(folder, compared) for folder in folders if folder not in trained]
     arms = arms_of(list(with_weights_as_seeds(results)) if pool_weights else results)
@@ -248,7 +250,7 @@ def _shown(interval: Interval, column: str, worlds: int = 1) -> str:
         return "–"
     if column in _COUNTED:
         text, ends = f"{round(worlds * value, 1):zg}", f"{worlds * low:z.0f}, {worlds * high:z.0f}"
-    elif column.endswith(("success", "coverage", "efficiency")):
+    elif column.endswith(("success", "coverage", "efficiency")) and "first" not in column:
         text, ends = f"{value:z.1%}", f"{100 * low:z.1f}, {100 * high:z.1f}"
     else:
         form = "z.0f" if abs(value) >= 1000 else "z.4g"

@@ -1,6 +1,7 @@
 """`score`: any agent, frozen, in any worlds."""
 
 import contextlib
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -33,8 +34,9 @@ from topojax.levels import Sampler
 from topojax.registry import make_over, registration
 from topojax.render.animation import save_gif
 from topojax.runs.checkpoint import read_checkpoint
-from topojax.runs.folder import PARTS, Parts, set_aside
+from topojax.runs.folder import PARTS, SETTINGS, Parts, set_aside
 from topojax.runs.guard import plain
+from topojax.suite import reporting
 from topojax.suite.named_agents import AnyAgent, NamedAgent, named_agent
 from topojax.suite.settings import fingerprint, horizons, key_for, opened
 from topojax.suite.splits import AnyWorlds, Split, as_split, split_of_bank
@@ -135,6 +137,13 @@ def score(
     return rows
 
 
+def set_aside_results(folder: Path, names: tuple[str, ...] = _FILES) -> None:
+    """Finished results take their report along, and a copy of what a new report needs."""
+    finished = (folder / RESULTS).exists()
+    if (place := set_aside(folder, names + reporting.FILES * finished)) and finished:
+        shutil.copy(folder / SETTINGS, place)
+
+
 def _play_split(
     named: NamedAgent,
     split: Split,
@@ -151,13 +160,17 @@ def _play_split(
     batches = evaluator.batches(named.agent, lambda row: key_for(seed, str(place[row])), waiting)
     if parts and waiting:
         batches = _captured(batches, waiting, Capture(record=record))
-        set_aside(parts.folder, _FILES)
+        set_aside_results(parts.folder)
     table.play(batches, Progress("Worlds", len(split), len(split) - len(waiting)))
     if parts and record and not (parts.folder / RECORDING).exists():
         save_recording(parts.folder / RECORDING, [read_checkpoint(file).leaves for file in steps])
         for file in steps:
             file.unlink()
     rows = table.finish(named.agent)
+    if parts and not waiting and not (parts.folder / HEAT_MAP).exists():  # stopped while drawing
+        few, table = list(every_row[: pictures.EPISODES]), ScoreTable(split.rows, evaluator, None)
+        batches = evaluator.batches(named.agent, lambda row: key_for(seed, ""), few)
+        table.play(_captured(batches, few, Capture()), Progress(None, len(few)))
     if parts and table.drawn:
         _draw(parts.folder, split, batches, table.drawn)
     return rows
@@ -217,7 +230,7 @@ def _play_unnumbered(name: str, batch: WorldBatch, parts: Parts | None, record: 
     ((_, played),) = batch.play()
     row = environment_row(name, played)
     if parts:
-        set_aside(parts.folder, _FILES)
+        set_aside_results(parts.folder)
         if played.steps:
             save_recording(parts.folder / RECORDING, [played.steps])
         write_csv(parts.folder / RESULTS, [row])
@@ -236,8 +249,10 @@ def _subject(
         listed = list(run.ids)
     by_id = isinstance(worlds, list | tuple) or (isinstance(worlds, str) and worlds in IDS)
     own = [name for name in listed if isinstance(name, str) and registration(name)]
-    if seeds is not None and (own or not by_id or not isinstance(seeds, Iterable)):
+    if seeds is not None and (own or not by_id):
         raise ValueError("seeds lists the worlds of a gridworld's id; leave it out")
+    if not isinstance(seeds, Iterable | None):
+        raise ValueError(f"seeds must be a list or a range, such as range(3), got {seeds!r}")
     if own and len(listed) > 1:
         raise ValueError(f"{own[0]} cannot be evaluated beside other ids; give it alone")
     if own:
@@ -248,6 +263,8 @@ def _subject(
     if run and run.levels and worlds is None:
         return _Unnumbered(run.levels, *made_from_levels(run.levels, {**run.options, **options}))
     fields = split_options(options)[1]
+    if fixed := sorted(options.keys() & {"autoreset", "next_world", "world_weights"}):
+        raise ValueError(f"each world is played in turn, so {fixed[0]} cannot apply")
     if by_id:
         return split_of_bank(
             "worlds", build_bank(listed, [0] if seeds is None else seeds, **fields)

@@ -24,9 +24,10 @@ from topojax.evaluation.results import RESULTS, UNTRAINED, ResultRow
 from topojax.io import tabular
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
-from topojax.runs.folder import SETTINGS, Parts, set_aside
+from topojax.runs.folder import SETTINGS, Parts
 from topojax.runs.workers import work_through
 from topojax.suite.named_agents import TRANSFER_METHODS, AnyAgent, named_agent
+from topojax.suite.scoring import set_aside_results
 from topojax.suite.settings import MAX_STEPS, fingerprint, horizons, key_for, opened
 from topojax.suite.splits import AnyWorlds, Split, as_split, count_seen
 from topojax.suite.stages import STAGES, GuidedTrainer, MethodTrainer, fresh_worlds, trained_agent
@@ -170,7 +171,7 @@ class _Transfer:
         """A row for each test world."""
         table, batches = ScoreTable(self.splits[-1].rows, test, self.parts), []
         if waiting := set(table.waiting):
-            set_aside(self.parts.folder, [RESULTS])
+            set_aside_results(self.parts.folder, (RESULTS,))
         for group, agent in zip(groups, agents, strict=True):
             keys = dict(zip(group.test, self._keys(group, 3, len(group.test)), strict=True))
             batches += test.batches(agent, keys.__getitem__, waiting & keys.keys())

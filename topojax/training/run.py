@@ -95,6 +95,8 @@ class Run:
         self._iterate: Iterate | None = None
         self._rows = saved.rows() if saved else []
         self._logged: list[Step] = []
+        if not job.heldout and any(row.keys() & SCORES for row in self._rows):
+            raise ValueError(f"{folder} holds held-out scores; pass the same heldout to resume it")
         if job.heldout:
             policy = self.policies()[0]
             warn_of_new_codes(policy, policy.prepare(job.heldout.env), job.heldout.params)
