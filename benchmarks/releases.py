@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -92,14 +93,18 @@ def compare_training(earlier: str, rounds: int) -> dict[str, float]:
     """`topojax train` with no arguments, on all the cores."""
 
     def summary(source: str) -> dict[str, float]:
+        began = time.perf_counter()
         with tempfile.TemporaryDirectory() as out:
             command = sys.executable, "-m", "topojax", "train", "--out", out
             subprocess.run(command, cwd=source, check=True, capture_output=True)
-            return json.loads(Path(out, "summary.json").read_text())
+            seconds = time.perf_counter() - began
+            return json.loads(Path(out, "summary.json").read_text()) | {"seconds": seconds}
 
     runs = [(summary(earlier), summary(str(ROOT))) for _ in range(rounds)]
     rates = [[each["steps_per_second"] for each in pair] for pair in runs]
-    return _medians(rates) | {"heldout_success": runs[-1][1]["heldout_success"]}
+    seconds = _medians([[each["seconds"] for each in pair] for pair in runs])
+    wall = {f"seconds_{name}": figure for name, figure in seconds.items()}
+    return _medians(rates) | wall | {"heldout_success": runs[-1][1]["heldout_success"]}
 
 
 def _medians(rates: list[list[float]]) -> dict[str, float]:

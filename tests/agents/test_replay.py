@@ -84,7 +84,7 @@ def compare_stores():
         sharded = Sharded(*late_payer(), [{"seed": 0}], devices)
         iterate = sharded.compile(state := sharded.start())
         for _ in range(40):
-            state, _ = iterate(state)
+            state, _ = jax.block_until_ready(iterate(state))  # one at a time, as `train` does
         stores.append(jax.tree.leaves(state.store))
     for alone, shared in zip(*stores, strict=True):
         first, second = (np.asarray(shard.data) for shard in shared.addressable_shards)

@@ -45,13 +45,13 @@ def repeat_while(
     advance: Callable[[TreeT], TreeT],
     value: TreeT,
     rounds: int = 32,
-    unroll: bool = False,
 ) -> TreeT:
     """A `while_loop` whose `advance` may be repeated too often: an accelerator does `rounds`
-    of them for each time that it asks."""
+    of them for each time that it asks. They are not unrolled: that would save kernels, but XLA
+    may then fuse rounds that each read their neighbours, and repeat work without bound."""
 
     def many_rounds(value: TreeT) -> TreeT:
-        return jax.lax.fori_loop(0, rounds, lambda _, value: advance(value), value, unroll=unroll)
+        return jax.lax.fori_loop(0, rounds, lambda _, value: advance(value), value)
 
     return jax.lax.platform_dependent(
         value,

@@ -9,21 +9,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.loops import repeat_while
+from topojax.core.types import PyTree
 from topojax.core.varying import vary_as
 from topojax.grid.geometry import Geometry
 from topojax.levels.draws import is_at
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP
 from topojax.worlds.surface import FLIP, WALL
 
-ROUNDS = 16
 Board = list[jax.Array]  # (H,) uint32 each: bit b of word k is the cell with x = 32 k + b
 
 
 class _Search(NamedTuple):
     reached: list[Board]  # for each heading
-    rounds: jax.Array  # (H,): those in which no pose that is sought in the row was yet reached
+    rounds: jax.Array  # those in which the pose that is sought was not yet reached
     growing: jax.Array
-    distances: jax.Array | None  # (H, W, headings): likewise, for every pose
+    distances: PyTree  # (H, W, headings): likewise, for every pose
 
 
 def distance_between(
@@ -32,13 +32,12 @@ def distance_between(
     """() int32: the fewest egocentric actions from `start`, facing up, to `goal`; -1 if none."""
     sought = _pack(is_at(start, free.shape))
     found = _search(free, geometry, goal, 4, sought)
-    return jnp.where(_meet(found.reached[UP], sought), found.rounds.min(), -1)
+    return jnp.where(_meet(found.reached[UP], sought), found.rounds, -1)
 
 
 def distances_to(free: jax.Array, geometry: Geometry, goal: jax.Array, headings: int) -> jax.Array:
     """(H, W, headings) int32: the fewest actions to `goal`, or -1. One heading means four-way."""
     found = _search(free, geometry, goal, headings, None)
-    assert found.distances is not None
     return jnp.where(_poses(found.reached, free.shape[1]), found.distances, -1)
 
 
@@ -63,20 +62,15 @@ def _search(
         changes = _union(*(_differ(a, b) for a, b in zip(old, new, strict=True)))
         growing = _meet(changes, changes)
         if sought is None:
-            assert search.distances is not None
             waiting = (~_poses(old, width)).astype(jnp.int32)
             return _Search(new, search.rounds, growing, search.distances + waiting)
-        # Counted row by row, since a sum over the rows would be a kernel of its own on a GPU.
-        waiting = _common(old[UP], sought) == 0
-        return _Search(
-            new, search.rounds + waiting.astype(jnp.int32), growing & waiting.all(), None
-        )
+        waiting = ~_meet(old[UP], sought)
+        return _Search(new, search.rounds + waiting.astype(jnp.int32), growing & waiting, None)
 
     first, zero = _pack(is_at(goal, free.shape)), jnp.int32(0)
     distances = jnp.full((*free.shape, headings), zero) if sought is None else None
-    start = _Search([first] * headings, jnp.full(len(free), zero), zero == 0, distances)
-    start = vary_as(start, (goal, free))
-    return repeat_while(lambda search: search.growing, advance, start, ROUNDS, unroll=True)
+    start = vary_as(_Search([first] * headings, zero, zero == 0, distances), (goal, free))
+    return repeat_while(lambda search: search.growing, advance, start)
 
 
 def _behind(board: Board, heading: int, geometry: Geometry) -> Board:
@@ -149,10 +143,5 @@ def _differ(first: Board, second: Board) -> Board:
     return [a ^ b for a, b in zip(first, second, strict=True)]
 
 
-def _common(first: Board, second: Board) -> jax.Array:
-    """(H,) uint32: not 0 in the rows in which the boards meet."""
-    return functools.reduce(operator.or_, map(operator.and_, first, second))
-
-
 def _meet(first: Board, second: Board) -> jax.Array:
-    return (_common(first, second) != 0).any()
+    return (functools.reduce(operator.or_, map(operator.and_, first, second)) != 0).any()

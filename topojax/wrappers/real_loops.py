@@ -20,7 +20,6 @@ from topojax.grid.homology import Rings, arcs, least_connected
 from topojax.worlds.surface import WALL
 
 _FLOODED, _COUNTED = 128, 4096  # lanes are served in groups of these fractions of the batch
-ROUNDS = 16
 _ALL = np.uint32(2**32 - 1)
 
 Board = jax.Array  # (words, H) uint32: bit b of word k is the cell with x = 32 k + b
@@ -119,7 +118,7 @@ def _flooded(seeds: Board, allowed: Board) -> Board:
         return new, (new != old).any()
 
     start = vary_as((seeds & allowed[None], jnp.bool_(True)), seeds)
-    return repeat_while(lambda flood: flood[1], spread, start, ROUNDS, unroll=True)[0]
+    return repeat_while(lambda flood: flood[1], spread, start)[0]
 
 
 def _box(
