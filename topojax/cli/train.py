@@ -40,7 +40,7 @@ def run(
         str | None, _option("replay: play again, and edit, the levels that teach most.")
     ] = None,
     recipe: Annotated[
-        str | None, _option("guided: a teacher in training, and a memory of the trail.")
+        str | None, _option("guided: a teacher in training, and an episodic memory.")
     ] = None,
     bonus: Annotated[str | None, _option("rnd or icm: a learnt reward for surprise.")] = None,
     seeds: Annotated[str | None, _option("Of the training worlds.", "0-399")] = None,

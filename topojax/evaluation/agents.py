@@ -170,7 +170,7 @@ class FunctionAgent(BaseAgent):
         return memory, memory
 
 
-jax.tree_util.register_dataclass(FunctionAgent, [], [], drop_fields=["function"])
+jax.tree_util.register_pytree_node(FunctionAgent, lambda _: ((), None), lambda *_: FunctionAgent())
 
 
 @jax.tree_util.register_dataclass

@@ -26,7 +26,7 @@ from topojax.core.validation import check_environment, without_autoreset
 from topojax.env.environment import Env
 from topojax.env.state import State
 from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent, Sight
-from topojax.evaluation.recording import Capture, Moment, Moves, Recorder, seen_in
+from topojax.evaluation.recording import Capture, Captured, Moves, Recorder, seen_in
 from topojax.evaluation.runner import has_won, is_over, permitted_starts, side_by_side
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
@@ -300,13 +300,13 @@ def _round(
     lanes: _Lanes,
     drawn: jax.Array | None = None,
     record: bool = False,
-) -> tuple[_Lanes, Moment, Moves | None]:
+) -> tuple[_Lanes, Captured, Moves | None]:
     """The lanes after `agent.rollout` steps, and what the host is to keep of those steps."""
     env, numbers = schedule.env, np.arange(len(lanes.over), dtype=np.int32)
 
-    def moment(state: object, obs: Obs | None) -> Moment:
+    def captured(state: object, obs: Obs | None) -> Captured:
         shown = grid_state(state)._replace(visits=None) if isinstance(env.unwrapped, Env) else state
-        return Moment(
+        return Captured(
             states=shown if schedule.tracks else None,
             drawn=None if drawn is None else jax.tree.map(lambda leaf: leaf[drawn], shown),
             recorded=seen_in(env, state, obs, params) if record else None,
@@ -315,7 +315,7 @@ def _round(
     def move(key: Key, state: object, action: jax.Array) -> tuple[object, TimeStep]:
         return env.step(key, state, action, params)
 
-    def step(now: _Lanes, noise: tuple[jax.Array, Key]) -> tuple[_Lanes, tuple[Moment, Moves]]:
+    def step(now: _Lanes, noise: tuple[jax.Array, Key]) -> tuple[_Lanes, tuple[Captured, Moves]]:
         (draw, keys), live = noise, ~now.over
         sight = Sight(now.obs, agent.perceive(env, now.state, params), live)
         memory, action = agent.act(now.memory, sight, draw)
@@ -329,14 +329,14 @@ def _round(
             now = now._replace(tally=tally, metrics=metrics, over=over)
         reward = jnp.where(live, ts.reward, 0)
         moves = Moves(action, reward, live & ts.terminated, ts.truncated, live)
-        return now, (moment(state, ts.final_obs), moves)
+        return now, (captured(state, ts.final_obs), moves)
 
     # The steps carry only the metrics of each lane's present episode.
     current = -1 - lanes.left, numbers
     before = {name: each[current] for name, each in lanes.metrics.items()}
     key, noise = agent.round_keys(lanes.key, len(numbers))
     now, stacked = jax.lax.scan(step, lanes._replace(metrics=before, visits=None), noise)
-    first, (later, moves) = moment(lanes.state, lanes.obs), stacked
+    first, (later, moves) = captured(lanes.state, lanes.obs), stacked
     history = jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, later)
     if lanes.visits is not None:
         begins = (lanes.tally.length == 0) & ~lanes.over

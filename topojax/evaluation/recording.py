@@ -38,7 +38,7 @@ class Moves(NamedTuple):
     live: jax.Array  # the step was taken
 
 
-class Moment(NamedTuple):
+class Captured(NamedTuple):
     """The lanes at one step; or, stacked, before each step of a round and after the last."""
 
     states: PyTree  # of a gridworld's lanes, if their visits are counted
@@ -66,7 +66,9 @@ class Recorder:
         self._states: list[object] = []
         self._steps: list[dict[str, np.ndarray]] = []
 
-    def add(self, history: Moment, moves: Moves | None, over: jax.Array, turn: np.ndarray) -> None:
+    def add(
+        self, history: Captured, moves: Moves | None, over: jax.Array, turn: np.ndarray
+    ) -> None:
         """A round, after which some lanes are `over`. A lane's `turn` grows with each episode."""
         if len(self._drawing) and self._room > 0:
             first = min(len(self._states), 1)  # a round begins where the one before ended
