@@ -17,6 +17,7 @@ from topojax import checks
 from topojax.agents.explorers.method import Trajectory
 from topojax.agents.outcomes import success_of
 from topojax.agents.policy import Policy, warn_of_new_codes
+from topojax.agents.update import Metrics
 from topojax.core.arrays import select
 from topojax.core.environment import Environment
 from topojax.core.tally import Tally
@@ -33,7 +34,6 @@ from topojax.runs.description import drop_stale_programs
 from topojax.wrappers.bonus import grid_state
 
 PATIENCE = 100_000  # steps, after which an episode that has no known limit is cut
-Metrics = dict[str, jax.Array]
 _StateAndObs = tuple[object, Obs | None]
 
 

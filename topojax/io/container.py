@@ -19,7 +19,7 @@ import numpy as np
 from topojax.io.files import StrPath, atomic_write
 from topojax.io.memory import require_memory
 
-_MAGIC = b"\x89TOPOJAX"
+MAGIC = b"\x89TOPOJAX"
 _PREFIX = struct.Struct("<8sQ32s")
 _LENGTH = struct.Struct("<Q")
 _BEST_RATIO = 1032  # that zlib can compress by
@@ -71,7 +71,7 @@ def write_container(
     data = zlib.compress(b"".join(array.tobytes() for array in arrays.values()), 1)
     body = _LENGTH.pack(len(header)) + header.encode("ascii") + data
     with atomic_write(path, durable) as stream:
-        stream.write(_PREFIX.pack(_MAGIC, len(body), hashlib.sha256(body).digest()))
+        stream.write(_PREFIX.pack(MAGIC, len(body), hashlib.sha256(body).digest()))
         stream.write(body)
 
 
@@ -115,7 +115,7 @@ def read_container(
 def _checked_body(path: Path, kind: str) -> bytes:
     with path.open("rb") as stream:
         prefix = stream.read(_PREFIX.size)
-        if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
+        if not prefix or not MAGIC.startswith(prefix[: len(MAGIC)]):
             why = "it lacks the TopoJAX signature" if prefix else "it is empty"
             raise FormatError(f"{path} is not a {kind}: {why}")
         body = stream.read()

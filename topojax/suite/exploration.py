@@ -14,11 +14,12 @@ from jax.experimental import multihost_utils
 from topojax import checks
 from topojax.agents.explorers import METHODS, Method
 from topojax.agents.guided.method import Guided
+from topojax.agents.update import Metrics
 from topojax.core.types import Key, TreeT
 from topojax.env.params import Params
 from topojax.evaluation import world_run
 from topojax.evaluation.agents import MethodAgent
-from topojax.evaluation.episodes import Metrics, Resets, Schedule, episodes_in, play_on_device
+from topojax.evaluation.episodes import Resets, Schedule, episodes_in, play_on_device
 from topojax.evaluation.protocols import by_size, compile_worlds
 from topojax.evaluation.results import (
     CURVE_POINTS,

@@ -145,13 +145,14 @@ def _of_file(source: StrPath, run: int) -> NamedAgent:
         raise ValueError(f"there is no policy at {source}, and it is an {unknown}")
     saved = read_checkpoint(policy_file(source))
     policy, meta = load_policy(source, run, network=saved_module(saved)), plain(saved.meta)
-    settings, trained_on = meta.get("settings"), meta.get("fingerprint")
+    stored, trained_on = meta.get("settings"), meta.get("fingerprint")
+    settings = stored if isinstance(stored, dict) else {}
     named = _of_policy(policy, PRETRAINED if source == PRETRAINED else Path(source).resolve().stem)
-    sweep = settings.get("sweep") if isinstance(settings, dict) else None
-    arm = labels_of(0, settings["runs"], sweep)[run] if isinstance(settings, dict) and sweep else {}
+    sweep = settings.get("sweep")
+    arm = labels_of(0, settings["runs"], sweep)[run] if sweep else {}
     return named._replace(
         fields={name: value for name, value in arm.items() if name != "seed"} | dict(named.fields),
-        run=settle({}, settings) if isinstance(settings, dict) and "ids" in settings else None,
+        run=settle({}, settings) if "ids" in settings else None,
         trained_on=str(trained_on) if trained_on else None,
     )
 

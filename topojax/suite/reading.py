@@ -17,7 +17,7 @@ from topojax.worlds import registry
 
 _REQUIRED = ("solved", "coverage", "frozen_solved", "frozen_success")
 _SHARES = (*_REQUIRED, "frozen_efficiency", "coverage_curve", "frozen_success_curve")
-_COUNTS = ("steps", "episodes", "steps_to_goal", "frozen_first_success", "refused_restarts")
+COUNTS = ("steps", "episodes", "steps_to_goal", "frozen_first_success", "refused_restarts")
 
 
 class WorldKey(NamedTuple):
@@ -104,7 +104,7 @@ def _numbers(lines: list[Line], column: str) -> np.ndarray:
     table = np.full((len(lines), counts.get(column, 1)), math.nan)
     for line, row in zip(lines, table, strict=True):
         if column in _SHARES or column in line.cells:
-            row[:] = line.whole(column) if column in _COUNTS else reals(line, column, len(row))
+            row[:] = line.whole(column) if column in COUNTS else reals(line, column, len(row))
             if column in _SHARES and not all(0 <= number <= 1 for number in row):
                 raise line.error(f"{column} must lie from 0 to 1, got {line.cells[column]!r:.60}")
     return table

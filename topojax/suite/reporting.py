@@ -17,7 +17,7 @@ from topojax.runs.logs import METRICS
 from topojax.suite.comparison import Arm, arms_of, groups_of, shared_worlds, with_weights_as_seeds
 from topojax.suite.learning import SCORES, Training, read_trainings
 from topojax.suite.plots import Curve, Panel, draw
-from topojax.suite.reading import read_results
+from topojax.suite.reading import COUNTS, read_results
 from topojax.suite.statistics import Interval, bootstrap, sign_test
 
 _TITLES = {
@@ -250,7 +250,7 @@ def _shown(interval: Interval, column: str, worlds: int = 1) -> str:
         return "–"
     if column in _COUNTED:
         text, ends = f"{round(worlds * value, 1):zg}", f"{worlds * low:z.0f}, {worlds * high:z.0f}"
-    elif column.endswith(("success", "coverage", "efficiency")) and "first" not in column:
+    elif column.endswith(("success", "coverage", "efficiency")) and column not in COUNTS:
         text, ends = f"{value:z.1%}", f"{100 * low:z.1f}, {100 * high:z.1f}"
     else:
         form = "z.0f" if abs(value) >= 1000 else "z.4g"

@@ -51,8 +51,16 @@ class Summary(msgspec.Struct):
 
 def read_run_file(path: Path, schema: type[T]) -> T:
     """A JSON file of a run's folder."""
+    return _fitted(path, schema, _content(path))
+
+
+def _content(path: Path) -> object:
+    return read_json(path, "a run's settings", MAX_SETTINGS_BYTES)
+
+
+def _fitted(path: Path, schema: type[T], content: object) -> T:
     try:
-        return convert(read_json(path, "a run's settings", MAX_SETTINGS_BYTES), schema)
+        return convert(content, schema)
     except SchemaError as error:
         raise ValueError(f"{path} is damaged, or is not a TopoJAX run's: {error}") from None
 
@@ -63,12 +71,13 @@ def read_settings(folder: StrPath) -> tuple[dict[str, object], Summary]:
         raise ValueError(
             f"{folder} has no {SETTINGS}; give the --out of eval, explore, transfer or train"
         )
-    if (version := read_run_file(path, _Format).format) > FORMAT:
+    content = _content(path)
+    if (version := _fitted(path, _Format, content).format) > FORMAT:
         raise ValueError(
             f"{path} has format {version}, newer than the format {FORMAT} that this release "
             "reads; upgrade topojax"
         )
-    return read_run_file(path, dict[str, object]), read_run_file(path, Summary)
+    return _fitted(path, dict[str, object], content), _fitted(path, Summary, content)
 
 
 def fingerprint(split: Split) -> str:

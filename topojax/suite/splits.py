@@ -12,6 +12,7 @@ from typing import TypeAlias, TypedDict
 from topojax import checks
 from topojax.bank import Bank, build_bank, load_bank
 from topojax.bank.build import Source, assemble, require_room
+from topojax.io.container import MAGIC
 from topojax.io.croissant import table_beside, write_described_csv
 from topojax.io.files import StrPath
 from topojax.io.sheets import Line, read_sheet
@@ -166,7 +167,7 @@ def as_split(worlds: AnyWorlds) -> Split:
     name, path = os.fspath(worlds), Path(worlds)
     if name not in NAMES and path.is_file():
         with path.open("rb") as stream:
-            if stream.read(1) == b"\x89":  # how a bank's file begins, and no text
+            if stream.read(1) == MAGIC[:1]:  # how a bank's file begins, and no text
                 return split_of_bank(path.stem, load_bank(path))
     elif name in IDS or re.search(r"-v?\d+$", name):
         return split_of_bank(name, build_bank(name))

@@ -198,7 +198,7 @@ class _Transfer:
             yield state
 
     def _trainer(self, method: Method, group: Group) -> MethodTrainer | GuidedTrainer:
-        (train, val, test), keys = self.splits, jax.random.split(key_for(self.seed, group.name), 4)
+        (train, val, test), keys = self.splits, self._group_keys(group)
         steps = self.steps * len(group.train)
         if not isinstance(method, Guided):
             return MethodTrainer(method, train.bank, group.train, steps, keys)
@@ -207,10 +207,12 @@ class _Transfer:
         folder = self.parts.folder / "training" / str(group.number)
         return GuidedTrainer(method, bank, steps, keys[0], folder)
 
+    def _group_keys(self, group: Group) -> Key:
+        """Those of its first weights, its training, its validation and its test."""
+        return jax.random.split(key_for(self.seed, group.name), 4)
+
     def _keys(self, group: Group, use: int, count: int) -> list[Key]:
-        """A group's uses are its first weights, its training, its validation and its test."""
-        key = jax.random.split(key_for(self.seed, group.name), 4)[use]
-        return list(jax.random.split(key, count))
+        return list(jax.random.split(self._group_keys(group)[use], count))
 
     def _progress(self, label: str, total: int) -> Progress:
         return Progress(label if self.shows_progress else None, total)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import jax
 import numpy as np
@@ -12,12 +12,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from topojax.agents.ppo import PPO, TrainState
 from topojax.agents.update import Metrics
 from topojax.core.static import replace
+from topojax.core.types import TreeT
 from topojax.io.memory import require_memory
 from topojax.runs.checkpoint import Checkpoint
 from topojax.runs.devices import AXIS, RUN_ONCE, lane_mesh, on_cpu, place
 from topojax.runs.logs import Label
 
-T = TypeVar("T")
 Iterate: TypeAlias = Callable[[TrainState], tuple[TrainState, Metrics]]
 _WHOLE = PartitionSpec()
 _BY_LANE = PartitionSpec(None, AXIS)  # every array of a state has the runs as its first axis
@@ -91,21 +91,21 @@ def _is_key(leaf: jax.Array) -> bool:
     return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-def _unwrapped(tree: T) -> T:
+def _unwrapped(tree: TreeT) -> TreeT:
     return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if _is_key(leaf) else leaf, tree)
 
 
-def _wrapped(tree: T, like: T) -> T:
+def _wrapped(tree: TreeT, like: TreeT) -> TreeT:
     wrap = functools.partial(jax.random.wrap_key_data, impl="threefry2x32")
     return jax.tree.map(lambda leaf, was: wrap(leaf) if _is_key(was) else leaf, tree, like)
 
 
-def _each_run(function: Callable[..., T], runs: int) -> Callable[..., T]:
+def _each_run(function: Callable[..., TreeT], runs: int) -> Callable[..., TreeT]:
     """`function` mapped over all its arguments but the last, which is `params`."""
     if runs > 1:
         return jax.vmap(function, in_axes=(0, 0, None))
 
-    def alone(first: object, swept: Metrics, params: object) -> T:  # a batch of one is slower
+    def alone(first: object, swept: Metrics, params: object) -> TreeT:  # a batch of one is slower
         result = function(*jax.tree.map(lambda leaf: leaf[0], (first, swept)), params)
         return jax.tree.map(lambda leaf: leaf[None], result)
 
