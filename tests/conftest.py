@@ -1,7 +1,6 @@
 import gc
 import os
 import tempfile
-from pathlib import Path
 
 import gymnasium
 import jax
@@ -20,11 +19,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-gc.set_threshold(100_000)  # tracing makes many small objects, in a large heap
+gc.set_threshold(200_000, 20, 1000)  # tracing makes many small objects, in a large heap
 
 
 def pytest_configure(config):
-    """Let all processes of a run share worlds and compiled programs, outside the user's cache."""
+    """Let all processes of a run share worlds, and later runs its compiled programs too."""
     if hasattr(config, "workerinput"):  # a worker of xdist inherits these variables
         return
     folder = tempfile.TemporaryDirectory(prefix="topojax-tests-")
@@ -32,12 +31,12 @@ def pytest_configure(config):
     os.environ["TOPOJAX_CACHE"] = folder.name
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # many tests start a Python of their own
     # Most of the tests' time goes on compiling programs that run once. `.ci/versions` optimises.
-    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        for name, value in {
-            "jax_compilation_cache_dir": str(Path(folder.name, "programs")),
-            "jax_persistent_cache_min_compile_time_secs": 0,
-        }.items():
+    for name, value in {
+        "jax_disable_most_optimizations": True,
+        "jax_compilation_cache_dir": str(config.cache.mkdir("programs")),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }.items():
+        if name.upper() not in os.environ:
             os.environ[name.upper()] = str(value)
             jax.config.update(name, value)
 
