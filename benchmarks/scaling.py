@@ -9,7 +9,7 @@ import jax
 from timing import parser_for, save
 
 import topojax
-from topojax.throughput.workload import tree_bytes
+from topojax.core.arrays import tree_bytes
 
 ID = "TopoJAX/Decoys4-50-v0"
 

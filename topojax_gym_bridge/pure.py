@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.core.arrays import select
+from topojax.core.arrays import select, tree_bytes
 from topojax.core.environment import Environment
 from topojax.core.stream import wrap_key
 from topojax.core.timestep import TimeStep
@@ -37,8 +37,7 @@ class Placed:
     def __init__(self, env: object, params: object, device: Device) -> None:
         self.env, self.device = without_autoreset(as_environment(env)), find_device(device)
         self.params = jax.device_put(params, self.device)
-        state = check_environment(self.env, self.params)[0]
-        self.state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
+        self.state_bytes = tree_bytes(check_environment(self.env, self.params)[0])
         self.specs = self.env.observation_spec, self.env.action_spec
         self.render_modes = ["rgb_array", *["ansi"] * hasattr(self.env, "render_text")]
 

@@ -5,7 +5,7 @@ import topojax
 from tests.env.lanes import roll
 from topojax import World
 from topojax.bank import build
-from topojax.throughput.workload import tree_bytes
+from topojax.core.arrays import tree_bytes
 
 IDS = ["TopoJAX/Decoys4-50-v0", "TopoJAX/TopKlein-50-v0"]
 

@@ -20,7 +20,7 @@ from topojax.evaluation.protocols import compile_worlds
 from topojax.evaluation.runner import Runner
 from topojax.runs.folder import Parts
 from topojax.suite import exploration, explore
-from topojax.suite.exploration import load_outcome
+from topojax.suite.exploration import WorldOutcome
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 WALLED = "@..#... ...#... ...#... ####... ....... ....... ......G"
@@ -176,11 +176,11 @@ def test_a_checkpoint_of_format_1_is_read_and_a_damaged_one_is_named(tmp_path):
     path = tmp_path / "progress" / "0.done"
     path.parent.mkdir()
     shutil.copy(FIXTURES / "benchmark_checkpoint_v1.done", path)
-    outcome = load_outcome(parts, 0)
+    outcome = parts.load("0.done", WorldOutcome())
     assert (outcome.steps, outcome.first_goal, outcome.frozen.reward) == (1000, 77, 2.5)
     path.write_bytes(path.read_bytes()[:-3])
     with pytest.raises(ValueError, match=r"0\.done is cut short.*delete that file"):
-        load_outcome(parts, 0)
+        parts.load("0.done", WorldOutcome())
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""The few operations on one lane's arrays that every step is made of."""
+"""The few operations on lanes' arrays that every step is made of."""
+
+import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +13,18 @@ from topojax.core.types import Array, Flag, Int, TreeT
 def select(condition: Flag, chosen: TreeT, otherwise: TreeT) -> TreeT:
     """One of two pytrees of one lane, by a scalar condition. Shared leaves cost nothing."""
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), chosen, otherwise)
+
+
+def side_by_side(function: Callable[..., TreeT], *arguments: object) -> TreeT:
+    """`vmap`; but a batch of one runs as it is, so that its loops and branches stay real."""
+    if len(jax.tree.leaves(arguments)[0]) > 1:
+        return jax.vmap(function)(*arguments)
+    outputs = function(*jax.tree.map(lambda leaf: leaf[0], arguments))
+    return jax.tree.map(lambda leaf: leaf[None], outputs)
+
+
+def tree_bytes(tree: object) -> int:
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 def look_up(table: Array, index: Int) -> jax.Array:

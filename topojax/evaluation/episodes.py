@@ -18,7 +18,7 @@ from topojax.agents.explorers.method import Trajectory
 from topojax.agents.outcomes import success_of
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.agents.update import Metrics
-from topojax.core.arrays import select
+from topojax.core.arrays import select, side_by_side, tree_bytes
 from topojax.core.environment import Environment
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
@@ -28,7 +28,7 @@ from topojax.env.environment import Env
 from topojax.env.state import State
 from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent, Sight
 from topojax.evaluation.recording import Capture, Captured, Moves, Recorder, seen_in
-from topojax.evaluation.runner import has_won, is_over, permitted_starts, side_by_side
+from topojax.evaluation.runner import has_won, is_over, permitted_starts
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
 from topojax.wrappers.bonus import grid_state
@@ -122,8 +122,7 @@ def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int)
     env = without_autoreset(agent.prepare(env))
     drop_stale_programs(env, *([agent.policy.network] if isinstance(agent, PolicyAgent) else []))
     if not isinstance(agent, MethodAgent):  # that has few lanes, in a bare gridworld
-        lane = jax.tree.leaves(check_environment(env, params))
-        needed = lanes * (4 * sum(leaf.size * leaf.dtype.itemsize for leaf in lane) + 2**12)
+        needed = lanes * (4 * tree_bytes(check_environment(env, params)) + 2**12)
         require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")
     # A wrapper may lengthen the episodes of its `env`, so no limit is below `PATIENCE`.
     return Schedule(env, lanes, lanes, max(PATIENCE, env.step_limit(params) or 0))

@@ -64,8 +64,8 @@ class WorldScores(NamedTuple):
     goals: np.int32 = np.int32(0)
     reward: np.float32 = np.float32(0)
     cells: np.int32 = np.int32(0)  # distinct cells stood on
-    length: np.float32 | None = np.float32(0)  # the mean; None from release 0.1
-    efficiency: np.float32 | None = np.float32(0)  # likewise
+    length: np.float32 = np.float32(0)  # the mean; NaN from release 0.1
+    efficiency: np.float32 = np.float32(0)  # likewise
     won: npt.NDArray[np.bool_] | None = None  # (episodes,), where they are consecutive
 
 
@@ -158,5 +158,5 @@ def by_family(rows: Sequence[ResultRow]) -> list[dict[str, object]]:
     return [*families, means("all", rows)] if len(names) > 1 else families
 
 
-def _rounded(value: np.float32 | None, digits: int) -> float | None:
-    return None if value is None or np.isnan(value) else round(float(value), digits)
+def _rounded(value: np.float32, digits: int) -> float | None:
+    return None if np.isnan(value) else round(float(value), digits)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -10,21 +9,13 @@ import jax.numpy as jnp
 from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.method import ACTIONS, Method, Percept, Trajectory, perceive
 from topojax.core import stream
-from topojax.core.arrays import select
+from topojax.core.arrays import select, side_by_side
 from topojax.core.specs import describe
 from topojax.core.types import Flag, Int, Key, PyTree, TreeT
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.env.state import State
 from topojax.env.terrain import BankTerrain, present
-
-
-def side_by_side(function: Callable[..., TreeT], *arguments: object) -> TreeT:
-    """`vmap`; but a batch of one runs as it is, so that its loops and branches stay real."""
-    if len(jax.tree.leaves(arguments)[0]) > 1:
-        return jax.vmap(function)(*arguments)
-    outputs = function(*jax.tree.map(lambda leaf: leaf[0], arguments))
-    return jax.tree.map(lambda leaf: leaf[None], outputs)
 
 
 def is_over(states: State) -> jax.Array:

@@ -6,20 +6,12 @@ import jax
 import jax.numpy as jnp
 
 from topojax.agents.explorers.method import Trajectory
-from topojax.core.arrays import select
+from topojax.core.arrays import select, side_by_side
 from topojax.core.stream import wrap_key
 from topojax.core.types import Int
 from topojax.env.params import Params
 from topojax.env.state import State
-from topojax.evaluation.runner import (
-    Runner,
-    gluing_of,
-    has_won,
-    is_over,
-    permitted_starts,
-    side_by_side,
-    stopped,
-)
+from topojax.evaluation.runner import Runner, gluing_of, has_won, is_over, permitted_starts, stopped
 
 NEVER = 2**31 - 1
 

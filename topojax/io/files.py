@@ -37,10 +37,14 @@ def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
         partial.replace(path)
 
 
+def write_bytes(path: StrPath, content: bytes) -> None:
+    with atomic_write(path) as stream:
+        stream.write(content)
+
+
 def write_text(path: StrPath, text: str) -> None:
     """Write UTF-8 text atomically."""
-    with atomic_write(path) as stream:
-        stream.write(text.encode())
+    write_bytes(path, text.encode())
 
 
 def require_writable(path: StrPath) -> None:

@@ -2,17 +2,16 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TypeVar
 
 import jax
 import numpy as np
 
+from topojax.core.types import TreeT
 from topojax.io.container import FormatError, read_container, write_container
 from topojax.io.files import StrPath
 from topojax.runs.leaves import named_leaves
 from topojax.runs.migration import FORMER_KINDS, from_version_1, from_version_2
 
-T = TypeVar("T")
 FORMAT = 3
 _KIND = "checkpoint"
 
@@ -24,7 +23,7 @@ class Checkpoint:
     meta: object
     leaves: Mapping[str, np.ndarray]
 
-    def tree(self, like: T, prefix: str = "") -> T:
+    def tree(self, like: TreeT, prefix: str = "") -> TreeT:
         """The saved arrays in the structure of `like`, whose shapes they must have."""
         wanted = named_leaves(like, prefix)
         leaves = from_version_1(self.leaves, like, prefix) if self.version == 1 else self.leaves

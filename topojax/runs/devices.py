@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import signal
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -14,10 +13,10 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from topojax import checks
+from topojax.core.types import TreeT
 
-T = TypeVar("T")
 AXIS = "lanes"
-RUN_ONCE = {"xla_backend_optimization_level": 0}  # for a program that runs faster than it optimises
+AS_WRITTEN = {"xla_backend_optimization_level": 0}  # for a program that is not worth optimising
 _MOST_CORES = 8  # beyond that, a device's share of a small batch is too little work
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 # With any of these, the user has said which devices a process takes.
@@ -107,7 +106,7 @@ def lane_mesh(devices: int | None = None) -> Mesh:
     return Mesh(np.array([device for devices in owned for device in devices]), (AXIS,))
 
 
-def place(tree: T, mesh: Mesh, spec: PartitionSpec) -> T:
+def place(tree: TreeT, mesh: Mesh, spec: PartitionSpec) -> TreeT:
     """Host arrays, the same in every process, laid out on the mesh."""
 
     def put(leaf: object) -> jax.Array:
@@ -118,7 +117,7 @@ def place(tree: T, mesh: Mesh, spec: PartitionSpec) -> T:
     return jax.tree.map(put, tree)
 
 
-def fetch(tree: T) -> T:
+def fetch(tree: TreeT) -> TreeT:
     """Whole NumPy arrays. Every process must call this, since they exchange their parts."""
 
     def get(leaf: jax.Array) -> np.ndarray:

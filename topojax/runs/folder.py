@@ -4,17 +4,16 @@ import contextlib
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import filelock
 import jax
 import msgspec
 
+from topojax.core.types import TreeT
 from topojax.io.files import StrPath, remove_partial_files, require_writable
 from topojax.io.schema import convert, read_json
 from topojax.runs.checkpoint import read_checkpoint, write_checkpoint
 
-T = TypeVar("T")
 RUNS = Path("runs")  # the parent of the folders that are given no name
 SETTINGS, PARTS, MAX_SETTINGS_BYTES = "run.json", "progress", 2**24
 
@@ -130,7 +129,7 @@ class Parts:
     def save(self, name: str, tree: object) -> None:
         write_checkpoint(self._own / name, tree)
 
-    def load(self, name: str, like: T) -> T | None:
+    def load(self, name: str, like: TreeT) -> TreeT | None:
         """The saved pytree, which has the structure of `like`; None if there is none."""
         if not (self._own / name).exists():
             return None

@@ -25,6 +25,7 @@ _MOVED = {
 }
 # New in format 3.
 _STATE_FIELDS = ("/start_horizon", "/start_horizons", "/goal_visited")
+_LENGTHS = ("frozen/length", "frozen/efficiency")  # of a finished world
 _RENAMED = {
     "/survey/": "/level_tables/",
     "/own/story/": "/own/summary/",
@@ -43,7 +44,7 @@ def from_version_1(
     former = jax.tree.map(_former_state, names, is_leaf=lambda part: isinstance(part, State))
     sources = {name: path for path, name in named_leaves(former, prefix).items()}
     if all(map(str.isdecimal, saved)):
-        sources = {name: str(number) for number, name in enumerate(sources)}
+        sources = {n: str(k) for k, n in enumerate(n for n in sources if n not in _LENGTHS)}
     found = {}
     for name, leaf in wanted.items():
         source = re.sub("^optimiser_state", "moments", _MOVED.get(name) or sources.get(name, ""))
@@ -71,7 +72,7 @@ def from_version_2(saved: Mapping[str, np.ndarray], like: object) -> dict[str, n
         for name, leaf in named_leaves(like).items()
         if name.startswith(groups) or name.endswith(_STATE_FIELDS)
     }
-    return blanks | dict(saved)
+    return blanks | dict.fromkeys(_LENGTHS, np.array(np.nan, np.float32)) | dict(saved)
 
 
 def reprs_agree(first: object, second: object) -> bool:

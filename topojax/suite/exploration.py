@@ -15,6 +15,7 @@ from topojax import checks
 from topojax.agents.explorers import METHODS, Method
 from topojax.agents.guided.method import Guided
 from topojax.agents.update import Metrics
+from topojax.core.arrays import side_by_side
 from topojax.core.types import Key, TreeT
 from topojax.env.params import Params
 from topojax.evaluation import world_run
@@ -30,7 +31,7 @@ from topojax.evaluation.results import (
     result_row,
     scores_of,
 )
-from topojax.evaluation.runner import Runner, side_by_side
+from topojax.evaluation.runner import Runner
 from topojax.evaluation.world_run import NEVER, Budget, WorldRun
 from topojax.io.files import StrPath
 from topojax.io.progress import Progress
@@ -122,7 +123,8 @@ def explore(
     identity = named.identity(horizons=horizons(split))
     with opened(out, settings | {"split": split.name}, identity, accept_code_change) as parts:
         mine = range(jax.process_index(), len(split), jax.process_count())
-        outcomes = {row: done for row in mine if (done := load_outcome(parts, row))}
+        saved = {row: parts.load(f"{row}.done", WorldOutcome()) for row in mine}
+        outcomes = {row: outcome for row, outcome in saved.items() if outcome}
         waiting = set(mine) - outcomes.keys()
         shown = Progress("Worlds" if progress else None, len(mine), len(mine) - len(waiting))
         batches = list(_batches(method, split, waiting, batch))
@@ -135,16 +137,6 @@ def explore(
         if jax.process_index() == 0:
             write_csv(parts.folder / RESULTS, rows)
     return rows
-
-
-def load_outcome(parts: Parts, row: int) -> WorldOutcome | None:
-    try:
-        return parts.load(f"{row}.done", WorldOutcome())
-    except ValueError:  # release 0.1 kept no lengths
-        found = parts.load(
-            f"{row}.done", WorldOutcome(frozen=WorldScores(length=None, efficiency=None))
-        )
-        return found and _without_lengths(found)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -266,14 +258,11 @@ def _from_all_processes(outcomes: dict[int, WorldOutcome], count: int) -> list[W
     return _unstack(jax.tree.map(lambda leaf: leaf.sum(axis=0), everyone), count)
 
 
-def _without_lengths(outcome: WorldOutcome) -> WorldOutcome:
-    unknown = np.float32(np.nan)
-    return outcome._replace(frozen=outcome.frozen._replace(length=unknown, efficiency=unknown))
-
-
 def _rows(split: Split, outcomes: Sequence[WorldOutcome], frozen_episodes: int) -> list[ResultRow]:
-    if any(np.isnan(outcome.frozen.length or 0) for outcome in outcomes):
-        outcomes = list(map(_without_lengths, outcomes))  # a column is whole, or empty
+    if any(np.isnan(outcome.frozen.length) for outcome in outcomes):  # a column is whole, or empty
+        unknown = np.float32(np.nan)
+        scores = (each.frozen._replace(length=unknown, efficiency=unknown) for each in outcomes)
+        outcomes = [each._replace(frozen=s) for each, s in zip(outcomes, scores, strict=True)]
     rows = []
     for labels, world, outcome in zip(split.rows, split.bank.worlds, outcomes, strict=True):
         solved = outcome.first_goal != NEVER

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from topojax.io.plots import Curve
 from topojax.io.sheets import read_sheet
 from topojax.runs.guard import differences
 from topojax.runs.logs import HELDOUT, METRICS
-from topojax.suite.plots import Curve
 from topojax.suite.reading import reals
 from topojax.suite.settings import read_run_file
 from topojax.suite.statistics import student

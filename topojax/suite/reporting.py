@@ -11,12 +11,12 @@ import numpy as np
 from topojax.io import files
 from topojax.io.files import StrPath
 from topojax.io.optional import if_drawable
+from topojax.io.plots import Curve, Panel, draw
 from topojax.io.printing import format_table, printable
 from topojax.runs.folder import claimed, set_aside
 from topojax.runs.logs import METRICS
 from topojax.suite.comparison import Arm, arms_of, groups_of, shared_worlds, with_weights_as_seeds
 from topojax.suite.learning import SCORES, Training, read_trainings
-from topojax.suite.plots import Curve, Panel, draw
 from topojax.suite.reading import COUNTS, read_results
 from topojax.suite.statistics import Interval, bootstrap, sign_test
 
@@ -119,8 +119,7 @@ def _save(folder: Path, text: str, pictures: Mapping[str, Sequence[Panel]]) -> N
         set_aside(folder, FILES)
     files.write_text(page, text)
     for file, picture in drawn.items():
-        with files.atomic_write(folder / file) as stream:
-            stream.write(picture)
+        files.write_bytes(folder / file, picture)
 
 
 def _summaries(
@@ -153,7 +152,7 @@ def _summaries(
 def _summary(arm: Arm, kept: np.ndarray, columns: list[str]) -> tuple[list[str], list[Interval]]:
     """An arm's row for the `kept` worlds, and the intervals in it."""
     run, intervals = arm.runs[0], []
-    budget = f"{run.summary.steps:,}"
+    budget = f"{run.summary.steps:,}" if run.summary.steps else "–"  # it was only tested
     budget += f" or {run.summary.episodes} episodes" if run.summary.episodes else ""
     sizes = run.summary.eval_episodes or "–", len(arm.runs), len({*arm.units[kept]})
     row = [arm.label, budget, *map(str, sizes), str(kept.sum())]

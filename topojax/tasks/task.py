@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar, cast
+from typing import ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -72,6 +72,7 @@ class Task(Environment[StateT, ParamsT]):
     """An environment of one lane. A subclass gives the rules; `params.max_steps` is the limit."""
 
     autoreset: bool = True
+    _params_class: ClassVar[type]
 
     def __post_init__(self) -> None:
         vars(self).update(autoreset=checks.flag("autoreset", self.autoreset))
@@ -144,12 +145,12 @@ class Task(Environment[StateT, ParamsT]):
     def _describe(self, state: StateT, params: ParamsT) -> dict[str, jax.Array]:
         """The task's own entries of `info`."""
 
-    @abc.abstractmethod
-    def _serves(self, params: object) -> bool:
-        """Whether `params` fit this environment's static options."""
+    def _serves(self, params: ParamsT) -> bool:
+        """Whether `params`, which are of the right class, fit this environment's static options."""
+        return True
 
-    def _check_params(self, params: object) -> None:
-        if not self._serves(params):
+    def _check_params(self, params: ParamsT) -> None:
+        if not (isinstance(params, self._params_class) and self._serves(params)):
             raise ValueError(
                 f"{self!r} cannot serve these params ({type(params).__name__}); "
                 "use the env and params that one call of make returned"

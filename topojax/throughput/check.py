@@ -17,7 +17,7 @@ from topojax.core.types import ParamsT, StateT
 from topojax.io.files import write_text
 from topojax.io.printing import format_table
 from topojax.io.progress import track
-from topojax.runs.devices import on_cpu
+from topojax.runs.devices import AS_WRITTEN, on_cpu
 from topojax.runs.folder import set_aside
 from topojax.runs.leaves import named_leaves
 from topojax.throughput import sweep
@@ -28,7 +28,6 @@ from topojax.training.sharded import Sharded
 
 REPORT = "check.md"
 _LANES, _STEPS = 32, 256
-_PLAINLY = {"xla_backend_optimization_level": 0}
 
 
 class _Row(TypedDict):
@@ -86,7 +85,7 @@ def differences(env: Environment[StateT, ParamsT], params: ParamsT) -> list[str]
     play = functools.partial(random_steps, env)
     found = named_leaves(jax.device_get(jax.jit(play)(params)))
     with jax.default_device(cpu):
-        plain = jax.jit(play, compiler_options=_PLAINLY)(jax.device_put(params, cpu))
+        plain = jax.jit(play, compiler_options=AS_WRITTEN)(jax.device_put(params, cpu))
     return [name for name, right in named_leaves(plain).items() if not _same(found[name], right)]
 
 

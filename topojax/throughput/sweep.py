@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import TypedDict
 
 import jax
+import numpy as np
 
-from topojax.io.files import StrPath, atomic_write, write_text
+from topojax.core.arrays import tree_bytes
+from topojax.io.files import StrPath, write_bytes, write_text
 from topojax.io.optional import if_drawable
+from topojax.io.plots import Curve, Panel, draw
 from topojax.io.printing import format_table
 from topojax.runs.devices import on_cpu, usable_cores
 from topojax.runs.folder import set_aside
 from topojax.throughput import trace
-from topojax.throughput.workload import Stepper, Workload, tree_bytes
+from topojax.throughput.workload import Stepper, Workload
 
 _REPEATS = 5
 _LONGEST_CALL = 30.0  # seconds, going by the last rate
@@ -130,18 +133,9 @@ def save(folder: Path, rows: Sequence[Row], settings: Mapping[str, object]) -> l
 
 
 def plot(path: StrPath, rows: Sequence[Row], hardware: Mapping[str, object]) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 4.8), layout="constrained")
-    axes = figure.subplots()
+    curves = []
     for name in dict.fromkeys(row["name"] for row in rows):
         points = sorted((r["lanes"], r["steps_per_second"]) for r in rows if r["name"] == name)
-        axes.plot(*zip(*points, strict=True), marker="o", label=name.replace("$", r"\$"))
-    axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.set(yscale="log", xlabel="lanes", ylabel="steps a second")
-    axes.set_title(describe(hardware))
-    axes.grid(alpha=0.3)
-    figure.legend(fontsize="small", loc="outside lower center", ncols=2, frameon=False)
-    with atomic_write(path) as stream:
-        figure.savefig(stream, format="png", dpi=100)
+        curves.append(Curve(name, *np.array(points).T))
+    axes = {"xscale": "log", "yscale": "log", "ylabel": "steps a second"}
+    write_bytes(path, draw([Panel(describe(hardware), "lanes", curves, axes=axes)]))

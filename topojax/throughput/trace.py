@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from topojax.io.files import atomic_write
+from topojax.io.files import write_bytes
 from topojax.throughput.workload import Workload
 
 FILE_NAME = "perfetto_trace.json.gz"
@@ -21,15 +21,12 @@ def profile(workload: Workload, folder: Path) -> None:
     with jax.profiler.trace(folder, create_perfetto_trace=True):
         workload.rate(0.02)
     path = max(folder.rglob(FILE_NAME))
-    trace, rules = (
-        json.loads(gzip.decompress(path.read_bytes())),
-        _rules(workload.compiled.as_text()),
-    )
+    trace = json.loads(gzip.decompress(path.read_bytes()))
+    rules = _rules(workload.compiled.as_text())
     for event in trace["traceEvents"]:
         if found := rules.get(event.get("args", {}).get("hlo_op")):
             event["name"] = f"{found} ({event['name']})"
-    with atomic_write(path) as stream:
-        stream.write(gzip.compress(json.dumps(trace).encode()))
+    write_bytes(path, gzip.compress(json.dumps(trace).encode()))
 
 
 def _rules(program: str | None) -> Mapping[str, str]:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core import stream
+from topojax.core.arrays import tree_bytes
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec
 from topojax.core.types import ParamsT, PyTree, StateT
@@ -53,10 +54,6 @@ def stepper_for(env: Environment[StateT, ParamsT], params: ParamsT) -> Stepper:
 
     steps = getattr(env, "steps_per_call", _STEPS_PER_CALL)  # a slow one asks for fewer
     return Stepper(reset, step, params, env.action_spec, steps)
-
-
-def tree_bytes(tree: object) -> int:
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 class Workload:

@@ -16,7 +16,7 @@ from topojax.evaluation.episodes import Resets, WorldEpisodes, play, schedule_fo
 from topojax.evaluation.recording import Capture
 from topojax.io.optional import if_drawable
 from topojax.render.animation import save_gif
-from topojax.runs.devices import RUN_ONCE, on_cpu
+from topojax.runs.devices import AS_WRITTEN, on_cpu
 
 _SEED = 2**31 - 1  # every run meets the same episodes
 _CPU_LANES, _ACCELERATOR_LANES = 100, 1000
@@ -67,7 +67,7 @@ class Heldout:
     @functools.cached_property
     def _batches(self) -> list[dict[str, np.ndarray]]:
         """The keywords of `reset` for each."""
-        spread = jax.jit(self.env.evaluation_options, static_argnums=2, compiler_options=RUN_ONCE)
+        spread = jax.jit(self.env.evaluation_options, static_argnums=2, compiler_options=AS_WRITTEN)
         options = jax.device_get(spread(jax.random.key(_SEED), self._params, self.episodes))
         order = np.random.RandomState(0).permutation(self.episodes)  # so each is a fair sample
         batches = np.resize(order, (-(-self.episodes // self._lanes), self._lanes))

@@ -11,11 +11,13 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from topojax.agents.ppo import PPO, TrainState
 from topojax.agents.update import Metrics
+from topojax.core.arrays import side_by_side, tree_bytes
 from topojax.core.static import replace
+from topojax.core.stream import wrap_key
 from topojax.core.types import TreeT
 from topojax.io.memory import require_memory
 from topojax.runs.checkpoint import Checkpoint
-from topojax.runs.devices import AXIS, RUN_ONCE, lane_mesh, on_cpu, place
+from topojax.runs.devices import AS_WRITTEN, AXIS, lane_mesh, on_cpu, place
 from topojax.runs.logs import Label
 
 Iterate: TypeAlias = Callable[[TrainState], tuple[TrainState, Metrics]]
@@ -49,7 +51,7 @@ class Sharded:
         ) -> tuple[TrainState, Metrics]:
             return _unwrapped(arm(swept).iterate(_wrapped(state, like), params, AXIS))
 
-        started = jax.jit(_each_run(start, len(labels)))  # so that it is traced only once
+        started = jax.jit(_each_run(start))  # so that it is traced only once
         self._like = like = started.eval_shape(self._seeds, *self._given)
         _require_room(algorithm, like, len(labels))
         self._specs = like._make(_BY_LANE if name == "lanes" else _WHOLE for name in like._fields)
@@ -57,10 +59,10 @@ class Sharded:
         self._start = jax.jit(
             lambda *given: _unwrapped(started(*given)),
             out_shardings=layout,
-            compiler_options=RUN_ONCE,
+            compiler_options=AS_WRITTEN,
         )
         mapped = jax.shard_map(
-            _each_run(iterate, len(labels)),
+            _each_run(iterate),
             mesh=mesh,
             in_specs=(self._specs, _WHOLE, _WHOLE),
             out_specs=(self._specs, _WHOLE),
@@ -96,20 +98,12 @@ def _unwrapped(tree: TreeT) -> TreeT:
 
 
 def _wrapped(tree: TreeT, like: TreeT) -> TreeT:
-    wrap = functools.partial(jax.random.wrap_key_data, impl="threefry2x32")
-    return jax.tree.map(lambda leaf, was: wrap(leaf) if _is_key(was) else leaf, tree, like)
+    return jax.tree.map(lambda leaf, was: wrap_key(leaf) if _is_key(was) else leaf, tree, like)
 
 
-def _each_run(function: Callable[..., TreeT], runs: int) -> Callable[..., TreeT]:
+def _each_run(function: Callable[..., TreeT]) -> Callable[..., TreeT]:
     """`function` mapped over all its arguments but the last, which is `params`."""
-    if runs > 1:
-        return jax.vmap(function, in_axes=(0, 0, None))
-
-    def alone(first: object, swept: Metrics, params: object) -> TreeT:  # a batch of one is slower
-        result = function(*jax.tree.map(lambda leaf: leaf[0], (first, swept)), params)
-        return jax.tree.map(lambda leaf: leaf[None], result)
-
-    return alone
+    return lambda *given: side_by_side(functools.partial(function, params=given[-1]), *given[:-1])
 
 
 def _mesh_for(algorithm: PPO, devices: int | None) -> Mesh:
@@ -129,12 +123,10 @@ def _mesh_for(algorithm: PPO, devices: int | None) -> Mesh:
 
 
 def _require_room(algorithm: PPO, like: TrainState, runs: int) -> None:
-    def size(tree: object) -> int:
-        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree)) // runs
-
     config = algorithm.config
     units = sum(sum(leaf.shape[1:]) for leaf in jax.tree.leaves(like.weights))
-    sample = 2 * size(like.lanes.obs) // config.lanes + 48 + 4 * units // config.minibatches
-    need = runs * (config.batch * sample // jax.process_count() + 3 * size(like))
+    sample = 2 * tree_bytes(like.lanes.obs) // config.lanes // runs + 48
+    sample += 4 * units // config.minibatches
+    need = runs * config.batch * sample // jax.process_count() + 3 * tree_bytes(like)
     if on_cpu():
         require_memory("training", need, "use fewer lanes or runs, or a smaller network")

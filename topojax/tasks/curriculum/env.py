@@ -38,6 +38,7 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
     grid_size: tuple[int, int]
     stage_names: tuple[str, ...]
     dynamic: bool
+    _params_class = CurriculumParams
 
     @property
     def observation_spec(self) -> dict[str, ArraySpec]:
@@ -167,13 +168,9 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
             "obstacles": self._row_column(state.obstacles),
         }
 
-    def _serves(self, params: object) -> bool:
-        return (
-            isinstance(params, CurriculumParams)
-            and params.grid_size == self.grid_size
-            and params.start_episode.shape == (len(self.stage_names),)
-            and params.dynamic <= self.dynamic
-        )
+    def _serves(self, params: CurriculumParams) -> bool:
+        same = (params.grid_size, len(params.goals)) == (self.grid_size, len(self.stage_names))
+        return same and params.dynamic <= self.dynamic
 
 
 def make(

@@ -20,6 +20,7 @@ class Macaw(Plane[MacawState, MacawParams]):
     """A bird that moves as the point mass does, and beats its wings once in four steps."""
 
     bounds: ClassVar[tuple[float, float]] = (0.15, 0.85)
+    _params_class = MacawParams
 
     def render(
         self,
@@ -58,9 +59,6 @@ class Macaw(Plane[MacawState, MacawParams]):
 
     def _draw(self, position: jax.Array, phase: jax.Array, params: MacawParams) -> jax.Array:
         return viewer.draw(position, phase, params.scale, self.size)
-
-    def _serves(self, params: object) -> bool:
-        return isinstance(params, MacawParams)
 
 
 def make(

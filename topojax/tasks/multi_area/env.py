@@ -32,6 +32,7 @@ class MultiArea(Task[MultiAreaState, MultiAreaParams]):
     """
 
     largest: tuple[int, ...]
+    _params_class = MultiAreaParams
 
     @property
     def observation_spec(self) -> ArraySpec:
@@ -76,11 +77,8 @@ class MultiArea(Task[MultiAreaState, MultiAreaParams]):
     def _describe(self, state: MultiAreaState, params: MultiAreaParams) -> dict[str, jax.Array]:
         return {"time": state.time}
 
-    def _serves(self, params: object) -> bool:
-        return isinstance(params, MultiAreaParams) and all(
-            needed <= declared
-            for needed, declared in zip(params.largest, self.largest, strict=True)
-        )
+    def _serves(self, params: MultiAreaParams) -> bool:
+        return bool(np.less_equal(params.largest, self.largest).all())
 
 
 def make(

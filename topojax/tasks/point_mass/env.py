@@ -17,6 +17,7 @@ class PointMass(Plane[PointMassState, PointMassParams]):
     """A dot on the unit square."""
 
     bounds: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    _params_class = PointMassParams
 
     def _begin(
         self, noise: jax.Array, previous: PointMassState | None, params: PointMassParams
@@ -25,9 +26,6 @@ class PointMass(Plane[PointMassState, PointMassParams]):
 
     def _draw(self, position: jax.Array, phase: jax.Array, params: PointMassParams) -> jax.Array:
         return viewer.draw(position, params.sigma, self.size)
-
-    def _serves(self, params: object) -> bool:
-        return isinstance(params, PointMassParams)
 
 
 def make(

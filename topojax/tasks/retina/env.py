@@ -30,6 +30,7 @@ class Retina(Task[RetinaState, RetinaParams]):
 
     mode: str
     reward_type: str
+    _params_class = RetinaParams
 
     @property
     def observation_spec(self) -> ArraySpec:
@@ -101,9 +102,6 @@ class Retina(Task[RetinaState, RetinaParams]):
             "total_error": state.total_error,
             "patterns_evaluated": state.patterns_evaluated,
         }
-
-    def _serves(self, params: object) -> bool:
-        return isinstance(params, RetinaParams)
 
 
 def make(

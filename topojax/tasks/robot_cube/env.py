@@ -50,6 +50,7 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
     state_dim: ClassVar[int] = 7
     action_dim: ClassVar[int] = 4
     _goal_dim: ClassVar[int] = 3
+    _params_class = RobotCubeParams
 
     @property
     def radius(self) -> float:
@@ -221,9 +222,6 @@ class RobotCube(GoalTask[RobotCubeState, RobotCubeParams]):
             "distance": self.distance(state, state.goal),
             "blew_up": state.blew_up,
         }
-
-    def _serves(self, params: object) -> bool:
-        return isinstance(params, RobotCubeParams)
 
     def _state_spec(self) -> ArraySpec:
         low, high = self._arm.gripper_range

@@ -1,4 +1,4 @@
-"""The pictures of a report."""
+"""Curves with intervals, in panels: the pictures of a report and of a training run."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -30,9 +30,10 @@ def draw(panels: Sequence[Panel]) -> bytes:
     from matplotlib.ticker import EngFormatter
 
     labels = list(dict.fromkeys(curve.label for panel in panels for curve in panel.curves))
-    across = min(len(panels), 3)
+    across = 2 if len(panels) == 4 else min(len(panels), 3)
     down, handles = -(-len(panels) // across), {}
-    figure = Figure(figsize=(4.4 * across + 2.6, 4.2 * down), layout="constrained")
+    width = 4.4 * across + 1.5 + min(max(map(len, labels)), 120) / 12  # the legend is beside them
+    figure = Figure(figsize=(width, 4.2 * down), layout="constrained")
     for place, panel in enumerate(panels, 1):
         axes = figure.add_subplot(down, across, place)
         axes.xaxis.set_major_formatter(EngFormatter())
