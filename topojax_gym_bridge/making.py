@@ -145,6 +145,8 @@ def make_vec_registered(
     listed = _listed(kwargs)
     if _sets_limit(kwargs) and kwargs.get("max_episode_steps") == time_limit:
         kwargs["max_episode_steps"] = None
+    elif time_limit and kwargs.get("max_episode_steps") == -1 and not _sets_limit(kwargs):
+        kwargs["max_steps"] = NO_LIMIT  # Gymnasium's way of asking for no limit
     envs = make_vec(_source_in_spec(source), **kwargs | listed)  # type: ignore[arg-type]
     cast(KeepsSpec, envs)._arguments = listed
     return envs

@@ -164,6 +164,7 @@ def test_a_companions_episodes_are_as_long_as_a_call_asks():
     assert first_ending(make_vec()) == 100
     assert first_ending(make_vec(max_episode_steps=200)) == 200
     assert first_ending(make_vec(max_steps=200)) == 200
+    assert {first_ending(each(max_episode_steps=-1)) for each in (make, make_vec)} == {None}
 
 
 def test_a_limit_that_gymnasiums_own_would_cut_short_is_refused():

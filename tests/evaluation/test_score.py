@@ -252,6 +252,19 @@ def test_the_commands_find_a_users_network_and_agent_by_import(tmp_path, monkeyp
     assert "no policy at spin" in capsys.readouterr().err
 
 
+def test_a_plain_subclass_of_policy_acts_by_its_own_code_and_gets_no_rows_of_its_base(tmp_path):
+    class Spinning(Policy):
+        def act(self, key, memory, obs, done):
+            return memory, jnp.full(len(done), LEFT)
+
+    base = policy_of(Walker())
+    assert score(base, WORLDS, episodes=120, out=tmp_path)[0]["frozen_success"] > 0
+    own = Spinning(base.network, base.weights)
+    assert [row["frozen_success"] for row in score(own, WORLDS, episodes=120)] == [0, 0, 0]
+    with pytest.raises(ValueError, match="method was 'Walker', now 'Spinning'"):
+        score(own, WORLDS, episodes=120, out=tmp_path)
+
+
 def test_a_broken_method_or_policy_is_refused_and_gets_no_score():
     class OffByFour(Method):
         def act(self, memory, percept, draw):

@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 import uuid
@@ -57,6 +58,12 @@ class Net(nn.Module):
     @nn.compact
     def __call__(self, view):
         return nn.relu(nn.Dense(self.half)(view))
+
+class Walker(nn.Module):
+    @nn.compact
+    def __call__(self, view):
+        zero = self.param("bias", nn.initializers.zeros, 1) * jnp.ones((len(view), 1))
+        return zero + jnp.array([[0, 0, 9]]), zero
 
 def costing(cost):
     return lambda part: cost * TABLE[0] * CONFIG["weight"] * options.scale
@@ -181,13 +188,29 @@ def test_an_edited_method_is_refused_unless_accepted_and_that_is_recorded(script
     with pytest.raises(ValueError, match=r"Mine\.act changed.*--accept-code-change"):
         explore(edited, **run, out=out)
     explore(edited, **run, out=tmp_path / "apart", seed=1)
-    assert "Mine #2" in report([out, tmp_path / "apart"])  # and not two seeds of one method
+    assert "apart)" in report([out, tmp_path / "apart"])  # and not two seeds of one method
 
     assert explore(edited, **run, out=out, accept_code_change=True) == first
     assert explore(edited, **run, out=out) == first
     (change,) = json.loads((out / "run.json").read_text())["identity"]["accepted"]
     assert (change["changed"], change["progress"]) == (["Mine.act"], "1 finished parts")
     assert "its code was changed" in report([out])
+    assert "apart)" in report([out, tmp_path / "apart"])  # its rows are still the former code's
+
+
+def test_an_edited_network_is_not_played_until_accepted_and_is_then_scored_anew(script, tmp_path):
+    out, made = (
+        tmp_path / "run",
+        topojax.make(topojax.World.from_text("@G.\n...\n..."), max_steps=4),
+    )
+    how = {"out": out, "heldout": made, "heldout_episodes": 20, "resume": True}
+    before = train(*made, TINY, network=script().Walker(), **how).summary["heldout_success"]
+    edited = script("[0, 0, 9]", "[9, 0, 0]")  # it only turns
+    with pytest.raises(ValueError, match=r"other code: Walker\.__call__ changed"):
+        score(out, [room()])
+    run = train(*made, TINY, network=edited.Walker(), accept_code_change=True, **how)
+    assert before > 0 and run.summary["heldout_success"] == run.history["heldout/success"][-1] == 0
+    assert re.search(r"its code was changed\).* 0\.0% ", report([out]))
 
 
 def test_a_sweep_over_a_global_does_not_reuse_the_first_values_program(script, tmp_path):

@@ -187,7 +187,8 @@ def test_two_runs_of_one_seed_count_once_only_if_all_their_results_agree(tmp_pat
         return run(tmp_path / name, "m", [], cells=lambda k: row)
 
     quick, slow = of("quick", frozen_length=5), of("slow", frozen_length=9)
-    assert cells(report([quick, slow]), "All worlds", "Method") == [("m",), ("m #2",)]
+    labels = cells(report([quick, slow]), "All worlds", "Method")
+    assert [label.rpartition("/")[2] for (label,) in labels] == ["quick)", "slow)"]
     assert cells(report([of("older"), quick]), "All worlds", "Seeds") == [("1",)]
 
 

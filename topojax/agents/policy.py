@@ -38,6 +38,8 @@ class Policy:
                 f"network must be that of a PPO, got {type(self.network).__name__}; for a module "
                 "of your own, take PPO(env, module=module).network"
             )
+        if jax.tree_util.all_leaves([self]):  # a subclass, which JAX does not know yet
+            jax.tree_util.register_dataclass(type(self))
 
     def prepare(self, env: Environment) -> Environment:
         """Check that this policy fits an environment, and add what it needs to act there.

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from topojax import checks
 from topojax.agents.explorers import Gluing, Method
 from topojax.agents.guided.method import Guided
 from topojax.agents.guided.network import Navigator
-from topojax.agents.policy import warn_of_new_codes
+from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.bank import Bank
 from topojax.core import static
 from topojax.core.environment import Environment
@@ -155,8 +156,9 @@ class Evaluator:
 
     def _suited(self, agent: BaseAgent) -> BaseAgent:
         """Only in independent episodes do several lanes share a method's memory."""
-        if isinstance(agent, PolicyAgent) and isinstance(agent.policy.network.module, Navigator):
-            agent = MethodAgent(Guided(), policy=agent.policy)
+        policy = agent.policy if isinstance(agent, PolicyAgent) else None
+        if type(policy) is Policy and isinstance(policy.network.module, Navigator):
+            agent = MethodAgent(Guided(), policy=policy)  # which would pass by a subclass's `act`
         if not isinstance(agent, MethodAgent):
             return agent
         if agent.policy is not None and self.protocol != "consecutive":
@@ -207,8 +209,11 @@ class ScoreTable:
 
     def play(self, batches: Sequence[WorldBatch], progress: Progress) -> None:
         """Share them between the cores or devices. A function stays in the caller's thread."""
+        is_function = any(isinstance(batch.agent, FunctionAgent) for batch in batches)
+        if is_function and (kept := len(self._scores) - len(self.waiting)):
+            print(f"Keeping {kept} finished worlds; new weights need a new out.", file=sys.stderr)
         try:
-            if len(batches) > 1 and not isinstance(batches[0].agent, FunctionAgent):
+            if len(batches) > 1 and not is_function:
                 return work_through(batches, self._add, progress)
             with progress:
                 for count in itertools.chain.from_iterable(map(self._add, batches)):

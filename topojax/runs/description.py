@@ -33,6 +33,7 @@ from topojax.runs.source import (
 )
 from topojax.worlds.world import World
 
+SAME_AS = "the same as "  # and the path at which that function was first met
 _OURS = ("topojax", "topojax_gym_bridge")
 _INSTALLED = (
     "<frozen ",
@@ -181,7 +182,7 @@ class _Walk:
 
     def _add_function(self, path: str, function: FunctionType) -> None:
         if (first := self._known.setdefault(function, path)) != path:
-            self.identity.code[path] = [f"the same as {first}"]
+            self.identity.code[path] = [SAME_AS + first]
             return
         self.identity.code[path] = digests_of(function)
         self._words |= words_in(function)

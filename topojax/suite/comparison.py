@@ -57,8 +57,9 @@ def arms_of(runs: Sequence[Results]) -> list[Arm]:
     for first in firsts:
         own, others = _shown(first), [_shown(run) for run in firsts if _name(run) == _name(first)]
         differing = [f"{k}={v}" for k, v in own.items() if any(o.get(k) != v for o in others)]
-        label = ", ".join([_name(first), *differing])
-        labels.append(f"{label} #{len(labels) + 1}" if label in labels else label)
+        labels.append(", ".join([_name(first), *differing]))
+    for k, first in [(k, run) for k, run in enumerate(firsts) if labels.count(labels[k]) > 1]:
+        labels[k] += f" ({first.path.parent})"
     return [Arm(label, group) for label, group in zip(labels, groups, strict=True)]
 
 
@@ -123,6 +124,7 @@ def _are_alike(first: Results, second: Results) -> bool:
         differences(first.settings, second.settings, ("seed", *DESCRIPTIVE))
         or one.other_values(other)
         or one.other_code(other)
+        or [c.changed for c in one.accepted] != [c.changed for c in other.accepted]
         or (first.summary.seed == second.summary.seed and _results_differ(first, second))
     )
 

@@ -30,6 +30,7 @@ class _TrainingSummary(msgspec.Struct):
     settings: dict[str, object] = {}
     steps: int = 0
     runs: list[dict[str, float | None]] = []
+    accepted_code_changes: list[object] = []
 
 
 @dataclasses.dataclass
@@ -74,6 +75,8 @@ def _arms_in(folder: Path) -> list[Training]:
     # The settings of a run that was made from Python do not say which worlds it had.
     settings = summary.settings if "ids" in summary.settings else dict[str, object](folder=folder)
     title = folder.name + " (nothing held out)" * any("train_return" in r for r in summary.runs)
+    if summary.accepted_code_changes:  # its seeds are pooled with no others
+        title, settings = f"{title} (its code was changed)", dict[str, object](folder=folder)
     arms: dict[str, Training] = {}
     for source, name in _FILES.items():
         file, seen = folder / name, set()

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 
 from topojax import checks
@@ -28,7 +29,7 @@ from topojax.evaluation.agents import (
 from topojax.evaluation.results import RESULTS
 from topojax.io.files import StrPath
 from topojax.runs.checkpoint import read_checkpoint
-from topojax.runs.description import describe, drop_stale_programs
+from topojax.runs.description import SAME_AS, describe, drop_stale_programs
 from topojax.runs.guard import plain
 from topojax.runs.identity import Identity
 from topojax.runs.leaves import named_leaves
@@ -64,7 +65,8 @@ class NamedAgent(NamedTuple):
         if isinstance(agent, MethodAgent):
             things["method"] = agent.method
         elif isinstance(agent, PolicyAgent):
-            things["network"] = agent.policy.network.module
+            own = {k: v for k, v in vars(agent.policy).items() if k not in ("network", "weights")}
+            things |= {"network": agent.policy.network.module, "policy": (type(agent.policy), own)}
         identity = describe(**things)
         if isinstance(agent, FunctionAgent):
             inner = getattr(agent.function, "func", agent.function)  # of a `functools.partial`
@@ -88,7 +90,8 @@ def named_agent(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> Na
     if isinstance(given, Policy):
         module = given.network.module
         name = "policy" if module is None else type(module).__name__
-        return _of_policy(given, "guided" if isinstance(module, Navigator) else name)
+        name = "guided" if isinstance(module, Navigator) else name
+        return _of_policy(given, name if type(given) is Policy else type(given).__name__)
     if isinstance(given, str | os.PathLike):
         path = Path(given)
         if given == PRETRAINED or (path / FILE_NAME).is_file() or given not in BUILT_IN:
@@ -145,6 +148,7 @@ def _of_file(source: StrPath, run: int) -> NamedAgent:
         raise ValueError(f"there is no policy at {source}, and it is an {unknown}")
     saved = read_checkpoint(policy_file(source))
     policy, meta = load_policy(source, run, network=saved_module(saved)), plain(saved.meta)
+    _require_same_network(source, policy, msgspec.convert(meta.get("identity", {}), Identity))
     stored, trained_on = meta.get("settings"), meta.get("fingerprint")
     settings = stored if isinstance(stored, dict) else {}
     named = _of_policy(policy, PRETRAINED if source == PRETRAINED else Path(source).resolve().stem)
@@ -155,6 +159,16 @@ def _of_file(source: StrPath, run: int) -> NamedAgent:
         run=settle({}, settings) if "ids" in settings else None,
         trained_on=str(trained_on) if trained_on else None,
     )
+
+
+def _require_same_network(source: StrPath, policy: Policy, trained: Identity) -> None:
+    """Its class is found by name, and may have been edited since."""
+    changed = describe(module=policy.network.module).other_code(trained)
+    if changed := [name for name in changed if not trained.code[name][0].startswith(SAME_AS)]:
+        raise ValueError(
+            f"{source} was trained with other code: {changed[0]} changed. Restore it; or, if the "
+            "edit changes no result, score load_policy(folder, network=...) in place of the folder"
+        )
 
 
 def _implied_options(policy: Policy) -> dict[str, object]:

@@ -169,7 +169,7 @@ def _notes(arms: Sequence[Arm]) -> Iterator[str]:
         if seen := arm.runs[0].summary.test_worlds_seen:
             yield f"{label}: {seen} of its test worlds have the layout of a train or val world."
         if any(run.summary.identity.accepted for run in arm.runs):
-            yield f"{label}: its code was changed in the course of a run; see run.json."
+            yield f"{label}: its code was changed after it had begun; see run.json."
 
 
 def _pairs(arms: Sequence[Arm], columns: Sequence[str]) -> list[str]:

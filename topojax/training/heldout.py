@@ -41,8 +41,8 @@ class Heldout:
         played = [{"cut": 0} | self._play(policy, batch, random).metrics for batch in range(count)]
         means = {}
         for name in played[0]:
-            figures = [np.broadcast_to(batch[name], self._lanes) for batch in played]
-            means[name] = float(np.concatenate(figures)[: self.episodes].mean(dtype=float))
+            values = [np.broadcast_to(batch[name], self._lanes) for batch in played]
+            means[name] = float(np.concatenate(values)[: self.episodes].mean(dtype=float))
         return {name: mean for name, mean in means.items() if mean or name != "cut"}
 
     def save_gif(self, path: Path, policy: Policy, overlay: bool) -> None:

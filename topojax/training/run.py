@@ -152,6 +152,8 @@ class Run:
         ):
             if not self._iterate:
                 meet()
+                if self.iterations == self.algorithm.config.iterations:
+                    self._score_if_due()  # the code or the episodes may differ from last time
                 self._save(log)
             if self.iterations >= until:
                 return
@@ -202,12 +204,15 @@ class Run:
         if taken := row.keys() & {*self.job.labels[0], *SCORES}:
             raise ValueError(f"there is a column called {taken.pop()!r} already; rename the metric")
         self._rows.append(row)
+        self._score_if_due()
+
+    def _score_if_due(self) -> None:
         heldout, done, total = self.job.heldout, self.iterations, self.algorithm.config.iterations
         if heldout and heldout.unseen and done * _POINTS // total > (done - 1) * _POINTS // total:
             quick = (heldout.score(policy, quick=True) for policy in self.policies())
             scores = self.scores if done == total else list(quick)
             for metric, name in SCORES.items():
-                row[metric] = np.array([score.get(name, np.nan) for score in scores], np.float32)
+                self._rows[-1][metric] = np.array([s.get(name, np.nan) for s in scores], np.float32)
 
     def _save(self, log: Log) -> None:
         state = fetch(self._state)
@@ -237,6 +242,6 @@ def _means(row: Mapping[str, np.ndarray]) -> list[dict[str, float | None]]:
     columns = {}
     for name in sorted(row, key=lambda name: (name not in ("episodes", *TOTALS), name)):
         with np.errstate(invalid="ignore"):
-            figures = row[name] / row["episodes"] if name in TOTALS else row[name]
-        columns[name] = [None if x != x else float(f"{x:.6g}") for x in figures.tolist()]
+            means = row[name] / row["episodes"] if name in TOTALS else row[name]
+        columns[name] = [None if x != x else float(f"{x:.6g}") for x in means.tolist()]
     return [dict(zip(columns, run, strict=True)) for run in zip(*columns.values(), strict=True)]

@@ -92,7 +92,7 @@ def opened(out: StrPath | None, source: StrPath, resume: bool) -> Iterator[Path]
     with claimed(place, "train" if leads else None, _FILES, leads and not out) as folder:
         if leads and not resume and (folder / FILE_NAME).exists():
             raise ValueError(
-                f"{folder} already holds a run's {FILE_NAME}; pass --resume to continue it, or "
-                "choose another --out"
+                f"{folder} already holds a run's {FILE_NAME}; pass --resume (in Python, "
+                "resume=True) to continue it, or choose another --out"
             )
         yield folder
