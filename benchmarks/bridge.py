@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--names", nargs="+", default=NAMES, help="ids, unprefixed")
     parser.add_argument("--lanes", type=int, nargs="+", default=[16, 256, 1024], help="of make_vec")
     parser.add_argument("--warm-up", type=float, default=2, help="seconds of topogym before timing")
-    add_turns(parser, rounds=5, seconds=0.2)
+    add_turns(parser, rounds=15, seconds=0.2)
     args = parser.parse_args()
     if min(args.lanes) < 2:
         parser.error("one lane is always measured; give --lanes counts of 2 or more")

@@ -120,8 +120,8 @@ def evaluate(
 def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int) -> Schedule:
     """One episode in each of so many lanes, once the agent and the memory are found to suit."""
     env = without_autoreset(agent.prepare(env))
-    policies = [agent.policy] if isinstance(agent, PolicyAgent) else []
-    drop_stale_programs(env, *((type(policy), policy.network) for policy in policies))
+    code = (type(agent.policy), agent.policy.network) if isinstance(agent, PolicyAgent) else ()
+    drop_stale_programs(env, *code)
     if not isinstance(agent, MethodAgent):  # that has few lanes, in a bare gridworld
         needed = lanes * (4 * tree_bytes(check_environment(env, params)) + 2**12)
         require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")

@@ -1,6 +1,6 @@
 """The cells that an agent has seen to be free: how many, in how many parts, and how often two met.
 
-The device says which entries of a view are in sight. The host finds their cells and keeps count,
+The device gives the codes of a view. The host finds the cells of those in sight and keeps count,
 which it need do only where an agent stands on a new cell or the world has changed.
 """
 
@@ -22,13 +22,16 @@ from topojax.env.state import State
 from topojax.worlds.codes import Seen
 
 _FIRST = -1  # the root of an episode's first component
+# By code: -1 where a view shows no cell, or none that looks free, and 0 elsewhere.
+_UNLIT, _NOT_FREE = (
+    -np.isin(np.arange(256), codes).astype(int)
+    for codes in ([Seen.UNSEEN], [Seen.UNSEEN, Seen.WALL, Seen.HOLE])
+)
 
 
-def in_sight(state: State, params: Params, rules: Rules, only_free: bool = True) -> jax.Array:
-    """Whether each entry of the view shows a cell; with `only_free`, one that looks free."""
-    codes = (whole_world if rules.obs_mode == "global" else view)(state, params, rules)
-    lit = codes != Seen.UNSEEN
-    return lit & (codes != Seen.WALL) & (codes != Seen.HOLE) if only_free else lit
+def in_sight(state: State, params: Params, rules: Rules) -> jax.Array:
+    """The codes that the agent sees, whatever its observation makes of them."""
+    return (whole_world if rules.obs_mode == "global" else view)(state, params, rules)
 
 
 class ViewCells:
@@ -54,8 +57,8 @@ class ViewCells:
     def __deepcopy__(self, memo: dict[int, object]) -> "ViewCells":
         return self
 
-    def of(self, sights: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """`(N, entries)`: the cells of N results of `in_sight`, with -1 for those that are not.
+    def of(self, sights: np.ndarray, poses: np.ndarray, only_free: bool = True) -> np.ndarray:
+        """`(N, entries)`: the lit or free cells of N results of `in_sight`, and -1 for the others.
 
         `poses` is `(4, N)`: the world, x, y and frame. The order, on which merges depend, is
         TopoGym's: the row farthest behind first, and each row from the left.
@@ -65,7 +68,7 @@ class ViewCells:
         if self._local:
             corners, sights = corners + y * self._width + x, sights[:, ::-1]
         cells = self._planes.take(self._offsets.take(frame, 0) + corners[:, None, None])
-        return np.where(sights, cells, -1).reshape(len(sights), -1)
+        return (cells | (_NOT_FREE if only_free else _UNLIT).take(sights)).reshape(len(sights), -1)
 
     def neighbours(self, worlds: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """`(N, 4)`: those of N cells, each in its own world."""

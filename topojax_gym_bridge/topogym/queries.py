@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import functools
 from collections.abc import Iterable
 
 import gymnasium
@@ -44,7 +43,7 @@ from topojax_gym_bridge.topogym.settings import (
 )
 from topojax_gym_bridge.topogym.switches import is_on
 
-_in_sight = jax.jit(functools.partial(in_sight, only_free=False), static_argnums=2)
+_in_sight = jax.jit(in_sight, static_argnums=2)
 _CERTIFIED = {"certified": "betti_z2", "certified_sealed": "betti_z2_sealed"}
 
 
@@ -269,7 +268,8 @@ class Queries(abc.ABC):
         """
         state, kernel = self._begun_state(), self._kernel
         sight = np.asarray(_in_sight(state, kernel.params, kernel.env))
-        cells = kernel.views.of(sight[None], np.vstack([state.world, *state.xy, state.frame]))
+        pose = np.vstack([state.world, *state.xy, state.frame])
+        cells = kernel.views.of(sight[None], pose, only_free=False)
         return set(self._positions(cells[cells >= 0].tolist()))
 
     def optimal_actions(self) -> int | None:
