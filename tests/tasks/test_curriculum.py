@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import jax.numpy as jnp
@@ -131,6 +132,12 @@ def test_restart_counts_an_episode_and_the_text_shows_the_grid():
     state, ts = env.restart(key(), state, params)
     assert env.render_text(state, params) == "A . #\n. . G"
     assert ts.info["stage_changed"] and ts.info["episode_index"] == 4
+
+
+def test_a_replaced_schedule_needs_an_entry_for_each_stage():
+    env, params = make(ID)
+    with pytest.raises(ValueError, match="cannot serve"):
+        env.reset(key(), dataclasses.replace(params, start_episode=params.start_episode[:-1]))
 
 
 def test_an_environment_without_resampling_refuses_params_that_need_it():

@@ -169,8 +169,11 @@ class CurriculumGrid(Task[CurriculumState, CurriculumParams]):
         }
 
     def _serves(self, params: CurriculumParams) -> bool:
-        same = (params.grid_size, len(params.goals)) == (self.grid_size, len(self.stage_names))
-        return same and params.dynamic <= self.dynamic
+        return (
+            params.grid_size == self.grid_size
+            and params.start_episode.shape == (len(self.stage_names),)
+            and params.dynamic <= self.dynamic
+        )
 
 
 def make(
