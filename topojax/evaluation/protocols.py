@@ -157,8 +157,9 @@ class Evaluator:
     def _suited(self, agent: BaseAgent) -> BaseAgent:
         """Only in independent episodes do several lanes share a method's memory."""
         policy = agent.policy if isinstance(agent, PolicyAgent) else None
+        # `Guided` calls the network itself, so a subclass of `Policy` must stay as it is.
         if type(policy) is Policy and isinstance(policy.network.module, Navigator):
-            agent = MethodAgent(Guided(), policy=policy)  # which would pass by a subclass's `act`
+            agent = MethodAgent(Guided(), policy=policy)
         if not isinstance(agent, MethodAgent):
             return agent
         if agent.policy is not None and self.protocol != "consecutive":

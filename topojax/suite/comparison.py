@@ -58,9 +58,10 @@ def arms_of(runs: Sequence[Results]) -> list[Arm]:
         own, others = _shown(first), [_shown(run) for run in firsts if _name(run) == _name(first)]
         differing = [f"{k}={v}" for k, v in own.items() if any(o.get(k) != v for o in others)]
         labels.append(", ".join([_name(first), *differing]))
-    for k, first in [(k, run) for k, run in enumerate(firsts) if labels.count(labels[k]) > 1]:
-        labels[k] += f" ({first.path.parent})"
-    return [Arm(label, group) for label, group in zip(labels, groups, strict=True)]
+    return [
+        Arm(label if labels.count(label) == 1 else f"{label} ({group[0].path.parent})", group)
+        for label, group in zip(labels, groups, strict=True)
+    ]
 
 
 def with_weights_as_seeds(runs: Sequence[Results]) -> Iterator[Results]:
