@@ -14,10 +14,7 @@ from topojax.core.types import Obs, PyTree
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.env.terrain import present
-from topojax.levels.level import SURFACES
-from topojax.levels.samplers import Sampler
 from topojax.worlds.codes import Seen
-from topojax.worlds.surface import GLUINGS, WALL
 
 Fields = tuple[tuple[str, ArraySpec], ...]  # a hashable observation spec; a bare array is named ""
 _NEVER_UNDERFOOT = {Seen.WALL, Seen.HOLE, Seen.OUTSIDE, Seen.UNSEEN}
@@ -115,7 +112,7 @@ def codes_in_sight(
     if params.sampler is None:
         found = _bank_codes(present(params.tables))
     else:
-        found = _level_codes(params.sampler, surely, edited) | ({Seen.GOAL} if env.goal else set())
+        found = params.sampler._codes(surely, edited) | ({Seen.GOAL} if env.goal else set())
     found |= set(env.codes.values())
     if any(tile.opaque for tile in env.codes):
         found.add(Seen.UNSEEN)
@@ -130,12 +127,3 @@ def _bank_codes(tables: Tables) -> set[int]:
         return found
     # These views have bump doors in place of their codes, and are not yet occluded.
     return {code for code in found if code < FIRST_SWITCH} | {Seen.WALL, Seen.DOOR, Seen.UNSEEN}
-
-
-def _level_codes(sampler: Sampler, surely: bool, edited: bool) -> set[int]:
-    highest = {name: int(span[1]) for name, span in sampler.counts.items()} if surely else None
-    found = sampler.design.codes(highest or dict(sampler.maxima))
-    found |= {Seen.WALL, Seen.OUTSIDE, Seen.UNSEEN} if edited else set()
-    if not any(WALL in GLUINGS[SURFACES[surface]] for surface in sampler.surfaces):
-        return found - {Seen.OUTSIDE}
-    return found | {Seen.UNSEEN} if Seen.OUTSIDE in found else found

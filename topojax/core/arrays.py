@@ -57,6 +57,27 @@ def once(value: jax.Array) -> jax.Array:
     return jax.lax.rem(value, np.int32(-(2**31)))
 
 
+def once_unsigned(value: jax.Array) -> jax.Array:
+    """`once` for a uint32 other than the largest."""
+    return jax.lax.rem(value, np.uint32(2**32 - 1))
+
+
+def in_memory(words: jax.Array) -> jax.Array:
+    """`words`, an array of int32 or uint32 from 0 to 2**31 - 1, written out before they are used.
+
+    XLA would work them out inside a gather, a pad or a concatenation, one at a time and again for
+    each use. It leaves a remainder alone if some of it is broadcast; see `once`.
+    """
+    unsigned = once_unsigned(words.astype(jnp.uint32))
+    corner = jax.lax.slice(unsigned, (0,) * words.ndim, (1,) * words.ndim)
+    return jnp.where(corner == np.uint32(2**32 - 1), 0, unsigned).astype(words.dtype)
+
+
+def strong(leaf: jax.typing.ArrayLike) -> jax.Array:
+    """An array without a weak type, so that a Python number does not cause a second trace."""
+    return jnp.asarray(leaf, jnp.asarray(leaf).dtype)
+
+
 def after(source: jax.Array, value: jax.Array) -> jax.Array:
     """`value`, made to depend on `source`, an int32 other than the largest.
 

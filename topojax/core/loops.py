@@ -4,13 +4,14 @@ A CPU does only what is needed. On an accelerator the host would wait at every t
 so there the work is a fixed amount.
 """
 
+import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 
 from topojax.core.queue import Queue
-from topojax.core.types import TreeT
+from topojax.core.types import OwnT, TreeT
 from topojax.core.varying import vary_as
 
 _MOST_UNROLLED = 32
@@ -58,6 +59,52 @@ def repeat_while(
         cpu=lambda value: jax.lax.while_loop(goes_on, advance, value),
         default=lambda value: jax.lax.while_loop(goes_on, many_rounds, value),
     )
+
+
+def repeat_in_step(
+    goes_on: Callable[[TreeT], jax.Array],
+    advance: Callable[[OwnT, TreeT], TreeT],
+    given: OwnT,
+    value: TreeT,
+    rounds: int,
+) -> TreeT:
+    """`repeat_while` of `advance(given, value)`, for a cheap round on small arrays.
+
+    Under `vmap` all the lanes go on until the last has finished, so none is held back by a
+    `select`. They also lie along the last axis meanwhile, where a CPU vectorises over them. Python
+    numbers in `given` stay static.
+    """
+    leaves, structure = jax.tree.flatten(given)
+    arrays = {place: leaf for place, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}
+
+    def one_round(arrays: dict[int, jax.Array], value: TreeT) -> TreeT:
+        given = structure.unflatten(arrays.get(place, leaf) for place, leaf in enumerate(leaves))
+        return advance(given, value)
+
+    @over_all_lanes
+    def repeat(arrays: dict[int, jax.Array], value: TreeT) -> TreeT:
+        if len(jax.tree.leaves(value)[0]) == 1:
+            arrays, value = jax.tree.map(lambda leaf: leaf[0], (arrays, value))
+            value = repeat_while(goes_on, functools.partial(one_round, arrays), value, rounds)
+            return jax.tree.map(lambda leaf: leaf[None], value)
+        arrays, shaped = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), (arrays, value))
+
+        # The loop carries flat arrays, since XLA would choose their layout to undo the move.
+        def flat(tree: TreeT) -> TreeT:
+            return jax.tree.map(jnp.ravel, tree)
+
+        def unflat(tree: TreeT) -> TreeT:
+            return jax.tree.map(lambda leaf, like: leaf.reshape(like.shape), tree, shaped)
+
+        value = repeat_while(
+            lambda value: jax.vmap(goes_on, -1)(unflat(value)).any(),
+            lambda value: flat(jax.vmap(one_round, -1, -1)(arrays, unflat(value))),
+            flat(shaped),
+            rounds,
+        )
+        return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), unflat(value))
+
+    return repeat(arrays, value)
 
 
 def over_all_lanes(function: Callable[..., TreeT]) -> Callable[..., TreeT]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from topojax.core.arrays import look_up
 
+_SHORT = 128  # words whose running totals are quicker to find by one product of matrices
+
 
 class Queue(NamedTuple):
     """Flags packed into words. A look-up costs a search; a cumulative sum and a scatter over
@@ -22,8 +24,18 @@ class Queue(NamedTuple):
         size = max(64, 1 << (len(flags) - 1).bit_length())
         rows = jnp.pad(flags, (0, size - len(flags))).reshape(-1, 32).astype(jnp.uint32)
         words = (rows << np.arange(32, dtype=np.uint32)[None]).sum(axis=1, dtype=jnp.uint32)
+        return cls.of_words(words)
+
+    @classmethod
+    def of_words(cls, words: jax.Array) -> "Queue":
+        """That of flags that are packed already, from each word's lowest bit."""
+        words = jnp.pad(words, (0, (1 << (len(words) - 1).bit_length()) - len(words)))
         counts = _count(words)
-        through = jnp.cumsum(counts, dtype=jnp.int32)
+        if len(words) > _SHORT:
+            through = jnp.cumsum(counts, dtype=jnp.int32)
+        else:  # exact, even where a product rounds its factors to eight bits
+            steps = np.triu(np.ones((len(words),) * 2, np.float32))
+            through = (counts.astype(jnp.float32) @ steps).astype(jnp.int32)
         return cls(words, through - counts, through[-1])
 
     def at(self, places: jax.Array) -> jax.Array:

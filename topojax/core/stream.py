@@ -38,7 +38,7 @@ def key_bits(key: Key) -> jax.Array:
     return folded
 
 
-def bits(stream: jax.Array, salt: int) -> jax.Array:
+def bits(stream: jax.Array, salt: int | np.ndarray) -> jax.Array:
     """() uint32: the stream's draw number `salt` at its present position."""
     return _scramble(stream ^ np.uint32((salt + 1) * 0x632BE5AB % 2**32))
 

@@ -6,16 +6,20 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core import stream
-from topojax.core.arrays import select
+from topojax.core.arrays import select, side_by_side
 from topojax.core.loops import over_all_lanes, serve_flagged
-from topojax.core.types import Array, Flag, Key
+from topojax.core.types import Flag, Key
+from topojax.core.varying import vary_as
+from topojax.core.weights import draw_weighted, holder_of, tickets_of
 from topojax.env.params import Params
-from topojax.env.rules import Rules, headings, horizon_follows_start
+from topojax.env.rules import Rules, horizon_follows_start
 from topojax.env.state import State
 from topojax.env.terrain import present
+from topojax.levels.boards import MARGIN
 from topojax.levels.level import Level
-from topojax.levels.samplers import Sampler, clipped, generate
-from topojax.levels.tables import LevelTables, tabulate
+from topojax.levels.samplers import Mixture, Sampler
+from topojax.levels.tables import Candidate, LevelTables, Needs, tabulate
+from topojax.levels.validity import read_level
 
 _WORLD_DRAW = 0  # a salt of the lane's stream
 _GROUPS = 128  # lanes that need a level are served in groups of this fraction of the batch
@@ -26,8 +30,8 @@ def draw_world(state: State, params: Params) -> tuple[jax.Array, Flag]:
     draw = stream.bits(state.stream, _WORLD_DRAW)
     if params.world_weights is None:
         return stream.below(draw, params.num_worlds), True
-    tickets, valid = _tickets(params.world_weights)
-    return _holder(tickets, stream.below(draw, tickets[-1])), valid
+    tickets, valid = tickets_of(params.world_weights)
+    return draw_weighted(draw, tickets), valid
 
 
 def spread_worlds(key: Key, params: Params, episodes: int) -> jax.Array:
@@ -36,9 +40,10 @@ def spread_worlds(key: Key, params: Params, episodes: int) -> jax.Array:
     order = jax.random.permutation(order_key, jnp.arange(params.num_worlds, dtype=jnp.int32))
     if params.world_weights is None:
         return order[jnp.arange(episodes) % len(order)]
-    tickets = _tickets(jnp.asarray(params.world_weights)[order])[0]
+    tickets = tickets_of(jnp.asarray(params.world_weights)[order])[0]
     places = (jnp.arange(episodes) + jax.random.uniform(offset_key)) / episodes
-    return order[_holder(tickets, jnp.minimum((places * tickets[-1]).astype(int), tickets[-1] - 1))]
+    drawn = jnp.minimum((places * tickets[-1]).astype(int), tickets[-1] - 1)
+    return order[holder_of(drawn, tickets)]
 
 
 def enter_world(state: State, world: jax.Array, params: Params, when: Flag = True) -> State:
@@ -47,14 +52,17 @@ def enter_world(state: State, world: jax.Array, params: Params, when: Flag = Tru
     return entered if when is True else select(when, entered, state)
 
 
-def enter_level(state: State, level: Level | None, params: Params, rules: Rules) -> State:
-    """The lane in `level`, or in a new one, before its episode begins."""
-    level = (
-        generate(clipped(present(params.sampler)), stream.as_key(state.stream, state.stride))
-        if level is None
-        else level
-    )
-    return state._replace(level=level, level_tables=_tables_of(level, rules))
+def enter_level(
+    state: State, level: Level | None, params: Params, rules: Rules
+) -> tuple[State, Flag]:
+    """The lane in `level`, or in a new one, before its episode begins; and whether it is valid."""
+    sampler = present(params.sampler)
+    if level is None:
+        level, tables = _new_level(_needs(rules), state.stream, state.stride, sampler._clipped())
+    else:
+        given = Candidate.given(*read_level(level, sampler.spec), sampler.spec)
+        level, tables = given.level, tabulate(given, sampler.spec, _needs(rules))
+    return state._replace(level=level, level_tables=tables), tables.playable
 
 
 @jax.named_scope("rule.next_world")
@@ -63,20 +71,20 @@ def enter_next(state: State, params: Params, rules: Rules, when: Flag) -> tuple[
     if params.tables is not None:
         world, valid = draw_world(state, params)
         return enter_world(state, world, params, when), valid
-    renew = over_all_lanes(functools.partial(_renew_levels, rules))
+    renew = over_all_lanes(functools.partial(_renew_levels, _needs(rules)))
     level, tables = renew(
         (state.level, state.level_tables),
         when,
         state.stream,
         state.stride,
-        clipped(present(params.sampler)),
+        present(params.sampler)._clipped(),
     )
     world = state.world + jnp.asarray(when).astype(jnp.int32)
     return state._replace(world=world, level=level, level_tables=tables), True
 
 
 def _renew_levels(
-    rules: Rules,
+    needs: Needs,
     held: tuple[Level, LevelTables],
     needed: jax.Array,
     position: jax.Array,
@@ -85,45 +93,39 @@ def _renew_levels(
 ) -> tuple[Level, LevelTables]:
     """New levels for the lanes that need one. The others cost nothing."""
 
-    def new_level(
-        position: jax.Array, stride: jax.Array, sampler: Sampler
-    ) -> tuple[Level, LevelTables]:
-        level = generate(sampler, stream.as_key(position, stride))
-        return level, _tables_of(level, rules)
-
     def serve(
         held: tuple[Level, LevelTables], lanes: jax.Array, targets: jax.Array
     ) -> tuple[Level, LevelTables]:
         own = jax.tree.map(lambda leaf: leaf[lanes], (position, stride, sampler))
-        return jax.tree.map(
-            lambda old, new: old.at[targets].set(new, mode="drop"), held, jax.vmap(new_level)(*own)
-        )
+        new = side_by_side(functools.partial(_new_level, needs), *own)
+        return jax.tree.map(lambda old, new: old.at[targets].set(new, mode="drop"), held, new)
 
-    return serve_flagged(
-        serve, held, needed, max(len(needed) // _GROUPS, min(len(needed) // 8 + 1, 8))
-    )
+    def in_groups(held: tuple[Level, LevelTables], group: int) -> tuple[Level, LevelTables]:
+        return serve_flagged(serve, held, needed, group)
+
+    group = max(len(needed) // _GROUPS, min(len(needed) // 8 + 1, 8))
+    if not isinstance(sampler, Mixture):
+        return in_groups(held, group)
+    # A group would run every part of the mixture, and search as long as its longest route.
+    alone, together = (functools.partial(in_groups, group=size) for size in (1, group))
+    return jax.lax.platform_dependent(vary_as(held, needed), cpu=alone, default=together)
 
 
-def _tables_of(level: Level, rules: Rules) -> LevelTables:
-    return tabulate(
-        level,
+@functools.partial(jax.jit, static_argnums=0)
+def _new_level(
+    needs: Needs, position: jax.Array, stride: jax.Array, sampler: Sampler
+) -> tuple[Level, LevelTables]:
+    drawn = sampler._draw(stream.as_key(position, stride))
+    return drawn.level, tabulate(drawn, sampler.spec, needs)
+
+
+def _needs(rules: Rules) -> Needs:
+    return Needs(
         goal=rules.goal,
-        headings=headings(rules),
+        egocentric=rules.actions == "egocentric",
+        views=rules.obs_mode in ("local", "dict", "rgb") and rules.view_radius <= MARGIN,
         routes=rules.privileged,
         starts=rules.start == "random",
         horizons=horizon_follows_start(rules),
         lure=rules.reward_mode == "deceptive",
     )
-
-
-def _tickets(weights: Array) -> tuple[jax.Array, jax.Array]:
-    """Weights as running totals of integers, whose sums are exact: a weight of 0 is never drawn."""
-    valid = (jnp.isfinite(weights) & (weights >= 0)).all() & (weights.max() > 0)
-    # XLA multiplies by a reciprocal, which for the largest numbers would round to 0.
-    weights = weights * jnp.where(weights.max() > 2.0**64, jnp.float32(2.0**-64), jnp.float32(1))
-    weights = jnp.where(valid, weights / weights.max(), 1)
-    return jnp.cumsum(jnp.ceil(weights * (2**30 / weights.sum())).astype(jnp.int32)), valid
-
-
-def _holder(tickets: jax.Array, ticket: jax.Array) -> jax.Array:
-    return jnp.searchsorted(tickets, ticket, "right", method="scan_unrolled").astype(jnp.int32)

@@ -24,8 +24,10 @@ from topojax.env.pictures import scene_of
 from topojax.env.rewards import as_float32
 from topojax.env.rules import Rules, headings, require_served, terrain_of
 from topojax.env.state import Position, State
+from topojax.env.terrain import present
 from topojax.env.transition import draw_noise, transition
-from topojax.levels.level import Level, empty_room, read_level
+from topojax.levels.level import Level
+from topojax.levels.spec import LevelSpec
 from topojax.levels.tables import longest_horizon
 from topojax.paint.text import write
 
@@ -61,8 +63,8 @@ class Env(Rules, Environment[State, Params]):
     ) -> tuple[State, TimeStep]:
         """Begin a lane's first episode.
 
-        A traced `world` or `heading` out of range is drawn instead, and a traced `level` that is
-        not valid gives way to an empty room. Both set `invalid_input`.
+        A traced `world` or `heading` out of range is drawn instead. In a traced `level` that is not
+        valid, the episode is truncated at its first step. Both set `invalid_input`.
 
         Args:
             key: seeds the lane's random stream, from which this and all later episodes are drawn.
@@ -80,10 +82,8 @@ class Env(Rules, Environment[State, Params]):
         if params.sampler is not None:
             if world is not None:
                 raise ValueError("this environment samples levels; pass level=, not world=")
-            if level is not None:
-                level, playable = read_level(level, params.extent)
-                level, valid = select(playable, level, empty_room(params.extent)), valid & playable
-            state = enter_level(state, level, params, self)
+            state, playable = enter_level(state, level, params, self)
+            valid &= playable
         elif level is not None:
             raise ValueError("level= needs an environment made from a sampler of topojax.levels")
         else:
@@ -129,7 +129,8 @@ class Env(Rules, Environment[State, Params]):
             place, free = read_start(start, terrain_of(state, params, self))
             opening, valid = opening._replace(start=place), valid & free
         state, allowed = begin(select(valid, reseeded, state), opening, params, self, False, valid)
-        return state, self._first_step(state, params, valid & allowed)
+        valid &= allowed & terrain_of(state, params, self).playable
+        return state, self._first_step(state, params, valid)
 
     def next_episode(
         self, key: Key, state: State, params: Params, when: Flag
@@ -158,6 +159,7 @@ class Env(Rules, Environment[State, Params]):
         self._require_own(state, params)
         action, valid = read_index("action", action, self.num_actions)
         before, live = state, True if state.ending is None else ~state.ending[:2].any()
+        valid &= terrain_of(state, params, self).playable
         noise = draw_noise(key, state, params, self)
         state, outcome = transition(state, action, noise, params, self, valid & live)
         valid = valid if outcome.valid is True else valid & outcome.valid
@@ -222,7 +224,7 @@ class Env(Rules, Environment[State, Params]):
         if params.max_steps is not None:
             return int(params.max_steps)
         if params.tables is None:
-            return longest_horizon(params.extent)
+            return longest_horizon(present(params.sampler).spec)
         tables = jax.tree.leaves((params.tables.horizon, params.tables.start_horizons))
         return max(int(np.max(table)) for table in tables)
 
@@ -266,15 +268,19 @@ class Env(Rules, Environment[State, Params]):
         if not self.privileged:
             raise ValueError("this env knows no routes; make it with privileged=True")
         self._require_own(state, params)
-        terrain, count = terrain_of(state, params, self), headings(self)
-        return terrain.route(terrain.geometry.cell(*state.xy) * count + state.heading, count)
+        return terrain_of(state, params, self).route(*state.xy, state.heading, headings(self))
 
     def _require_own(self, state: State, params: Params) -> None:
         require_served(self, params)
         if not isinstance(state, State) or (state.level is None) != (params.sampler is None):
             raise ValueError(f"expected a state that this env returned, got {state!r:.60}")
-        if state.level is not None and state.level.cells.shape[-2:] != params.extent[::-1]:
-            raise ValueError("this state's level is of another size than the sampler's; reset it")
+        if state.level is not None and (spec := present(params.sampler).spec) != LevelSpec.of(
+            state.level, spec.hazards
+        ):
+            raise ValueError(
+                "this state's level is of another size than the sampler's, or has other fields; "
+                "reset it"
+            )
         if params.tables is not None and not is_traced((state.bank, params.tables.tag)):
             tag = np.asarray(state.bank)  # 0 in a lane from an old checkpoint
             if np.any((tag != np.asarray(params.tables.tag)) & (tag != 0)):

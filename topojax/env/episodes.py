@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core import stream
-from topojax.core.arrays import select
+from topojax.core.arrays import select, strong
 from topojax.core.inputs import read_index
 from topojax.core.types import Flag
 from topojax.env.params import Params
@@ -67,7 +67,7 @@ def begin(
     begun = {
         m.name: m.begin(lane_for(m, fresh, params, rules, state.stream)) for m in rules.mechanics
     }
-    own = {name: jax.tree.map(_strong, each) for name, each in begun.items() if each is not None}
+    own = {name: jax.tree.map(strong, each) for name, each in begun.items() if each is not None}
     fresh = fresh._replace(mechanics=own | dict(opening.mechanics))
     if rules.reward_mode == "deceptive":  # from the world's start even after a teleport, as TopoGym
         fresh = fresh._replace(
@@ -116,8 +116,3 @@ def _no_visits(params: Params, rules: Rules) -> Visits:
 def _pays_whole_numbers(rules: Rules) -> bool:
     paying = any(mechanic.may_pay for mechanic in rules.mechanics) or rules.reward_fn is not None
     return rules.reward_mode != "deceptive" and not paying
-
-
-def _strong(leaf: jax.typing.ArrayLike) -> jax.Array:
-    """An array without a weak type, so that a Python number does not cause a second trace."""
-    return jnp.asarray(leaf, jnp.asarray(leaf).dtype)

@@ -11,6 +11,7 @@ from topojax.bank.phases import Phase
 from topojax.bank.routes import horizon_table, lure_table, route_table, start_table
 from topojax.bank.tables import TableOptions, Tables, compile_tables
 from topojax.core.specs import Spec, widest_spec
+from topojax.core.weights import read_weights
 from topojax.env.environment import Env
 from topojax.env.mechanics.boat import Boat
 from topojax.env.mechanics.clowns import Clowns
@@ -20,7 +21,7 @@ from topojax.env.mechanics.mechanic import BuiltIn, Mechanic
 from topojax.env.mechanics.seasons import Seasons
 from topojax.env.mechanics.wormholes import Wormholes
 from topojax.env.options import EnvOptions, Options
-from topojax.env.params import Params, read_max_steps, read_weights
+from topojax.env.params import Params, read_max_steps
 from topojax.env.pixels import view_atlas
 from topojax.env.rules import built_ins, headings, horizon_follows_start, requirements
 from topojax.env.terrain import present
@@ -63,7 +64,12 @@ def built_in_mechanics(options: Options) -> list[BuiltIn]:
 
 def _rules_for(source: Bank | Sampler, options: Options) -> Env:
     worlds = source.worlds if isinstance(source, Bank) else ()
-    found = [m for m in built_in_mechanics(options) if any(map(m.occurs_in, worlds))]
+    needed = () if isinstance(source, Bank) else source.spec.mechanics
+    found = [
+        mechanic
+        for mechanic in built_in_mechanics(options)
+        if mechanic.name in needed or any(map(mechanic.occurs_in, worlds))
+    ]
     names = [mechanic.name for mechanic in (*found, *options.mechanics)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"two mechanics are named {repeated[0]!r}; override the name of one")
@@ -119,7 +125,7 @@ def _with_bank(params: Params, bank: Bank, env: Env, options: Options) -> Params
         params,
         tables=_with_routes(tables, packing, env),
         mechanics={mechanic.name: mechanic.compile(packing) for mechanic in env.mechanics},
-        world_weights=None if weights is None else read_weights(weights, len(bank)),
+        world_weights=None if weights is None else read_weights("world_weights", weights, len(bank)),
         uniform=max(packing.phases) == 1 and bool((bank.sizes == bank.extent).all()),
     )
 
@@ -148,7 +154,7 @@ def _with_sampler(params: Params, sampler: Sampler, options: Options) -> Params:
         if type(mechanic).prepare is not Mechanic.prepare:
             raise ValueError(
                 f"{type(mechanic).__name__} prepares each world on the host, where levels never "
-                "are; let its begin work on lane.state.level, or use a bank"
+                "are; let it read lane.state.level and its extras, or use a bank"
             )
     return dataclasses.replace(params, sampler=sampler)
 

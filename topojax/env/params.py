@@ -13,6 +13,7 @@ from topojax.bank.tables import Tables
 from topojax.core.environment import NO_LIMIT
 from topojax.core.inputs import check_floats, is_traced, read_index
 from topojax.core.types import Array, Flag, PyTree
+from topojax.core.weights import read_weights
 from topojax.env.pixels import Atlas
 from topojax.levels.samplers import Sampler
 
@@ -80,13 +81,9 @@ class Params:
             case "p_slip":
                 return _read_slip(value, self.p_slip is not None)
             case "world_weights":
-                return None if value is None else read_weights(value, self.num_worlds)
-            case "sampler" if self.sampler is None:
-                raise ValueError("these params hold a bank; for levels, call make(sampler)")
-            case "sampler" if not isinstance(value, Sampler):
-                raise ValueError(f"sampler must come from levels.sampler, got {value!r:.60}")
+                return None if value is None else read_weights(name, value, self.num_worlds)
             case "sampler":
-                return value
+                return _read_sampler(value, self.sampler)
             case "mechanics":
                 return _read_tables(value, self.mechanics)
         raise ValueError(f"params.{name} follows from the worlds and options; call make again")
@@ -121,6 +118,20 @@ def _read_slip(value: object, slips: bool) -> Array | None:
     return np.asarray(checks.probability("p_slip", float(chance)), np.float32)
 
 
+def _read_sampler(new: object, old: Sampler | None) -> Sampler:
+    if old is None:
+        raise ValueError("these params hold a bank; for levels, call make(sampler)")
+    if not isinstance(new, Sampler):
+        raise ValueError(f"sampler must come from levels.sampler, got {new!r:.60}")
+    if new.spec.mechanics != old.spec.mechanics:
+        had, has = (", ".join(each.spec.mechanics) or "none" for each in (old, new))
+        raise ValueError(
+            f"this env has the built-in mechanics of its sampler ({had}), and the new one needs "
+            f"others ({has}); call make again"
+        )
+    return new
+
+
 def _read_tables(new: object, old: object) -> object:
     try:
         new = jax.tree.map(jnp.asarray, new)
@@ -128,20 +139,6 @@ def _read_tables(new: object, old: object) -> object:
     except (AssertionError, TypeError, ValueError) as error:
         raise ValueError(f"mechanics must be arrays like params.mechanics: {error}") from None
     return new
-
-
-def read_weights(weights: object, worlds: int) -> Array:
-    """`weights` as float32. Concrete ones that are no distribution raise."""
-    array = check_floats("world_weights", weights, (worlds,))
-    if is_traced(array):
-        return jnp.asarray(array, jnp.float32)
-    found = np.asarray(array, np.float32)
-    if found.min() < 0 or found.max() == 0:
-        raise ValueError(
-            "world_weights must be at least 0 and not all 0, got values from "
-            f"{found.min()} to {found.max()}"
-        )
-    return found
 
 
 def require_params(params: object) -> None:

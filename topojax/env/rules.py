@@ -66,9 +66,11 @@ def find_mechanic(rules: Rules, kind: type[MechanicT]) -> MechanicT | None:
 
 def terrain_of(state: State, params: Params, rules: Rules) -> Terrain:
     """The lane's world, as its mechanics have left it."""
-    if params.tables is None:
-        return LevelTerrain(state, params, rules.goal)
-    terrain = BankTerrain(state.world, params, state.start_horizon)
+    terrain = (
+        LevelTerrain(state, params, rules.goal)
+        if params.tables is None
+        else BankTerrain(state.world, params, state.start_horizon)
+    )
     for mechanic in built_ins(rules):
         mechanic.shape_terrain(terrain, state, params.mechanics[mechanic.name])
     return terrain

@@ -8,15 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.bank.packing import NOWHERE, PLACE_BITS, pack_place, unpack_place
-from topojax.bank.phases import FIRST_SWITCH, KIND_BITS
+from topojax.bank.phases import CODE_OF_KIND, FIRST_SWITCH, KIND_BITS, SWITCH
 from topojax.bank.views import FRAMES, frame_offsets
 from topojax.core import stream
 from topojax.core.arrays import look_up, look_up_block, once
-from topojax.core.types import Array, Int
+from topojax.core.types import Array, Flag, Int
 from topojax.env.params import Params
 from topojax.env.state import Place, State
 from topojax.grid.geometry import Geometry
 from topojax.grid.light import occlude
+from topojax.levels.boards import MARGIN
+from topojax.levels.level import tries_at
+from topojax.levels.sight import view_of
 from topojax.worlds.codes import Cell, Seen
 
 T = TypeVar("T")
@@ -29,6 +32,10 @@ class Terrain(abc.ABC):
     extent: tuple[int, int]
     max_steps: Array | None
     start_horizon: jax.Array | None  # as in `State`
+    playable: Flag = True  # false in a user's level that is broken
+    # Mechanics set these: the phase of a bank's world, and which switches are open.
+    phase: Int = 0
+    opened: jax.Array | None = None  # (switches,) bool
 
     @property
     def horizon(self) -> jax.Array:
@@ -78,7 +85,7 @@ class Terrain(abc.ABC):
         """As `bank.routes.lure_table`."""
 
     @abc.abstractmethod
-    def route(self, pose: jax.Array, headings: int) -> jax.Array:
+    def route(self, x: jax.Array, y: jax.Array, heading: jax.Array, headings: int) -> jax.Array:
         """As `bank.routes.route_table`."""
 
     @abc.abstractmethod
@@ -102,15 +109,13 @@ class Terrain(abc.ABC):
 
 
 class BankTerrain(Terrain):
-    """A world of a bank. Mechanics set its `phase`, and which of its switches are `opened`."""
+    """A world of a bank."""
 
     def __init__(
         self, world: jax.Array, params: Params, start_horizon: jax.Array | None = None
     ) -> None:
         self.world, self.tables, self.extent = world, present(params.tables), params.extent
         self.max_steps, self.start_horizon = params.max_steps, start_horizon
-        self.phase: Int = 0
-        self.opened: jax.Array | None = None  # (switches,) bool
         seams = look_up(self.tables.goal_and_seams, world) >> PLACE_BITS
         size = params.extent if params.uniform else unpack_place(look_up(self.tables.size, world))
         self.geometry = Geometry(size[0], size[1], seams & 3, seams >> 2 & 3)
@@ -159,8 +164,8 @@ class BankTerrain(Terrain):
     def lure(self, x: jax.Array, y: jax.Array) -> jax.Array:
         return look_up(present(self.tables.lure), self.entry(x, y))
 
-    def route(self, pose: jax.Array, headings: int) -> jax.Array:
-        return look_up(present(self.tables.routes), self.offset * headings + pose)
+    def route(self, x: jax.Array, y: jax.Array, heading: jax.Array, headings: int) -> jax.Array:
+        return look_up(present(self.tables.routes), self.entry(x, y) * headings + heading)
 
     def any_start(self, draw: jax.Array) -> Place:
         number = stream.below(draw, look_up(present(self.tables.start_counts), self.world))
@@ -211,6 +216,11 @@ class LevelTerrain(Terrain):
         self._shows_goal = goal
         self.geometry, self.extent = self.level.geometry, params.extent
         self.max_steps, self.start_horizon = params.max_steps, state.start_horizon
+        self.playable = self.tables.playable
+
+    @property
+    def horizon(self) -> jax.Array:
+        return jnp.where(self.playable, super().horizon, 1)
 
     @property
     def start(self) -> Place:
@@ -226,16 +236,18 @@ class LevelTerrain(Terrain):
 
     def horizon_from(self, x: jax.Array, y: jax.Array) -> jax.Array | None:
         table = self.tables.start_horizons
-        return None if table is None else look_up(table, self.geometry.cell(x, y))
+        return None if table is None else look_up(table, self._entry(x, y))
 
     @property
     def free_cells(self) -> jax.Array:
         return self.tables.free_cells
 
     def kind(self, x: jax.Array, y: jax.Array) -> jax.Array:
-        return self._types(self.geometry.cell(x, y)).astype(jnp.int32)
+        return jnp.where(tries_at(self.level, x, y) > 0, SWITCH, self._types(x, y))
 
     def view(self, state: State, radius: int) -> jax.Array:
+        if self.tables.planes is not None and radius <= MARGIN:
+            return view_of(self.tables.planes, *state.xy, state.frame, self._shut, radius)
         offsets = frame_offsets(radius)  # made flat below, so that the work is vectorised
         cells = self.geometry.around(*state.xy, state.frame, offsets.reshape(FRAMES, -1, 2))
         return occlude(self._codes(once(cells)).reshape(offsets.shape[1:3]))
@@ -244,22 +256,38 @@ class LevelTerrain(Terrain):
         return self._codes(self.geometry.plane(self.extent))
 
     def lure(self, x: jax.Array, y: jax.Array) -> jax.Array:
-        return look_up(present(self.tables.lure), self.geometry.cell(x, y))
+        return look_up(present(self.tables.lure), self._entry(x, y))
 
-    def route(self, pose: jax.Array, headings: int) -> jax.Array:
-        return look_up(present(self.tables.routes), pose)
+    def route(self, x: jax.Array, y: jax.Array, heading: jax.Array, headings: int) -> jax.Array:
+        return look_up(present(self.tables.routes), self._entry(x, y) * headings + heading)
 
     def any_start(self, draw: jax.Array) -> Place:
         number = stream.below(draw, present(self.tables.start_count))
         return unpack_place(look_up(present(self.tables.starts), number))
 
-    def _types(self, cells: jax.Array) -> jax.Array:
-        types = look_up(self.level.cells.ravel(), cells)
+    @property
+    def _shut(self) -> jax.Array | None:
+        """(doors,) bool. Until a mechanic says otherwise, every bump door is."""
+        if self.level.bump_doors is None:
+            return None
+        return self.level.bump_doors[:, 2] > 0 if self.opened is None else ~self.opened
+
+    def _entry(self, x: jax.Array, y: jax.Array) -> jax.Array:
+        return y * self.extent[0] + x
+
+    def _types(self, x: jax.Array, y: jax.Array) -> jax.Array:
+        types = look_up(self.level.cells.ravel(), self._entry(x, y)).astype(jnp.int32)
         return types if self._shows_goal else jnp.where(types == Cell.GOAL, Cell.EMPTY, types)
 
     def _codes(self, cells: jax.Array) -> jax.Array:
-        # A level's types are those whose codes are the same numbers.
-        return jnp.where(cells < 0, Seen.OUTSIDE, self._types(jnp.maximum(cells, 0)))
+        """Those of `cells`, as `Geometry.cell` numbers them."""
+        y, x = jnp.divmod(jnp.maximum(cells, 0), self.geometry.width)
+        codes = look_up(CODE_OF_KIND, self._types(x, y))
+        if (doors := self.level.bump_doors) is not None:
+            shut = doors.at[:, 2].set(present(self._shut).astype(jnp.int32))
+            hidden = tries_at(self.level._replace(bump_doors=shut), x, y) > 0
+            codes = jnp.where(hidden, Seen.WALL, codes)
+        return jnp.where(cells < 0, Seen.OUTSIDE, codes)
 
 
 def present(value: T | None) -> T:

@@ -4,103 +4,100 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from topojax.core.inputs import is_traced, read_integers
-from topojax.core.types import Array, Flag
+from topojax.core.types import Int, PyTree
 from topojax.grid.geometry import Geometry
 from topojax.worlds.codes import Cell
 from topojax.worlds.surface import GLUINGS
 
 SURFACES = tuple(GLUINGS)
+MAX_SIDE = 256
 # Two bits for each rule of each surface.
 _RULES = sum((x | y << 2) << 4 * index for index, (x, y) in enumerate(GLUINGS.values()))
 
 
 class Level(NamedTuple):
-    """A world of floor, walls, holes, open doors and one goal, as a pytree.
+    """A world with one goal, as a pytree. Leave out the last four fields where they do not apply.
 
     Attributes:
-        cells: `(H, W)` uint8: 0 floor, 1 wall, 2 hole, 3 open door, and 4 at the goal.
+        cells: `(H, W)` uint8: 0 floor, 1 wall, 2 hole, 3 door, 4 the goal, 5 hazard, 6 wormhole.
         start: `(2,)` int32: the `(x, y)` of a floor cell.
         goal: `(2,)` int32: the `(x, y)` of the goal.
         surface: `()` int32: 0 square, 1 cylinder, 2 mobius, 3 torus, 4 klein or 5 rp2.
+        size: `(2,)` int32: the true `(w, h)`, if `cells` is padded on the right and below. What
+            the padding holds is ignored.
+        bump_doors: `(doors, 3)` int32: the `(x, y, tries)` of doors that look like wall until they
+            have been bumped `tries` times. A row with 0 tries is unused.
+        wormholes: `(pairs, 2, 2)` int32: the `(x, y)` of both ends of each pair. A pair that is all
+            -1 is unused.
+        extras: a pytree of your own arrays, which a mechanic finds in `lane.state.level.extras`.
     """
 
     cells: jax.Array
     start: jax.Array
     goal: jax.Array
     surface: jax.Array
+    size: jax.Array | None = None
+    bump_doors: jax.Array | None = None
+    wormholes: jax.Array | None = None
+    extras: PyTree = None
 
     @property
     def base(self) -> str:
         """The name of the surface, outside `jit`."""
-        return SURFACES[int(self.surface)]
+        if not 0 <= (surface := int(self.surface)) < len(SURFACES):
+            raise ValueError(f"this level is not valid: its surface is {surface}")
+        return SURFACES[surface]
 
     @property
     def free(self) -> jax.Array:
-        """`(H, W)` bool: neither wall nor hole."""
-        return (self.cells != Cell.WALL) & (self.cells != Cell.HOLE)
+        """`(H, W)` bool: neither wall, hole nor padding."""
+        return (self.cells != Cell.WALL) & (self.cells != Cell.HOLE) & inside(self)
 
     @property
     def geometry(self) -> Geometry:
         """The width, the height and the seams, in the form that the gridworld's step reads."""
-        return geometry_of(self.surface, (self.cells.shape[-1], self.cells.shape[-2]))
+        if self.size is None:
+            return geometry_of(self.surface, extent_of(self))
+        return geometry_of(self.surface, (self.size[..., 0], self.size[..., 1]))
 
 
-def geometry_of(surface: jax.Array, size: tuple[int, int]) -> Geometry:
+def geometry_of(surface: Int, size: tuple[Int, Int]) -> Geometry:
     rules = _RULES >> 4 * surface
     return Geometry(*size, rules & 3, rules >> 2 & 3)
 
 
-def empty_room(size: tuple[int, int]) -> Level:
-    """A square of floor, with the start and the goal in opposite corners."""
-    cells = jnp.zeros(size[::-1], jnp.uint8).at[-1, -1].set(Cell.GOAL)
-    return Level(cells, jnp.zeros(2, jnp.int32), jnp.array(size, jnp.int32) - 1, jnp.int32(0))
+def extent_of(level: Level) -> tuple[int, int]:
+    """The `(W, H)` of its cells, padding included."""
+    return level.cells.shape[-1], level.cells.shape[-2]
 
 
-def read_level(level: object, size: tuple[int, int] | None = None) -> tuple[Level, Flag]:
-    """One level, of `size` if that is given, in its proper dtypes; and whether it is valid.
-
-    A concrete one that is not valid raises.
-    """
-    if not isinstance(level, Level):
-        fix = "convert a World with levels.from_world" if hasattr(level, "digest") else "sample one"
-        raise ValueError(f"expected a Level, got {type(level).__name__}; {fix}")
-    read = Level(
-        read_integers("a level's cells", level.cells, np.uint8),
-        *(read_integers(f"a level's {name}", getattr(level, name)) for name in Level._fields[1:]),
-    )
-    shapes = [part.shape for part in read]
-    if len(shapes[0]) != 2 or shapes[1:] != [(2,), (2,), ()]:
-        raise ValueError(f"expected one level, got the shapes {shapes}; use jax.vmap for a batch")
-    if size is not None and shapes[0] != size[::-1]:
-        raise ValueError(
-            f"this environment plays levels of {size[0]}×{size[1]}, and this one is "
-            f"{shapes[0][1]}×{shapes[0][0]}"
-        )
-    if is_traced(level):
-        return read, jnp.stack(list(_conditions(*read).values())).all()
-    cells, start, goal, surface = (np.asarray(part) for part in level)
-    for complaint, holds in _conditions(cells, start, goal, surface).items():
-        if not holds:
-            goals = np.argwhere(cells.T == Cell.GOAL).tolist()
-            given = {"start": start.tolist(), "goal": goal.tolist(), "surface": surface}
-            raise ValueError(complaint.format(codes=np.unique(cells), goals=goals, **given))
-    return read, True
+def inside(level: Level) -> jax.Array | bool:
+    """`(H, W)` bool: the cells that are no padding. Plain True if there is none."""
+    if level.size is None:
+        return True
+    places = jnp.indices(level.cells.shape, jnp.int32)
+    width, height = (level.size[..., axis, None, None] for axis in (0, 1))
+    return (places[-1] < width) & (places[-2] < height)
 
 
-def _conditions(cells: Array, start: Array, goal: Array, surface: Array) -> dict[str, Flag]:
-    """What holds of a valid level, by the complaint if it does not. For NumPy or JAX arrays."""
-    y, x = np.indices(cells.shape, np.int32)
-    at_start, at_goal = ((place[0] == x) & (place[1] == y) for place in (start, goal))
-    known_cells = ((cells >= 0) & (cells <= Cell.GOAL)).all()
-    known_surface = (surface >= 0) & (surface < len(SURFACES))
-    on_floor = (at_start & (cells == Cell.EMPTY)).any()
-    one_goal = at_goal.any() & (at_goal == (cells == Cell.GOAL)).all()
-    return {
-        "a level's cell types are from 0 to 4, got {codes}": known_cells,
-        "a level's surface is from 0 to 5, got {surface}": known_surface,
-        "the level's start {start} is not one of its floor cells": on_floor,
-        "the level's goal is {goal}, but its cells have it at {goals}": one_goal,
-    }
+def tries_at(level: Level, x: jax.Array, y: jax.Array) -> jax.Array:
+    """int32, shaped as `x` and `y`: the tries of the bump door on each cell; 0 if there is none."""
+    if level.bump_doors is None:
+        return jnp.zeros(jnp.shape(x), jnp.int32)
+    return listed_at(level.bump_doors[:, :2], level.bump_doors[:, 2], x, y)
+
+
+def listed_at(places: jax.Array, values: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
+    """On each cell, the largest of the (n,) `values` whose (n, 2) `places` are there; else 0."""
+
+    def if_there(place: jax.Array, value: jax.Array) -> jax.Array:
+        return jnp.where((x == place[0]) & (y == place[1]), value, 0)
+
+    return jax.vmap(if_there)(places, values).max(axis=0)
+
+
+def wormhole_links(level: Level) -> tuple[jax.Array, jax.Array]:
+    """(links, 2) each: every wormhole, and where it leads. Both are -1 in an unused link."""
+    assert level.wormholes is not None
+    return level.wormholes.reshape(-1, 2), level.wormholes[:, ::-1].reshape(-1, 2)

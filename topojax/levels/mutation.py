@@ -12,8 +12,10 @@ from topojax.core.inputs import read_index
 from topojax.core.types import Int, Key
 from topojax.core.varying import vary_as
 from topojax.grid.homology import Rings, arcs
-from topojax.levels.draws import Draws, is_at
-from topojax.levels.level import Level, read_level
+from topojax.levels.boards import pack
+from topojax.levels.draws import Draws
+from topojax.levels.level import Level, extent_of, inside
+from topojax.levels.validity import read_level
 from topojax.worlds.codes import Cell
 
 _START, _GOAL, _KINDS = 0, 1, 10  # of edit; the other eight are walls
@@ -23,7 +25,7 @@ def mutate(key: Key, level: Level, edits: Int = 4, keep_topology: bool = False) 
     """Edit a level at random, in pure JAX.
 
     Of ten edits, eight turn a floor cell into a wall or a wall into floor, one moves the start, and
-    one moves the goal.
+    one moves the goal. Doors, holes, hazards, wormholes, the size and `extras` stay as they are.
 
     Args:
         key: a PRNG key.
@@ -52,26 +54,34 @@ def _mutate(key: Key, level: Level, edits: Int, keep_topology: bool) -> Level:
 
 def _edit(draws: Draws, level: Level, keep_topology: bool) -> Level:
     cells, shape, kind = level.cells, level.cells.shape, draws.below(_KINDS)
-    floor = (cells == Cell.EMPTY) & ~is_at(level.start, shape)
-    walls, places = floor | (cells == Cell.WALL), floor
+    floor = (cells == Cell.EMPTY) & ~_is_at(level.start, shape)
+    walls, places = floor | (cells == Cell.WALL) & inside(level), floor
     if keep_topology:
-        rings = Rings.of(level.geometry, (shape[1], shape[0]))
+        rings = Rings.of(level.geometry, extent_of(level))
         free = rings.linked & look_up(level.free.ravel(), rings.ring)
         ring = (free.astype(jnp.int32) << np.arange(8, dtype=np.int32)[:, None]).sum(0, jnp.int32)
+        # Routes do not lead over hazards and wormholes, so the cells round those stay as they are.
+        special = rings.linked & look_up(cells.ravel() >= Cell.HAZARD, rings.ring)
         own = np.arange(cells.size, dtype=np.int32)[None]  # a corner of RP² lies in its own ring
-        walls &= ((arcs(ring) == 1) & (rings.ring != own).all(axis=0, where=rings.linked)).reshape(
-            shape
-        )
-        moved = level.geometry.cell(*jnp.where(kind == _START, level.start, level.goal))
-        places &= (rings.linked & (rings.ring == moved))[0::2].any(axis=0).reshape(shape)
+        simple = (arcs(ring) == 1) & (rings.ring != own).all(axis=0, where=rings.linked)
+        walls &= (simple & ~special.any(axis=0)).reshape(shape)
+        x, y = jnp.where(kind == _START, level.start, level.goal)
+        beside = (rings.linked & (rings.ring == y * shape[1] + x))[0::2].any(axis=0)
+        places &= beside.reshape(shape)
 
     allowed = jnp.where(kind > _GOAL, walls, places)
-    cell = draws.cell(allowed)
-    here = is_at(cell, shape)
+    cell = draws.cell(pack(allowed)[0])
+    here = _is_at(cell, shape)
     toggled = level._replace(cells=jnp.where(here, cells ^ Cell.WALL, cells))
-    cleared = jnp.where(is_at(level.goal, shape), Cell.EMPTY, cells)
+    cleared = jnp.where(_is_at(level.goal, shape), Cell.EMPTY, cells)
     new_goal = level._replace(cells=jnp.where(here, Cell.GOAL, cleared), goal=cell)
     edited = select(
         kind > _GOAL, toggled, select(kind == _GOAL, new_goal, level._replace(start=cell))
     )
     return select(allowed.any(), edited, level)
+
+
+def _is_at(cell: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """(H, W) bool: true at the `(x, y)` of `cell` alone."""
+    y, x = jnp.indices(shape, jnp.int32)
+    return (x == cell[0]) & (y == cell[1])

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 from topojax.core.types import Flag
 from topojax.core.varying import vary_as
 from topojax.grid.homology import betti_numbers
-from topojax.levels.level import Level, read_level
-from topojax.levels.search import distance_between
+from topojax.levels.cell_types import TypeBoards
+from topojax.levels.level import Level
+from topojax.levels.search import Ground, distance_between
+from topojax.levels.validity import read_level
 
 
 class Proof(NamedTuple):
@@ -19,7 +21,7 @@ class Proof(NamedTuple):
         betti_z2_free: `(3,)` int32: the Z/2 Betti numbers of the free cells.
         solvable: `()` bool: whether the goal can be reached from the start.
         optimal_actions: `()` int32: the fewest egocentric actions that reach it, from facing up;
-            -1 if none do.
+            -1 if none do. As in a world's certificate, they count no bumps.
     """
 
     betti_z2_free: jax.Array
@@ -43,12 +45,25 @@ def certify(level: Level) -> Proof:
         `()` int32. They are what GUDHI and the host's planner give for `to_world(level)`. A
         concrete level that is not valid raises, and a traced one sets its `invalid_input`.
     """
-    return _certify(*read_level(level))
+    level, valid = read_level(level)
+    return _certify(level._replace(extras=None), valid)
+
+
+@jax.jit
+def is_solvable(level: Level) -> jax.Array:
+    """() bool, of a valid level."""
+    return _optimal_actions(level) >= 0
+
+
+def _optimal_actions(level: Level) -> jax.Array:
+    level = vary_as(level, level)
+    ground = Ground.of(level, level.geometry, TypeBoards.packed(level.cells))
+    return distance_between(ground, level.start, level.goal)
 
 
 @jax.jit
 def _certify(level: Level, valid: Flag) -> Proof:
     level = vary_as(level, level)
-    actions = distance_between(level.free, level.geometry, level.start, level.goal)
+    actions = _optimal_actions(level)
     betti = jnp.where(valid, betti_numbers(level.free, level.geometry), -1)
     return Proof(betti, valid & (actions >= 0), jnp.where(valid, actions, -1))

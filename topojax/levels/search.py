@@ -1,147 +1,189 @@
-"""Breadth-first search of a level, on bitboards: one round moves the whole frontier."""
+"""Breadth-first search backwards from a level's goal. One round moves the whole frontier.
 
-import functools
-import operator
+A shortest route never turns back, so the search need not tell up from down, or left from right. It
+keeps a board for each axis: the cells from which the goal is in reach for an agent that an action
+has left there, facing along that axis. Seams keep axes, so both boards unfold like any other, and
+`MARGIN` rounds follow each unfolding. Four-way actions need one board.
+"""
+
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from topojax.core.loops import repeat_while
-from topojax.core.types import PyTree
+from topojax.core.arrays import in_memory, once_unsigned
+from topojax.core.loops import repeat_in_step
 from topojax.core.varying import vary_as
 from topojax.grid.geometry import Geometry
-from topojax.levels.draws import is_at
-from topojax.worlds.codes import DOWN, LEFT, RIGHT, UP
-from topojax.worlds.surface import FLIP, WALL
+from topojax.levels import boards
+from topojax.levels.boards import MARGIN
+from topojax.levels.cell_types import TypeBoards
+from topojax.levels.level import Level, extent_of, wormhole_links
 
-Board = list[jax.Array]  # (H,) uint32 each: bit b of word k is the cell with x = 32 k + b
+UPRIGHT, SIDEWAYS = 0, 1  # the axes; a heading's is `heading & 1`
+_UNFOLDINGS = 11  # that an accelerator does before it asks whether to go on
+
+
+class Ground(NamedTuple):
+    """A level as the search reads it. Boards are unfolded."""
+
+    geometry: Geometry
+    width: int  # with the padding
+    own: jax.Array  # `boards.own_cells`, which is not unfolded
+    walkable: jax.Array  # floor, doors and the goal
+    exits: jax.Array | None = None  # (links, 2): where each wormhole leads
+    entries: jax.Array | None = None  # (links, ...): a board for each
+    cornered: jax.Array | None = None  # cells on which some four-way action is blocked
+    doors: jax.Array | None = None  # (doors, 3), if bumps count
+    door_boards: jax.Array | None = None
+
+    @classmethod
+    def plain(cls, walkable: jax.Array, geometry: Geometry, width: int) -> "Ground":
+        """That of a board that is not yet unfolded, with no mechanics."""
+        own = boards.own_cells(geometry, walkable.shape)
+        return cls(geometry, width, own, boards.unfold(walkable & own, geometry))
+
+    @classmethod
+    def of(
+        cls, level: Level, geometry: Geometry, types: TypeBoards, walkable: jax.Array | None = None
+    ) -> "Ground":
+        """That of a level whose doors are all open. Pass `walkable` if it is at hand."""
+        width = extent_of(level)[0]
+        ground = cls.plain(types.walkable, geometry, width)
+        ground = ground if walkable is None else ground._replace(walkable=walkable)
+        if level.wormholes is None:
+            return ground
+        entries, exits = wormhole_links(level)
+        free = cls.plain(types.free, geometry, width).walkable
+        above, below = jnp.roll(free, 1, axis=1), jnp.roll(free, -1, axis=1)
+        cornered = ~(above & below & free << 1 & free >> 1)
+        return ground._replace(exits=exits, entries=ground.boards_of(entries), cornered=cornered)
+
+    def with_bumps(self, level: Level) -> "Ground":
+        """This ground, on which entering a bump door costs its tries as well."""
+        if (doors := level.bump_doors) is None:
+            return self
+        cells = jnp.where(doors[:, 2:] > 0, doors[:, :2], -1)
+        return self._replace(doors=doors, door_boards=self.boards_of(cells))
+
+    def boards_of(self, cells: jax.Array) -> jax.Array:
+        return boards.unfold(boards.boards_of(cells, self.own.shape), self.geometry)
 
 
 class _Search(NamedTuple):
-    reached: list[Board]  # for each heading
-    rounds: jax.Array  # those in which the pose that is sought was not yet reached
+    reached: list[jax.Array]  # an unfolded board for each axis
+    rounds: jax.Array
+    waited: jax.Array  # the rounds that it took to reach the start; or (axes, H, W), each cell
     growing: jax.Array
-    distances: PyTree  # (H, W, headings): likewise, for every pose
 
 
 def distance_between(
-    free: jax.Array, geometry: Geometry, start: jax.Array, goal: jax.Array
+    ground: Ground, start: jax.Array, goal: jax.Array, solvable: bool = False
 ) -> jax.Array:
-    """() int32: the fewest egocentric actions from `start`, facing up, to `goal`; -1 if none."""
-    sought = _pack(is_at(start, free.shape))
-    found = _search(free, geometry, goal, 4, sought)
-    return jnp.where(_meet(found.reached[UP], sought), found.rounds, -1)
+    """() int32: the fewest egocentric actions from `start`, facing up, to `goal`; -1 if none.
+
+    It is quicker for a level that is known to be `solvable`.
+    """
+    longest = 2 * ground.width * ground.own.shape[1] + 2
+
+    def advance(given: tuple[Ground, jax.Array], search: _Search) -> _Search:
+        (ground, start), reached, waited = given, search.reached, search.waited
+        for margin in reversed(range(MARGIN)):
+            reached, leaving = _round(reached, reached, ground, margin)
+            waited += (~boards.has(leaving, start[0], start[1], margin)).astype(jnp.int32)
+        unfolded, rounds = _unfolded(reached, ground), search.rounds + MARGIN
+        grew = rounds < longest if solvable else _differ(unfolded, search.reached)
+        return _Search(unfolded, rounds, waited, grew & (waited == rounds))
+
+    first = _begin(ground, goal, 2, ())
+    found = repeat_in_step(_is_growing, advance, (ground, start), first, _UNFOLDINGS)
+    return jnp.where(found.waited < found.rounds, found.waited + 1, -1)
 
 
-def distances_to(free: jax.Array, geometry: Geometry, goal: jax.Array, headings: int) -> jax.Array:
-    """(H, W, headings) int32: the fewest actions to `goal`, or -1. One heading means four-way."""
-    found = _search(free, geometry, goal, headings, None)
-    return jnp.where(_poses(found.reached, free.shape[1]), found.distances, -1)
+def distances_to(ground: Ground, goal: jax.Array, axes: int) -> jax.Array:
+    """(axes, H, W) int32: the fewest further actions to `goal` once an action has ended on a cell.
+
+    It is -1 if there is no route. An agent that ends on a wormhole goes on from its exit.
+    """
+    height = ground.own.shape[1]
+
+    def cells_of(reached: list[jax.Array], margin: int) -> jax.Array:
+        own = (board[:, margin : margin + height] for board in reached)
+        return jnp.stack([boards.unpack([board], ground.width) == 1 for board in own])
+
+    def until_open(doors: jax.Array, waited: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """(axes, doors) each: the round in which a door was reached, and that to pass it on in."""
+        x, y, tries = doors.T
+        at_door = waited.at[:, y, x].get(mode="clip")
+        return at_door, at_door + tries[None]
+
+    def advance(ground: Ground, search: _Search) -> _Search:
+        reached, rounds, waited, _ = search
+        for margin in reversed(range(MARGIN)):
+            enterable = reached
+            if ground.doors is not None and ground.door_boards is not None:
+                doors = _cropped(ground.door_boards, margin + 1)
+                late = until_open(ground.doors, waited)[1] > rounds
+                shut = (boards.union(doors, each) for each in late)
+                enterable = [board & ~mask for board, mask in zip(reached, shut, strict=True)]
+            waited, rounds = waited + (~cells_of(reached, margin + 1)).astype(jnp.int32), rounds + 1
+            reached, _ = _round(reached, enterable, ground, margin)
+        unfolded = _unfolded(reached, ground)
+        growing = _differ(unfolded, search.reached)
+        if ground.doors is not None:
+            at_door, opens = until_open(ground.doors, waited)
+            growing |= ((at_door < rounds) & (opens >= rounds)).any()
+        return _Search(unfolded, rounds, waited, growing)
+
+    first = _begin(ground, goal, axes, (axes, height, ground.width))
+    found = repeat_in_step(_is_growing, advance, ground, first, _UNFOLDINGS)
+    own = ground.geometry.plane((ground.width, height))[None] >= 0  # the margin lies in the padding
+    return jnp.where(own & (found.waited < found.rounds), found.waited, -1)
 
 
-def _search(
-    free: jax.Array, geometry: Geometry, goal: jax.Array, headings: int, sought: Board | None
-) -> _Search:
-    """Search backwards from `goal`, until the `sought` cell is reached facing up."""
-    allowed, width = _pack(free), free.shape[1]
-
-    def from_behind(board: Board, heading: int) -> Board:
-        return [a & b for a, b in zip(_behind(board, heading, geometry), allowed, strict=True)]
-
-    def advance(search: _Search) -> _Search:
-        old = search.reached
-        if headings == 1:
-            new = [_union(old[0], *(from_behind(old[0], heading) for heading in range(4)))]
-        else:
-            new = [
-                _union(old[h], old[h - 1], old[(h + 1) % 4], from_behind(old[h], h))
-                for h in range(4)
-            ]
-        changes = _union(*(_differ(a, b) for a, b in zip(old, new, strict=True)))
-        growing = _meet(changes, changes)
-        if sought is None:
-            waiting = (~_poses(old, width)).astype(jnp.int32)
-            return _Search(new, search.rounds, growing, search.distances + waiting)
-        waiting = ~_meet(old[UP], sought)
-        return _Search(new, search.rounds + waiting.astype(jnp.int32), growing & waiting, None)
-
-    first, zero = _pack(is_at(goal, free.shape)), jnp.int32(0)
-    distances = jnp.full((*free.shape, headings), zero) if sought is None else None
-    start = vary_as(_Search([first] * headings, zero, zero == 0, distances), (goal, free))
-    return repeat_while(lambda search: search.growing, advance, start)
+def _begin(ground: Ground, goal: jax.Array, axes: int, waited: tuple[int, ...]) -> _Search:
+    reached, zero = [ground.boards_of(goal[None])[0]] * axes, jnp.int32(0)
+    return vary_as(_Search(reached, zero, jnp.full(waited, zero), zero == 0), (ground, goal))
 
 
-def _behind(board: Board, heading: int, geometry: Geometry) -> Board:
-    """The cells from which a step in `heading` enters one of `board`."""
-    width, _, x_rule, y_rule = geometry
-    last = np.uint32((int(width) - 1) % 32)
-    if heading in (UP, DOWN):
-        row = [word[-1 if heading == UP else 0] for word in board]
-        mirrored = _mirrored(row, int(width))
-        across = [_across(y_rule, a, b)[None] for a, b in zip(row, mirrored, strict=True)]
-        parts = (
-            [seam, word[:-1]] if heading == UP else [word[1:], seam]
-            for seam, word in zip(across, board, strict=True)
-        )
-        return [jnp.concatenate(part) for part in parts]
-    if heading == LEFT:
-        edge = board[-1] >> last & 1
-        carried = [_across(x_rule, edge, edge[::-1]), *(word >> 31 for word in board[:-1])]
-        return [word << 1 | bit for word, bit in zip(board, carried, strict=True)]
-    assert heading == RIGHT
-    edge = board[0] & 1
-    carried = [*(word << 31 for word in board[1:]), _across(x_rule, edge, edge[::-1]) << last]
-    return [word >> 1 | bit for word, bit in zip(board, carried, strict=True)]
+def _round(
+    reached: list[jax.Array], enterable: list[jax.Array], ground: Ground, margin: int
+) -> tuple[list[jax.Array], jax.Array]:
+    """The boards one action farther out, with a row less at each end, which leaves `margin` rows.
+
+    Also the cells from which one action leads into `reached`, for an agent that faces up.
+    """
+    here = [board[:, 1:-1] for board in reached]
+    up, down, row = enterable[0][:, :-2], enterable[0][:, 2:], enterable[-1][:, 1:-1]
+    if len(reached) == 2:
+        leaving = up | here[SIDEWAYS]
+        moves = [leaving | down, row << 1 | row >> 1 | here[UPRIGHT]]
+    else:
+        moves = [leaving := up | down | row << 1 | row >> 1]
+        if ground.cornered is not None:
+            leaving |= here[0] & _cropped(ground.cornered, margin)
+    walkable = _cropped(ground.walkable, margin)
+    grown = [board | move & walkable for board, move in zip(here, moves, strict=True)]
+    if ground.exits is not None and ground.entries is not None:
+        led = boards.has(leaving, ground.exits[:, 0], ground.exits[:, 1], margin)
+        entered = boards.union(_cropped(ground.entries, margin), led)
+        grown = [board | entered for board in grown]
+    return [once_unsigned(board) for board in grown], leaving
 
 
-def _across(rule: jax.Array | int, straight: jax.Array, mirrored: jax.Array) -> jax.Array:
-    return jnp.where(rule == WALL, 0, jnp.where(rule == FLIP, mirrored, straight))
+def _cropped(unfolded: jax.Array, margin: int) -> jax.Array:
+    return unfolded[..., MARGIN - margin : unfolded.shape[-1] - MARGIN + margin]
 
 
-def _mirrored(row: Board, width: int) -> Board:
-    """One row of `width` bits, back to front."""
-    for shift, mask in (
-        (1, 0x55555555),
-        (2, 0x33333333),
-        (4, 0x0F0F0F0F),
-        (8, 0x00FF00FF),
-        (16, 0xFFFF),
-    ):
-        row = [word >> shift & mask | (word & mask) << shift for word in row]
-    row, spare = row[::-1], -width % 32
-    if not spare:
-        return row
-    return [
-        word >> spare | above << 32 - spare
-        for word, above in zip(row, [*row[1:], jnp.uint32(0)], strict=True)
-    ]
+def _unfolded(reached: list[jax.Array], ground: Ground) -> list[jax.Array]:
+    if isinstance(ground.geometry.height, int):
+        return [boards.unfold(board & ground.own, ground.geometry) for board in reached]
+    return list(boards.unfold(jnp.stack([in_memory(b & ground.own) for b in reached]), ground.geometry))
 
 
-def _pack(mask: jax.Array) -> Board:
-    parts = (mask[:, first : first + 32] for first in range(0, mask.shape[1], 32))
-    places = np.arange(32, dtype=np.uint32)[None]
-    return [
-        (p.astype(jnp.uint32) << places[:, : p.shape[1]]).sum(axis=1, dtype=jnp.uint32)
-        for p in parts
-    ]
+def _differ(first: list[jax.Array], second: list[jax.Array]) -> jax.Array:
+    return ((first[0] != second[0]) | (first[-1] != second[-1])).any()
 
 
-def _poses(boards: list[Board], width: int) -> jax.Array:
-    """(H, W, headings) bool."""
-    x = np.arange(width)
-    words = jnp.array(boards).T[:, x // 32]
-    return words >> (x % 32).astype(np.uint32)[None, :, None] & 1 == 1
-
-
-def _union(*boards: Board) -> Board:
-    return [functools.reduce(operator.or_, words) for words in zip(*boards, strict=True)]
-
-
-def _differ(first: Board, second: Board) -> Board:
-    return [a ^ b for a, b in zip(first, second, strict=True)]
-
-
-def _meet(first: Board, second: Board) -> jax.Array:
-    return (functools.reduce(operator.or_, map(operator.and_, first, second)) != 0).any()
+def _is_growing(search: _Search) -> jax.Array:
+    return search.growing

@@ -19,7 +19,7 @@ from topojax.core.static import replace
 from topojax.core.types import PyTree
 from topojax.env.options import Options, split_options
 from topojax.io.memory import require_memory
-from topojax.levels.samplers import NAMES
+from topojax.levels.catalogue import NAMES
 from topojax.runs.devices import on_cpu
 from topojax.runs.guard import plain
 from topojax.runs.logs import Label

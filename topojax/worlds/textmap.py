@@ -70,6 +70,21 @@ def parse_map(kind: type[WorldT], text: str, base: str) -> WorldT:
     for glyph in np.unique(grid.glyphs).tolist():
         here = grid.glyphs == glyph
         cells[here], tries[here] = _CELLS[glyph], _BUMP_DOORS.find(glyph) + 1
+    links = grid.wormholes()
+    return drawn_world(kind, surface, cells, start=start, goal=goal, tries=tries, wormholes=links)
+
+
+def drawn_world(
+    kind: type[WorldT],
+    surface: Surface,
+    cells: np.ndarray,
+    *,
+    start: Position,
+    goal: Position | None,
+    tries: np.ndarray,
+    wormholes: tuple[tuple[Position, Position], ...],
+) -> WorldT:
+    """The certified world of a map's content. Its chambers and shells are inferred."""
     chambers, shells = _rooms(surface, cells, start)
     return certify(
         kind(
@@ -80,7 +95,7 @@ def parse_map(kind: type[WorldT], text: str, base: str) -> WorldT:
             tries=tries,
             shells=shells,
             chambers=chambers,
-            wormholes=grid.wormholes(),
+            wormholes=wormholes,
             facts={"style": "map"},
         )
     )

@@ -14,7 +14,8 @@ from topojax.core.arrays import look_up
 from topojax.core.types import Array
 from topojax.env.mechanics.mechanic import BuiltIn, Effect, Lane, Move, bank_terrain
 from topojax.env.state import State
-from topojax.env.terrain import BankTerrain
+from topojax.env.terrain import Terrain, present
+from topojax.levels.level import listed_at
 from topojax.paint.scene import Mark
 from topojax.paint.tiles import CELL_TILES, Tile
 from topojax.worlds.codes import Cell
@@ -49,11 +50,13 @@ class Doors(BuiltIn):
         most = round_up(max(8, *map(len, tries)))
         return DoorTables(packing.per_cell(numbers, np.uint16), stack_padded(tries, 0, most))
 
-    def shape_terrain(self, terrain: BankTerrain, state: State, tables: DoorTables) -> None:
+    def shape_terrain(self, terrain: Terrain, state: State, tables: DoorTables) -> None:
         if self.name in state.mechanics:
             terrain.opened = state.mechanics[self.name] == 0
 
     def begin(self, lane: Lane) -> jax.Array:
+        if (level := lane.state.level) is not None:
+            return present(level.bump_doors)[:, 2].astype(jnp.uint8)
         return look_up(lane.tables.tries, lane.state.world)
 
     def blocks(self, lane: Lane, cell: jax.Array) -> jax.Array:
@@ -85,4 +88,9 @@ def hidden_doors(tries: Array) -> list[Mark]:
 
 
 def _number(lane: Lane, x: jax.Array, y: jax.Array) -> jax.Array:
+    """That of the door on each cell; any door's, where there is none."""
+    if (level := lane.state.level) is not None:
+        doors = present(level.bump_doors)
+        numbers = jnp.arange(len(doors), dtype=jnp.int32)
+        return listed_at(doors[:, :2], jnp.where(doors[:, 2] > 0, numbers, 0), x, y)
     return look_up(lane.tables.numbers, bank_terrain(lane).entry(x, y)).astype(jnp.int32)

@@ -214,7 +214,7 @@ class BuiltIn(Mechanic):
         """The flat kinds of a world's cells in each phase, given those without this mechanic."""
         return kinds
 
-    def shape_terrain(self, terrain: BankTerrain, state: State, tables: PyTree) -> None:
+    def shape_terrain(self, terrain: Terrain, state: State, tables: PyTree) -> None:
         """Set the terrain's phase or its switches."""
 
     def add_textures(self, lane: Lane, slots: jax.Array) -> jax.Array:
@@ -227,6 +227,6 @@ class BuiltIn(Mechanic):
 
 
 def bank_terrain(lane: Lane) -> BankTerrain:
-    """The terrain of a built-in mechanic, which only the worlds of a bank have."""
+    """The terrain of a lane that is in a bank."""
     assert isinstance(lane.terrain, BankTerrain)
     return lane.terrain

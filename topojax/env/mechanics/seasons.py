@@ -18,7 +18,7 @@ from topojax.core.arrays import look_up
 from topojax.core.types import Array, Flag
 from topojax.env.mechanics.mechanic import BuiltIn, Effect, Lane, Move, bank_terrain
 from topojax.env.state import State
-from topojax.env.terrain import BankTerrain
+from topojax.env.terrain import Terrain
 from topojax.paint.scene import Mark
 from topojax.paint.tiles import TEXTURE_TILES, floor, waves
 from topojax.worlds.codes import WAVE_STEPS, Cell, Texture
@@ -54,7 +54,7 @@ class Seasons(BuiltIn):
         seasonal = np.array([world.seasonal for world in packing.worlds])
         return SeasonTables(seasonal, np.asarray(odds, np.float32))
 
-    def shape_terrain(self, terrain: BankTerrain, state: State, tables: SeasonTables) -> None:
+    def shape_terrain(self, terrain: Terrain, state: State, tables: SeasonTables) -> None:
         if self.name in state.mechanics:
             passed = sum((state.steps >= step).astype(jnp.int32) for step in WAVE_STEPS)
             phase = passed + WAVES * state.mechanics[self.name].astype(jnp.int32)

@@ -8,13 +8,14 @@ import numpy as np
 from topojax.bank.packing import Packing, pack_place, unpack_place
 from topojax.core.arrays import look_up
 from topojax.env.mechanics.mechanic import BuiltIn, Effect, Lane, Move, bank_terrain
+from topojax.levels.level import listed_at, wormhole_links
 from topojax.worlds.codes import Cell
 from topojax.worlds.world import World
 
 
 @dataclasses.dataclass(frozen=True)
 class Wormholes(BuiltIn):
-    """Its table is (C,) int32: the packed place of each wormhole's exit."""
+    """In a bank, its table is (C,) int32: the packed place of each wormhole's exit."""
 
     may_teleport = True
 
@@ -25,8 +26,13 @@ class Wormholes(BuiltIn):
         return packing.per_cell(map(_exits, packing.worlds), np.int32)
 
     def step(self, lane: Lane, move: Move) -> Effect:
-        exit_ = unpack_place(look_up(lane.tables, bank_terrain(lane).entry(*lane.state.xy)))
-        return Effect(teleport=move.underfoot == Cell.WORMHOLE, position=jnp.stack(exit_))
+        if (level := lane.state.level) is None:
+            exit_ = look_up(lane.tables, bank_terrain(lane).entry(*lane.state.xy))
+        else:
+            entries, exits = wormhole_links(level)
+            exit_ = listed_at(entries, pack_place(*exits.T), *lane.state.xy)
+        position = jnp.stack(unpack_place(exit_))
+        return Effect(teleport=move.underfoot == Cell.WORMHOLE, position=position)
 
 
 def _exits(world: World) -> np.ndarray:

@@ -45,6 +45,12 @@ def ring(shape: str, side: int) -> tuple[np.ndarray, list[tuple[int, int, int]]]
     return stamp, sites
 
 
+def outermost(sites: list[tuple[int, int, int]], side: int) -> list[tuple[int, int, int]]:
+    """The sites on a room's bounding box. A passage from a recess could run into its own wall."""
+    last = side - 1
+    return [(x, y, h) for x, y, h in sites if (y == 0, x == last, y == last, x == 0)[h]]
+
+
 def room_sides(config: Config, decoy: bool) -> tuple[int, int]:
     """The lowest and highest side of a chamber or a decoy."""
     side = (decoy and config.decoy_side) or config.chamber_side
@@ -69,9 +75,8 @@ def decoy(draft: Draft) -> np.ndarray:
 def chamber(draft: Draft, side: int | None = None) -> np.ndarray:
     """A room with its doors, and the walls that flank a passage out from each."""
     stamp, sites = ring("square", side) if side else ring(*_shape_and_side(draft, decoy=False))
-    length, last = draft.config.door_corridor_len, len(stamp) - 1
-    if length:  # a passage from a recess could run into the room's own wall
-        sites = [(x, y, h) for x, y, h in sites if (y == 0, x == last, y == last, x == 0)[h]]
+    length = draft.config.door_corridor_len
+    sites = outermost(sites, len(stamp)) if length else sites
     stamp = np.pad(stamp, length) if length else stamp.copy()
     for _ in range(draft.config.doors_per_chamber):
         if not sites:

@@ -1,0 +1,218 @@
+"""Sets of cells as bits, with a margin that is unfolded through the seams.
+
+A board is (strips, H) uint32. A word holds `STRIDE` cells of a row, from bit `MARGIN` upwards. In
+an unfolded board the bits on both sides of those hold the cells that lie there, whether in the next
+strip or beyond a seam, and there are `MARGIN` more rows above and below. Within that distance of a
+cell, the surface is then a plain grid.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from topojax.core.arrays import in_memory, look_up, once, once_unsigned
+from topojax.core.queue import Queue
+from topojax.core.types import Int
+from topojax.grid.geometry import Geometry
+from topojax.worlds.surface import FLIP, WALL
+
+Shape = tuple[int, ...]  # (strips, H)
+
+MARGIN = 3
+STRIDE = 31 - 2 * MARGIN  # the highest bit stays 0, as `in_memory` needs
+BYTES = np.uint32(0x01010101)
+_FEW = 8  # boards that are quicker to unite one by one
+_CAPS = np.arange(-MARGIN, MARGIN, dtype=np.int32)  # the rows that show beyond the top and the bottom
+_USED = np.uint32(2**31 - 1)
+_END = (1 << MARGIN) - 1  # a margin's worth of bits
+
+
+def shape_of(extent: tuple[int, int]) -> Shape:
+    return -(-extent[0] // STRIDE), extent[1]
+
+
+def pack(numbers: jax.Array, planes: int = 1) -> jax.Array:
+    """(planes, strips, H): a board for each of up to three low bits of (H, W) uint8 or bool."""
+    height, width = numbers.shape
+    rows = jnp.pad(numbers.astype(jnp.uint8), ((0, 0), (0, -width % STRIDE)))
+    rows = jnp.pad(rows.reshape(height, -1, STRIDE), ((0, 0), (0, 0), (MARGIN, MARGIN + 1)))
+    fours = jax.lax.bitcast_convert_type(rows.reshape(height, -1, 8, 4), jnp.uint32)
+    fours = in_memory(fours & 7 * BYTES).transpose(2, 1, 0)[:, None]
+    bits = fours >> np.arange(planes, dtype=np.uint32)[None, :, None, None] & BYTES
+    nibbles = bits * np.uint32(0x10204080) >> 28
+    return in_memory(functools.reduce(operator.or_, (nibbles[k] << 4 * k for k in range(8))))
+
+
+def unpack(planes: Sequence[jax.Array], width: int) -> jax.Array:
+    """(H, W) uint8, from a board for each of its lowest bits."""
+    places = np.arange(0, 32, 4, dtype=np.uint32)[None, None]
+    fours = (bytes_of(board.T[..., None] >> places) << p for p, board in enumerate(planes))
+    words = once_unsigned(functools.reduce(operator.or_, fours))
+    rows = jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(*words.shape[:2], 32)
+    return rows[..., MARGIN : MARGIN + STRIDE].reshape(len(rows), -1)[:, :width]
+
+
+def bytes_of(words: jax.Array) -> jax.Array:
+    """The lowest four bits of each word, spread over its four bytes."""
+    return (words & 15) * np.uint32(0x204081) & BYTES
+
+
+def spans(left: Int, right: Int, strips: int) -> jax.Array:
+    """(..., strips, H): the cells from `left` to before `right`, which are (..., H) each."""
+    first = STRIDE * np.arange(strips, dtype=np.int32)
+
+    def before(x: Int) -> jax.Array:
+        x = jnp.asarray(x, jnp.int32)[..., None, :]
+        count = jnp.clip(x - first.reshape(*[1] * (x.ndim - 2), -1, 1), 0, STRIDE)
+        return (jnp.uint32(1) << count.astype(jnp.uint32)) - 1
+
+    return (before(right) & ~before(left)) << MARGIN
+
+
+def rectangles(corner: Sequence[Int], size: Sequence[Int], shape: Shape) -> jax.Array:
+    """(n, strips, H): a board for each of n rectangles. Their `x`, `y`, `w` and `h` are (n,)."""
+    x, y, w, h = (each.reshape(-1, 1) for each in jnp.broadcast_arrays(*corner, *size))
+    row = np.arange(shape[1], dtype=np.int32)[None, None]
+    return jnp.where((y[:, None] <= row) & ((y + h)[:, None] > row), spans(x, x + w, shape[0]), 0)
+
+
+def boards_of(cells: jax.Array, shape: Shape) -> jax.Array:
+    """(n, strips, H): a board of one cell for each of (n, 2) `cells`. That of -1 is empty."""
+    return rectangles((cells[:, 0], cells[:, 1]), (1, 1), shape)
+
+
+def nth_cell(board: jax.Array, number: Callable[[jax.Array], jax.Array]) -> jax.Array:
+    """(2,) int32: the `(x, y)` of a board's cell of that `number`, row by row, given their count."""
+    queue = Queue.of_words(in_memory(in_memory(board).T.ravel()))
+    place = once(queue.at(number(queue.length)))
+    y, strip = jnp.divmod(place >> 5, len(board))
+    return once(jnp.stack([STRIDE * strip + (place & 31) - MARGIN, y]))
+
+
+def count_of(board: jax.Array) -> jax.Array:
+    return jax.lax.population_count(board).sum(dtype=jnp.int32)
+
+
+def union(boards: jax.Array, chosen: jax.Array | None = None) -> jax.Array:
+    """The union of (n, strips, rows) `boards`, or of those that are `chosen`, by (n,) bool."""
+    if chosen is not None:
+        boards = jnp.where(chosen[:, None, None], boards, 0)
+    if len(boards) <= _FEW:
+        return functools.reduce(operator.or_, list(boards))
+    return jnp.bitwise_or.reduce(boards, axis=0)
+
+
+def has(board: jax.Array, x: jax.Array, y: jax.Array, margin: int = 0) -> jax.Array:
+    """Whether `(x, y)` is in a board with `margin` more rows above and below."""
+    strip, bit = (0, x) if len(board) == 1 else (jax.lax.div(x, STRIDE), jax.lax.rem(x, STRIDE))
+    word = board.at[strip, y + margin].get(mode="clip", wrap_negative_indices=False)
+    return word >> (bit + MARGIN).astype(jnp.uint32) & 1 == 1
+
+
+def own_cells(geometry: Geometry, shape: Shape) -> jax.Array:
+    """The board of all the cells that are neither padding nor margin."""
+    return rectangles((0, 0), geometry[:2], shape)[0]
+
+
+def unfold(boards: jax.Array, geometry: Geometry) -> jax.Array:
+    """(..., strips, H + 2 MARGIN), from boards within `own_cells`. Past an unglued edge is 0."""
+    width, height, x_rule, y_rule = geometry
+    words = boards
+    if boards.shape[-2] > 1 or not _is(x_rule, WALL):
+        boards = in_memory(boards)
+        sides = 0 if _is(x_rule, WALL) else _side_margins(boards, geometry)
+        words = in_memory((_moved(boards, 0) | sides) & _USED)  # with the strips beside each
+    if _is(y_rule, WALL):
+        return jnp.pad(words, [*[(0, 0)] * (words.ndim - 1), (MARGIN, MARGIN)])
+    ends = rows_of(words, jnp.where(_CAPS < 0, height + _CAPS, _CAPS))
+    ends = in_memory(_across(y_rule, ends, lambda: _mirrored(in_memory(ends), width)))
+    above, below = ends[..., :MARGIN], ends[..., MARGIN:]
+    rows = jnp.concatenate([above, words, below], axis=-1)
+    if isinstance(height, int):
+        return rows
+    return jax.lax.dynamic_update_slice_in_dim(rows, below, height + MARGIN, -1)
+
+
+def slid(boards: jax.Array, geometry: Geometry, left: Int, up: Int) -> jax.Array:
+    """(n, strips, H) boards, carried `up` through one seam and then `left` through the other."""
+    width, height, x_rule, y_rule = geometry
+    own, boards = in_memory(own_cells(geometry, boards.shape[1:]))[None], in_memory(boards)
+    if not _is(y_rule, WALL):
+        row = np.arange(boards.shape[2], dtype=np.int32) + up
+        upright = in_memory(rows_of(boards, jnp.where(row >= height, row - height, row)))
+        crossed = _across(y_rule, upright, lambda: _mirrored(upright, width))
+        boards = in_memory(jnp.where((row >= height)[None, None], crossed, upright) & own)
+    if not _is(x_rule, WALL):
+        crossed = in_memory(_across(x_rule, boards, lambda: _upside_down(boards, height)))
+        boards = in_memory((_moved(boards, -left) | _moved(crossed, width - left)) & own)
+    return boards
+
+
+def rows_of(boards: jax.Array, rows: jax.Array) -> jax.Array:
+    """(..., len(rows)): those of (..., H) `boards`. A row beyond them reads as the nearest."""
+    count = boards.shape[-1]
+    first = np.arange(0, boards.size, count, np.int32).reshape(-1, 1)
+    found = look_up(boards.ravel(), (first + jnp.clip(rows, 0, count - 1)[None]).ravel())
+    return found.reshape(*boards.shape[:-1], -1)
+
+
+def _side_margins(boards: jax.Array, geometry: Geometry) -> jax.Array:
+    """The bits that lie beyond the left and the right edge."""
+    width, strip = geometry.width, _strip_numbers(boards)
+    ends = _moved(boards, -width)[..., :1, :] & _END | boards[..., :1, :] & _END << MARGIN
+    ends = in_memory(ends)
+    ends = in_memory(_across(geometry.x_rule, ends, lambda: _upside_down(ends, geometry.height)))
+    right = ends >> MARGIN << (width + MARGIN - STRIDE * strip).astype(jnp.uint32)
+    return jnp.where(strip == 0, ends & _END, 0) | right
+
+
+def _mirrored(rows: jax.Array, width: Int) -> jax.Array:
+    """(..., strips, k) rows, back to front with their margins."""
+    for mask, distance in (0x55555555, 1), (0x33333333, 2), (0x0F0F0F0F, 4), (0xFF00FF, 8):
+        rows = swap_bits(rows, mask, distance)
+    rows = in_memory((rows >> 16 | rows << 16) >> 1)[..., ::-1, :]
+    return _moved(rows, width - STRIDE * rows.shape[-2]) & _USED
+
+
+def swap_bits(words: jax.Array, mask: int, distance: int) -> jax.Array:
+    """`words` with the bits of `mask` exchanged for those `distance` places above them."""
+    differing = (words ^ words >> distance) & np.uint32(mask)
+    return words ^ differing ^ differing << distance
+
+
+def _upside_down(boards: jax.Array, height: Int) -> jax.Array:
+    if isinstance(height, int):
+        return boards[..., ::-1]
+    row = np.arange(boards.shape[-1], dtype=np.int32)
+    return rows_of(boards, jnp.where(height > row, height - 1 - row, row))
+
+
+def _moved(boards: jax.Array, right: Int) -> jax.Array:
+    """(..., strips, k) boards, moved to the `right`, or to the left."""
+    shifts = (right + STRIDE * (strip - _strip_numbers(boards)) for strip in range(boards.shape[-2]))
+    parts = (  # a shift by a negative number gives 0
+        boards[..., strip, None, :] << by.astype(jnp.uint32)
+        | boards[..., strip, None, :] >> (-by).astype(jnp.uint32)
+        for strip, by in enumerate(shifts)
+    )
+    return functools.reduce(operator.or_, parts)
+
+
+def _strip_numbers(boards: jax.Array) -> jax.Array:
+    shape = (*[1] * (boards.ndim - 2), boards.shape[-2], 1)
+    return jnp.arange(boards.shape[-2], dtype=jnp.int32).reshape(shape)
+
+
+def _across(rule: Int, straight: jax.Array, flipped: Callable[[], jax.Array]) -> jax.Array:
+    """What shows through a seam. Where its `rule` is not traced, the other case costs nothing."""
+    if isinstance(rule, int):
+        return flipped() if rule == FLIP else straight
+    return jnp.where(rule == WALL, 0, jnp.where(rule == FLIP, flipped(), straight))
+
+
+def _is(rule: Int, wanted: int) -> bool:
+    return isinstance(rule, int) and rule == wanted
