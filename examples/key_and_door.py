@@ -1,20 +1,17 @@
-"""A mechanic of your own: a key to pick up, which unlocks the doors.
+"""A mechanic of your own, in levels of your own: a key to pick up, which unlocks the door.
 
-Importing this file registers the id:
+Importing this file registers the ids:
 
-    topojax train Example/KeyAndDoor-v0 --import examples/key_and_door.py --steps 500000
+    topojax train Example/KeyAndDoor-v1 --import examples/key_and_door.py --steps 500000
 """
-
-import dataclasses
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 import topojax
-from topojax import Effect, Lane, Mark, Move, Tile
+from topojax import Effect, Lane, Mark, Move, Tile, levels
 
-FLOOR, DOOR = 0, 3  # cell types
+WALL, DOOR, GOAL = 1, 3, 4  # cell types
 KEY = Tile("k", (238, 236, 228), (("ellipse", (12, 12, 35, 35), (230, 180, 0)),))
 LOCK = Tile("L", (150, 100, 20), (("rectangle", (20, 14, 27, 33), (0, 0, 0)),), opaque=True)
 ROOMS = """
@@ -26,40 +23,54 @@ ROOMS = """
 """
 
 
-@dataclasses.dataclass(frozen=True)
+def two_rooms(key: jax.Array) -> levels.Level:
+    """A wall with a door. The start and the key are left of it, and the goal is right of it."""
+    keys = jax.random.split(key, 3)
+    wall, door = jax.random.randint(keys[0], (2,), jnp.array([2, 0]), jnp.array([5, 5]))
+    goal = jax.random.randint(keys[1], (2,), jnp.array([wall + 1, 0]), jnp.array([7, 5]))
+    first, step = jax.random.randint(keys[2], (2,), jnp.array([0, 1]), 5 * wall)
+    start, key_at = (jnp.array(divmod(n % (5 * wall), 5)) for n in (first, first + step))
+    cells = jnp.zeros((5, 7), jnp.uint8).at[:, wall].set(WALL).at[door, wall].set(DOOR)
+    cells = cells.at[goal[1], goal[0]].set(GOAL)
+    return levels.Level(cells, start, goal, surface=0, extras={"key": key_at})
+
+
 class KeyAndDoor(topojax.Mechanic):
     """Its own state is one flag: whether the agent holds the key."""
 
-    key_at: tuple[int, int]
     tiles = (KEY, LOCK)
-
-    def prepare(self, world: topojax.World) -> np.ndarray:
-        """On the host, once for each world: the (x, y) of its doors."""
-        x, y = self.key_at
-        if world.cells[y, x] != FLOOR:
-            raise ValueError(f"the key must lie on the floor, and {self.key_at} is none")
-        return np.argwhere(world.cells.T == DOOR)
 
     def begin(self, lane: Lane) -> jax.Array:
         return jnp.bool_(False)
 
     def blocks(self, lane: Lane, cell: jax.Array) -> jax.Array:
-        return ~lane.own & (lane.table == cell).all(axis=1).any()
+        return ~lane.own & (lane.state.level.cells[cell[1], cell[0]] == DOOR)
 
     def step(self, lane: Lane, move: Move) -> Effect:
-        picks_up = ~lane.own & (lane.state.position == jnp.array(self.key_at)).all()
+        picks_up = ~lane.own & (lane.state.position == lane.state.level.extras["key"]).all()
         return Effect(own=lane.own | picks_up, reward=0.1 * picks_up)
 
     def marks(self, lane: Lane) -> list[Mark]:
         """What shows in the agent's view, and in pictures."""
-        return [Mark(KEY, jnp.array(self.key_at), ~lane.own), Mark(LOCK, lane.table, ~lane.own)]
+        level, locked = lane.state.level, ~lane.own
+        return [Mark(KEY, level.extras["key"], locked), Mark(LOCK, level.cells == DOOR, locked)]
 
 
 def make_key_and_door(**options: object) -> tuple[topojax.Env, topojax.Params]:
-    """Fetch the key, and then pass the door"""
-    # The world's own horizon knows nothing of the way round by the key.
-    options = {"max_steps": 50, "mechanics": [KeyAndDoor(key_at=(1, 3))], **options}
-    return topojax.make(topojax.World.from_text(ROOMS), **options)
+    """Fetch the key, and then pass the door, in endless levels"""
+    # A level's own horizon knows nothing of the way round by the key.
+    options = {"max_steps": 50, "mechanics": [KeyAndDoor()], **options}
+    return topojax.make(levels.sampler(two_rooms), **options)
 
 
-topojax.register("Example/KeyAndDoor-v0", make_key_and_door)
+def make_one_map(**options: object) -> tuple[topojax.Env, topojax.Params]:
+    """Fetch the key, and then pass the door, in one map"""
+    level = levels.from_world(topojax.World.from_text(ROOMS))._replace(
+        extras={"key": jnp.array([1, 3])}
+    )
+    env, params = make_key_and_door(**options)
+    return env, params.replace(sampler=levels.sampler(lambda key: level))
+
+
+topojax.register("Example/KeyAndDoor-v0", make_one_map)
+topojax.register("Example/KeyAndDoor-v1", make_key_and_door)

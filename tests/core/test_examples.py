@@ -24,7 +24,7 @@ IDS = {
     "ring": "Example/Ring-v0",
     "step_cost": "Example/CostlyRoom-v0",
     "pillars": "Example/Pillars-v0",
-    "key_and_door": "Example/KeyAndDoor-v0",
+    "key_and_door": "Example/KeyAndDoor-v1",
 }
 STEPS = {"ring": 20_000, "step_cost": 100_000, "pillars": 50_000, "key_and_door": 60_000}
 
@@ -71,13 +71,13 @@ def test_the_command_trains_it_to_beat_a_random_policy(name, tmp_path, monkeypat
     arguments += ["--seeds=0-39", "--heldout-seeds=50-59"] * (name == "pillars")
     make_app(("train",))(["train", *arguments], standalone_mode=False)
     summary = json.loads((tmp_path / "summary.json").read_text())
-    group = "train" if name in ("step_cost", "key_and_door") else "heldout"  # they have one map
+    group = "train" if name == "step_cost" else "heldout"  # it has one map
     assert summary[f"{group}_return"] > summary["random_return"] + 0.3
 
 
 @pytest.mark.parametrize("name", ["key_and_door"], indirect=True)
 def test_the_key_shows_is_picked_up_and_unlocks_the_door(name):
-    env, params = topojax.make(IDS[name], actions="fourway", obs_mode="local")
+    env, params = topojax.make("Example/KeyAndDoor-v0", actions="fourway", obs_mode="local")
     key, reset, step = jax.random.key(0), jax.jit(env.reset), jax.jit(env.step)
     up, down, right = topojax.MOVE_UP, topojax.MOVE_DOWN, topojax.MOVE_RIGHT
 
@@ -94,6 +94,20 @@ def test_the_key_shows_is_picked_up_and_unlocks_the_door(name):
     assert state.position.tolist() == [4, 2] and ts.obs[3, 4:6].tolist() == [11, 6]
     state, ts = after(down, down, up, *[right] * 6, down)
     assert ts.terminated and ts.info["episode_return"] == pytest.approx(1.1)
+
+
+@pytest.mark.parametrize("name", ["key_and_door"], indirect=True)
+def test_each_level_has_a_key_of_its_own_which_an_edited_copy_keeps(name):
+    env, params = topojax.make(IDS[name], obs_mode="global")
+
+    def replayed(key):
+        level = env.reset(key, params)[0].level
+        return level, env.reset(key, params, level=topojax.levels.mutate(key, level))[1]
+
+    level, ts = jax.jit(jax.vmap(replayed))(jax.random.split(jax.random.key(0), 50))
+    shown = np.argwhere(np.asarray(ts.obs)[:, 0] == 10)[:, :0:-1]
+    np.testing.assert_array_equal(shown, level.extras["key"])
+    assert len(np.unique(shown, axis=0)) > 10 and not ts.info["invalid_input"].any()
 
 
 @pytest.mark.parametrize(

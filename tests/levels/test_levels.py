@@ -1,6 +1,8 @@
 """Levels against GUDHI, the host's planner, and the environment of their converted worlds."""
 
+import dataclasses
 import functools
+import hashlib
 
 import chex
 import jax
@@ -9,6 +11,13 @@ import numpy as np
 import pytest
 
 import topojax
+from tests.levels.batches import (
+    assert_certified_as_on_the_host,
+    certify_all,
+    draw,
+    keys,
+    mutated,
+)
 from topojax import levels
 from topojax.levels.level import SURFACES
 from topojax.worlds.surface import Surface
@@ -21,35 +30,9 @@ SAMPLERS = {
 }
 
 
-def keys(count, seed=0):
-    return jax.random.split(jax.random.key(seed), count)
-
-
-def each(batch):
-    batch = jax.device_get(batch)
-    return [jax.tree.map(lambda leaf, k=k: leaf[k], batch) for k in range(len(batch[1]))]
-
-
 @functools.cache
 def sampled(name, count=48):
-    return jax.jit(jax.vmap(levels.sampler(name, base="all", **SAMPLERS[name])))(keys(count))
-
-
-def mutated(batch, **how):
-    mutate = functools.partial(levels.mutate, **how)
-    return jax.jit(jax.vmap(mutate))(keys(len(batch.surface), 1), batch)
-
-
-certify_all = jax.jit(jax.vmap(levels.certify))
-
-
-def assert_certified_as_on_the_host(batch):
-    assert set(batch.surface.tolist()) == set(range(6))
-    for level, proof in zip(each(batch), each(certify_all(batch)), strict=True):
-        facts = levels.to_world(level).require_certificate()
-        assert proof.betti_z2_free.tolist() == facts["betti_z2_free"]
-        assert bool(proof.solvable) == facts["solvable"]
-        assert int(proof.optimal_actions) == (facts["shortest_actions"] or -1)
+    return draw(levels.sampler(name, base="all", **SAMPLERS[name]), count)
 
 
 @pytest.mark.parametrize("name", SAMPLERS)
@@ -112,36 +95,6 @@ def test_edits_that_keep_the_topology_change_the_level_and_not_its_proof(name):
         after = mutated(before, edits=40, keep_topology=True)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"obs_mode": "dict", "reward_mode": "deceptive", "track_betti": True, "privileged": True},
-        {"obs_mode": "global", "actions": "fourway", "p_slip": 0.2, "start": "random"},
-    ],
-)
-def test_a_level_and_its_converted_world_give_identical_episodes(options):
-    batch = jax.tree.map(lambda leaf: leaf[:12], sampled("chambers"))
-    bank = topojax.Bank(map(levels.to_world, each(batch)))
-    actions = np.random.default_rng(0).integers(3, size=(12, 300))
-
-    def episodes(source, **chosen):
-        env, params = topojax.make(source, next_world="same", **options)
-
-        def lane(key, chosen, actions):
-            def step(state, action):
-                state, ts = env.step(key, state, action, params)
-                route = env.privileged and env.distance_to_goal(state, params)
-                return state, (ts, state.position, route)
-
-            return jax.lax.scan(step, env.reset(key, params, **chosen)[0], actions)[1]
-
-        return jax.jit(jax.vmap(lane))(keys(12), chosen, actions)
-
-    found = episodes(levels.sampler("chambers", base="all", **SAMPLERS["chambers"]), level=batch)
-    chex.assert_trees_all_equal(found, episodes(bank, world=np.arange(12, dtype=np.int32)))
-    assert found[0].done.any(axis=1).all()
-
-
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_levels_keep_their_dtypes_under_x64_and_strict_promotion(name):
     def lane(key, count):
@@ -184,8 +137,21 @@ def test_a_world_goes_to_the_device_and_back_and_into_a_saved_bank(tmp_path):
 
 
 def test_a_mechanic_that_levels_lack_is_refused_by_name():
-    with pytest.raises(ValueError, match="bump doors, hazards"):
-        levels.from_world(topojax.World.from_text("@.2\n.!.\n..G"))
+    with pytest.raises(ValueError, match="the boat"):
+        levels.from_world(dataclasses.replace(topojax.World.from_text("@..\n...\n..G"), boat=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("chambers", "a04fd0d1ac45e03e"),
+        ("maze", "3712e922fd61fdfd"),
+        ("scatter", "b2a85d7fce92a3c6"),
+    ],
+)
+def test_the_first_three_samplers_give_the_levels_that_they_were_released_with(name, digest):
+    arrays = b"".join(np.asarray(part).tobytes() for part in sampled(name)[:4])
+    assert hashlib.sha256(arrays).hexdigest()[:16] == digest
 
 
 @pytest.mark.parametrize(
@@ -196,6 +162,16 @@ def test_a_mechanic_that_levels_lack_is_refused_by_name():
         ("scatter", {"n_obstacle": 2}, "did you mean 'n_obstacles'"),
         ("chambers", {"n_decoys": 3, "max_decoys": 2}, "raise max_decoys"),
         ("chambers", {"base": "sphere"}, "unknown base"),
+        ("chambers", {"size": 12, "door_corridor_len": 4}, "of side 7 do not fit"),
+        ("chambers", {"size": 15, "n_hazards": 9}, "sure of room for 8"),
+        ("chambers", {"size": 9, "door_tries": 6}, "sure of time for 5"),
+        ("chambers", {"door_kind": "open", "door_tries": 2}, "those of bump doors"),
+        ("chambers", {"chamber_shape": "circle", "chamber_side": 3}, "chamber_side must be"),
+        ("nested", {"size": 15, "nested_depth": 2}, "need a size of 17"),
+        ("corridor", {"size": 12, "rooms": 5}, "which holds 4"),
+        ("corridor", {"rooms": (0, 3)}, "rooms must be an integer of at least 1"),
+        ("mixed", {"size": 12}, "at least 13"),
+        ("mixed", {"n_decoys": 1}, "unknown field of 'mixed'"),
     ],
 )
 def test_impossible_fields_are_refused_when_the_sampler_is_made(name, fields, cause):

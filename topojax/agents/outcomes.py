@@ -14,8 +14,10 @@ import jax.numpy as jnp
 
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag
+from topojax.env.environment import BROKEN
 
 TOTALS = ("return", "length", "success")  # the metrics that are divided by `episodes`
+BROKEN_LEVELS = "broken_levels"  # the metric that counts the episodes in those
 # The key of `info` under which a wrapper that chooses the episodes gives its own outcomes.
 OUTCOME = "training_outcome"
 
@@ -35,9 +37,10 @@ class EpisodeOutcome(NamedTuple):
     def of(
         cls, ts: TimeStep, total: jax.Array, length: jax.Array, weight: Flag | float = 1.0
     ) -> "EpisodeOutcome":
-        """That of the episode whose latest step is `ts`."""
+        """That of the episode whose latest step is `ts`. One in a broken level is none."""
         totals = total, length, success_of(ts).get("success", False)
-        return cls(ts.done, jnp.array(totals, jnp.float32), jnp.asarray(weight, jnp.float32))
+        ended = ts.done & ~ts.info[BROKEN] if BROKEN in ts.info else ts.done
+        return cls(ended, jnp.array(totals, jnp.float32), jnp.asarray(weight, jnp.float32))
 
 
 def success_of(ts: TimeStep) -> dict[str, jax.Array]:

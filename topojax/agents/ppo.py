@@ -17,7 +17,14 @@ from topojax.agents.distributions import draws_for, lane_keys, require_learnable
 from topojax.agents.encoding import fields_of
 from topojax.agents.networks import ActorCritic, Memory
 from topojax.agents.optimisation import Fit, clipped_adam, over_devices
-from topojax.agents.outcomes import OUTCOME, TOTALS, EpisodeOutcome, episode_totals, success_of
+from topojax.agents.outcomes import (
+    BROKEN_LEVELS,
+    OUTCOME,
+    TOTALS,
+    EpisodeOutcome,
+    episode_totals,
+    success_of,
+)
 from topojax.agents.update import Batch, ExtraLoss, Metrics, Update
 from topojax.core.arrays import select
 from topojax.core.environment import Environment
@@ -26,6 +33,7 @@ from topojax.core.stream import wrap_key
 from topojax.core.tally import Tally
 from topojax.core.types import Info, Key, Obs, PyTree
 from topojax.core.wrapper import with_autoreset
+from topojax.env.environment import BROKEN
 
 
 class Lanes(NamedTuple):
@@ -64,6 +72,7 @@ class Rollout(NamedTuple):
         final: the network's memory and the observation, before any auto-reset.
         episode: the episode's `return`, `length` and perhaps `success`, so far.
         info: each step's `info`. It is kept only for an `extra_loss` or `metrics`.
+        broken: the step was in a broken level, where a sampler of your own may give one.
     """
 
     obs: Obs
@@ -76,6 +85,7 @@ class Rollout(NamedTuple):
     final: tuple[Memory, Obs]
     episode: Metrics
     info: Info | None = None
+    broken: jax.Array | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -190,7 +200,7 @@ class PPO(Static):
             ended; `return`, `length` and, where there is a goal, `success`, which divided by it are
             the means over each lane's latest episode; the mean `entropy`, `kl` and `value_loss` of
             the updates; and any `bonus`, as the mean of a step. The first four are 0 until every
-            lane has finished an episode.
+            lane has finished an episode. They leave out those in any `broken_levels`.
         """
         key, rollout_key, update_key = jax.random.split(wrap_key(state.key), 3)
         lanes, rollout = self.roll_out(rollout_key, state.weights, state.lanes, params)
@@ -201,8 +211,12 @@ class PPO(Static):
             memory=state.lanes.memory,
             batch=bootstrapped(self.network, state.weights, rollout, lanes),
         )
-        totals = episode_totals(lanes.latest, rollout.done, axis)
+        counted = rollout.done if rollout.broken is None else rollout.done & ~rollout.broken
+        totals = episode_totals(lanes.latest, counted, axis)
         metrics = {name: totals[name] for name in (*rollout.episode, "episodes")} | updated.metrics
+        if rollout.broken is not None:
+            broken = rollout.broken.sum(dtype=jnp.float32)
+            metrics[BROKEN_LEVELS] = broken if axis is None else jax.lax.psum(broken, axis)
         metrics |= over_devices(self._own_metrics(rollout, metrics), axis)
         if per_step:
             metrics["step_advantages"] = updated.advantage
@@ -258,6 +272,7 @@ class PPO(Static):
                 final=(memory, ts.final_obs),
                 episode={"return": tally.total, "length": tally.length} | success_of(ts),
                 info=info if self.extra_loss or self.metrics else None,
+                broken=info.get(BROKEN),
             )
             memory, tally = network.forget(memory, ts.done), tally.cleared(ts.done)
             return Lanes(lanes.number, state, ts.obs, memory, tally, latest), record

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from topojax.agents.outcomes import OUTCOME, EpisodeOutcome
+from topojax.agents.outcomes import OUTCOME, EpisodeOutcome, success_of
 from topojax.core.arrays import select
 from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
@@ -30,15 +30,19 @@ class Stay(NamedTuple):
     first: EpisodeOutcome  # of its first episode
     weight: jax.Array
     following: Arrival
+    record: jax.Array  # (2,) int32: the episodes that were won, and all that have ended
+    previous: jax.Array  # the `record` of the stay before
 
     @classmethod
-    def begun(cls, arrival: Arrival) -> "Stay":
-        return cls(Tally.zero(), EpisodeOutcome.blank(), arrival.weight, arrival)
+    def begun(cls, arrival: Arrival, previous: jax.Array | None = None) -> "Stay":
+        none = jnp.zeros(2, jnp.int32)
+        before = none if previous is None else previous
+        return cls(Tally.zero(), EpisodeOutcome.blank(), arrival.weight, arrival, none, before)
 
 
 @dataclasses.dataclass(frozen=True)
 class Staying(Wrapper):
-    """Once a stay has lasted `steps`, the end of an episode leads to the `following` level.
+    """Once a stay has lasted `steps` and `episodes`, the last one leads to the `following` level.
 
     `env` auto-resets in the same level. The caller replaces `following` every `steps` steps, so
     none is entered twice. An easy level fits more episodes into a stay than a hard one, so a stay
@@ -46,6 +50,7 @@ class Staying(Wrapper):
     """
 
     steps: int
+    episodes: int = 1
 
     def reset(self, key: Key, params: Params, **options: object) -> tuple[WrappedState, TimeStep]:
         state, ts = self.env.reset_with(key, params, **options)
@@ -58,11 +63,16 @@ class Staying(Wrapper):
         stay, following = state.own, state.own.following
         tally = stay.tally.added(ts.reward)
         outcome = EpisodeOutcome.of(ts, tally.total, tally.length, stay.weight)
-        stay = stay._replace(tally=tally, first=select(stay.first.ended, stay.first, outcome))
-        leaves = ts.done & (tally.length >= self.steps)
-        entered = WrappedState(following.state, Stay.begun(following)), following.obs
+        counted = jnp.stack([ts.done & success_of(ts).get("success", False), ts.done])
+        stay = stay._replace(
+            tally=tally,
+            first=select(stay.record[1] > 0, stay.first, outcome),
+            record=stay.record + counted.astype(jnp.int32),
+        )
+        leaves = ts.done & (tally.length >= self.steps) & (stay.record[1] >= self.episodes)
+        entered = WrappedState(following.state, Stay.begun(following, stay.record)), following.obs
         state, obs = select(leaves, entered, (WrappedState(inner, stay), ts.obs))
-        info = ts.info | {OUTCOME: stay.first._replace(ended=leaves)}
+        info = ts.info | {OUTCOME: stay.first._replace(ended=leaves & stay.first.ended)}
         return state, ts._replace(obs=obs, info=info)
 
     def inner_state(self, state: WrappedState, params: Params) -> object:

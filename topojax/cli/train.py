@@ -34,10 +34,13 @@ def run(
     ] = False,
     bank: Annotated[Path | None, _option("A saved bank; a fifth of it is held out.")] = None,
     levels: Annotated[
-        str | None, _option("Endless levels in place of ids: chambers, maze or scatter.")
+        str | None,
+        _option(
+            "Endless levels in place of ids: chambers, maze, scatter, nested, corridor or mixed."
+        ),
     ] = None,
     curriculum: Annotated[
-        str | None, _option("replay: play again, and edit, the levels that teach most.")
+        str | None, _option("learnability or replay: play the levels that teach most again.")
     ] = None,
     recipe: Annotated[
         str | None, _option("guided: a teacher in training, and an episodic memory.")

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
+from topojax.core.arrays import side_by_side
 from topojax.core.queue import Queue
 from topojax.core.types import OwnT, TreeT
 from topojax.core.varying import vary_as
@@ -132,6 +133,22 @@ def over_all_lanes(function: Callable[..., TreeT]) -> Callable[..., TreeT]:
         return jax.tree.map(lambda leaf: leaf[0], results)
 
     return one_lane
+
+
+def one_lane_at_a_time(function: Callable[..., TreeT]) -> Callable[..., TreeT]:
+    """`function`. Under `vmap` a CPU calls it for each lane in turn, so its branches stay real."""
+
+    @over_all_lanes
+    def each(*arguments: object) -> TreeT:
+        if len(jax.tree.leaves(arguments)[0]) == 1:
+            return side_by_side(function, *arguments)
+        return jax.lax.platform_dependent(
+            arguments,
+            cpu=functools.partial(jax.lax.map, lambda own: function(*own)),
+            default=jax.vmap(lambda own: function(*own)),
+        )
+
+    return each
 
 
 def serve_flagged(

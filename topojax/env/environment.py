@@ -31,6 +31,12 @@ from topojax.levels.spec import LevelSpec
 from topojax.levels.tables import longest_horizon
 from topojax.paint.text import write
 
+BROKEN = "broken_level"  # in `info`, where a function of the user's makes the levels
+BROKEN_CAUSE = (
+    "your sampler's function gives levels that are broken or have no route to their goal; outside "
+    "jit, levels.sampler(function)(key) raises the cause for such a key"
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Env(Rules, Environment[State, Params]):
@@ -306,6 +312,8 @@ class Env(Rules, Environment[State, Params]):
             "episode_return": state.episode_return,
             "invalid_input": jnp.logical_not(valid),
         }
+        if params.sampler is not None and params.sampler._functions:
+            info[BROKEN] = ~present(state.level_tables).playable
         if state.goal_visited is not None:
             info["goal_visited"] = state.goal_visited
         if state.visits is not None:

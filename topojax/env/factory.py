@@ -125,7 +125,9 @@ def _with_bank(params: Params, bank: Bank, env: Env, options: Options) -> Params
         params,
         tables=_with_routes(tables, packing, env),
         mechanics={mechanic.name: mechanic.compile(packing) for mechanic in env.mechanics},
-        world_weights=None if weights is None else read_weights("world_weights", weights, len(bank)),
+        world_weights=None
+        if weights is None
+        else read_weights("world_weights", weights, len(bank)),
         uniform=max(packing.phases) == 1 and bool((bank.sizes == bank.extent).all()),
     )
 

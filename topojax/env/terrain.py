@@ -247,7 +247,8 @@ class LevelTerrain(Terrain):
 
     def view(self, state: State, radius: int) -> jax.Array:
         if self.tables.planes is not None and radius <= MARGIN:
-            return view_of(self.tables.planes, *state.xy, state.frame, self._shut, radius)
+            planes, goal = self.tables.planes, self._shows_goal
+            return view_of(planes, state.xy, state.frame, self._shut, radius, goal)
         offsets = frame_offsets(radius)  # made flat below, so that the work is vectorised
         cells = self.geometry.around(*state.xy, state.frame, offsets.reshape(FRAMES, -1, 2))
         return occlude(self._codes(once(cells)).reshape(offsets.shape[1:3]))

@@ -24,7 +24,8 @@ from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Array, Key, Obs, ParamsT, PyTree, StateT
 from topojax.core.validation import check_environment, without_autoreset
-from topojax.env.environment import Env
+from topojax.env.environment import BROKEN, BROKEN_CAUSE, Env
+from topojax.env.params import Params
 from topojax.env.state import State
 from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent, Sight
 from topojax.evaluation.recording import Capture, Captured, Moves, Recorder, seen_in
@@ -33,6 +34,7 @@ from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
 from topojax.wrappers.bonus import grid_state
 
+_REDRAWS = 200
 PATIENCE = 100_000  # steps, after which an episode that has no known limit is cut
 _StateAndObs = tuple[object, Obs | None]
 
@@ -82,6 +84,7 @@ class _Lanes(NamedTuple):
     left: jax.Array  # (lanes,) int32: the episodes that are still to begin
     metrics: Metrics  # (episodes of a lane, lanes)
     visits: jax.Array | None  # (worlds, H, W) int32
+    redrawn: jax.Array  # (lanes,) int32: the broken levels that each has passed over
 
 
 def evaluate(
@@ -121,7 +124,8 @@ def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int)
     """One episode in each of so many lanes, once the agent and the memory are found to suit."""
     env = without_autoreset(agent.prepare(env))
     code = (type(agent.policy), agent.policy.network) if isinstance(agent, PolicyAgent) else ()
-    drop_stale_programs(env, *code)
+    sampler = params.sampler if isinstance(params, Params) else None
+    drop_stale_programs(env, *code, *(sampler._functions if sampler else ()))
     if not isinstance(agent, MethodAgent):  # that has few lanes, in a bare gridworld
         needed = lanes * (4 * tree_bytes(check_environment(env, params)) + 2**12)
         require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")
@@ -146,6 +150,10 @@ def play(
 
     for wave in range(schedule.waves):
         lanes = _open(placed, schedule, params, resets, np.int32(wave), visits)
+        if (redrawn := np.asarray(lanes.redrawn).max()) >= _REDRAWS:
+            raise ValueError(f"{redrawn} draws in a row have failed: {BROKEN_CAUSE}")
+        if redrawn:
+            warnings.warn(f"{BROKEN_CAUSE}. Others are scored in their place", stacklevel=1)
         while True:
             over, left = np.array(lanes.over), np.array(lanes.left)
             if wave == schedule.waves - 1:
@@ -247,7 +255,7 @@ def _open(
     if options is None:
         options = env.evaluation_options(jax.random.split(resets.key, 3)[2], params, count)
     key, keys = agent.opening_keys(resets.key, wave, count)
-    state, ts = side_by_side(lambda key, own: env.reset_with(key, params, **own), keys, options)
+    state, ts, redrawn = side_by_side(functools.partial(_reset, env, params), keys, options)
     tally = jax.vmap(lambda _: Tally.zero())(keys)
     if schedule.tracks:
         like = _metrics_in(grid_state(state)) | {"start": tally.length, "invalid": ts.done}
@@ -266,6 +274,26 @@ def _open(
         left=jnp.where(wanted & schedule.consecutive, jnp.int32(turns), 0),
         metrics={name: jnp.zeros((turns, count), each.dtype) for name, each in like.items()},
         visits=_no_visits(schedule, params) if schedule.tracks and visits is None else visits,
+        redrawn=redrawn,
+    )
+
+
+def _reset(
+    env: Environment, params: object, key: Key, options: Mapping[str, Array]
+) -> tuple[object, TimeStep, jax.Array]:
+    """`reset`, again and again while it gives a broken level; and how many of those it gave."""
+
+    def attempt(count: jax.Array) -> tuple[object, TimeStep, jax.Array]:
+        state, ts = env.reset_with(jax.random.fold_in(key, count), params, **options)
+        return state, ts, count + ts.info[BROKEN].astype(jnp.int32)
+
+    first = *env.reset_with(key, params, **options), jnp.int32(0)
+    if BROKEN not in first[1].info:
+        return first
+    return jax.lax.while_loop(
+        lambda last: last[1].info[BROKEN] & (last[2] < _REDRAWS),
+        lambda last: attempt(jnp.maximum(last[2], 1)),
+        first,
     )
 
 

@@ -26,7 +26,9 @@ MARGIN = 3
 STRIDE = 31 - 2 * MARGIN  # the highest bit stays 0, as `in_memory` needs
 BYTES = np.uint32(0x01010101)
 _FEW = 8  # boards that are quicker to unite one by one
-_CAPS = np.arange(-MARGIN, MARGIN, dtype=np.int32)  # the rows that show beyond the top and the bottom
+_CAPS = np.arange(
+    -MARGIN, MARGIN, dtype=np.int32
+)  # the rows that show beyond the top and the bottom
 _USED = np.uint32(2**31 - 1)
 _END = (1 << MARGIN) - 1  # a margin's worth of bits
 
@@ -86,7 +88,7 @@ def boards_of(cells: jax.Array, shape: Shape) -> jax.Array:
 
 
 def nth_cell(board: jax.Array, number: Callable[[jax.Array], jax.Array]) -> jax.Array:
-    """(2,) int32: the `(x, y)` of a board's cell of that `number`, row by row, given their count."""
+    """(2,) int32: the `(x, y)` of a board's cell, whose `number` follows from their count."""
     queue = Queue.of_words(in_memory(in_memory(board).T.ravel()))
     place = once(queue.at(number(queue.length)))
     y, strip = jnp.divmod(place >> 5, len(board))
@@ -193,7 +195,9 @@ def _upside_down(boards: jax.Array, height: Int) -> jax.Array:
 
 def _moved(boards: jax.Array, right: Int) -> jax.Array:
     """(..., strips, k) boards, moved to the `right`, or to the left."""
-    shifts = (right + STRIDE * (strip - _strip_numbers(boards)) for strip in range(boards.shape[-2]))
+    shifts = (
+        right + STRIDE * (strip - _strip_numbers(boards)) for strip in range(boards.shape[-2])
+    )
     parts = (  # a shift by a negative number gives 0
         boards[..., strip, None, :] << by.astype(jnp.uint32)
         | boards[..., strip, None, :] >> (-by).astype(jnp.uint32)

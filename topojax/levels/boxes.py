@@ -63,7 +63,9 @@ def lay_out(
     lefts = edges[:, None] + draws.below(spare[:, None] + 1, columns, rows)
     held = jnp.ravel(across[:, None] & down[None])
     slots = order_of(draws.scores(held))[:most]
-    x, y, held = (each.ravel().at[slots].get(mode="promise_in_bounds") for each in (lefts, tops, held))
+    x, y, held = (
+        each.ravel().at[slots].get(mode="promise_in_bounds") for each in (lefts, tops, held)
+    )
     return x, y, held
 
 

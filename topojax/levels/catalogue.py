@@ -114,13 +114,21 @@ def _chambers(fields: _Fields) -> FamilySampler:
     chambers, decoys = fields.count("n_chambers", 1), fields.count("n_decoys", 1)
     hazards, pairs = fields.count("n_hazards"), fields.count("n_wormholes")
     fields.count("door_corridor_len")
-    shape = checks.choice("chamber_shape", fields.get("chamber_shape", "square"), (*OUTLINES, "mixed"))
+    shape = checks.choice(
+        "chamber_shape", fields.get("chamber_shape", "square"), (*OUTLINES, "mixed")
+    )
     maxima = tuple((name, limits.most) for name, limits in fields.limits.items())
     tries, side = _door_tries(fields), fields.get("chamber_side")
     fields.require_known()
     least, extent, boxes = 3 if shape in ("square", "star") else 4, fields.extent, chambers + decoys
-    sides = range(5, least - 1, -1) if side is None else [checks.integer("chamber_side", side, least, min(extent) - 2)]
-    designs = [Chambers(s, OUTLINES if shape == "mixed" else (shape,), maxima, tries) for s in sides]
+    sides = (
+        range(5, least - 1, -1)
+        if side is None
+        else [checks.integer("chamber_side", side, least, min(extent) - 2)]
+    )
+    designs = [
+        Chambers(s, OUTLINES if shape == "mixed" else (shape,), maxima, tries) for s in sides
+    ]
     design = next((d for d in designs if capacity(extent, d.box) >= max(boxes, 1)), designs[-1])
     _require_room(fields, max(boxes, 1), "chambers and decoys", design.box)
     if hazards + 2 * pairs > (room := design.room_for_spots(extent)):
@@ -130,7 +138,9 @@ def _chambers(fields: _Fields) -> FamilySampler:
         )
     checks.integer("the number of bump doors", design.bump_doors, 0, MAX_ROWS)
     checks.integer("max_wormholes", pairs, 0, MAX_ROWS)
-    return fields.sampler(design, hazards=hazards > 0, bump_doors=design.bump_doors, wormholes=pairs)
+    return fields.sampler(
+        design, hazards=hazards > 0, bump_doors=design.bump_doors, wormholes=pairs
+    )
 
 
 def _door_tries(fields: _Fields) -> tuple[int, int]:
@@ -161,7 +171,9 @@ def _maze(fields: _Fields) -> FamilySampler:
 
 
 def _scatter(fields: _Fields) -> FamilySampler:
-    side = checks.integer("obstacle_side", fields.get("obstacle_side", 2), 1, min(fields.extent) - 2)
+    side = checks.integer(
+        "obstacle_side", fields.get("obstacle_side", 2), 1, min(fields.extent) - 2
+    )
     most = fields.count("n_obstacles", max(1, capacity(fields.extent, side) // 2))
     fields.require_known()
     _require_room(fields, most, "obstacles", side)
@@ -192,8 +204,9 @@ def _corridor(fields: _Fields) -> FamilySampler:
     fields.require_known()
     if rooms > room_for(side):
         raise ValueError(
-            f"{rooms} rooms of side {side} with corridor_len={length} do not fit in {fields.where}, "
-            f"which holds {room_for(side)}; use a larger size, or lower rooms or chamber_side"
+            f"{rooms} rooms of side {side} with corridor_len={length} do not fit in "
+            f"{fields.where}, which holds {room_for(side)}; use a larger size, or lower rooms or "
+            "chamber_side"
         )
     checks.integer("max_rooms", rooms, 1, MAX_ROWS)
     return fields.sampler(Corridor(side, length, rooms))

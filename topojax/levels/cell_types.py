@@ -40,8 +40,9 @@ class TypeBoards(NamedTuple):
         """Floor (0), doors (3) and the goal (4): the cells that a route leads over."""
         return ~(self.low ^ self.middle)
 
-    def codes(self, goal: bool) -> list[jax.Array]:
+    @property
+    def codes(self) -> list[jax.Array]:
         """The four bits of the codes that the cells show, with every door open."""
         special = self.high & (self.low ^ self.middle)  # hazards (5) show as 8, wormholes (6) as 9
         low = self.low & ~special | self.middle & special
-        return [low, self.middle & ~special, self.high & ~special if goal else special & 0, special]
+        return [low, self.middle & ~special, self.high & ~special, special]

@@ -83,7 +83,9 @@ class Chambers:
         most, shape = max(1, self.most("n_chambers", "n_decoys")), boards.shape_of(extent)
         passage, passages = counts.get("door_corridor_len", 0), self.most("door_corridor_len") > 0
         outline = draws.below(len(self.shapes)) if len(self.shapes) > 1 else jnp.int32(0)
-        room = _Room(*(look_up(table, outline) for table in _rooms(self.shapes, self.side, passages)))
+        room = _Room(
+            *(look_up(table, outline) for table in _rooms(self.shapes, self.side, passages))
+        )
         used = room.side + passage if len(self.shapes) > 1 or passages else None
         x, y, held = lay_out(draws, geometry, extent, self.box, most, used)
         slide, wall = Slide.draw(draws, geometry), draws.below(4, most)
@@ -97,7 +99,12 @@ class Chambers:
         rows = np.arange(shape[1], dtype=np.int32)[None] - y[:, None]
         ends = once(look_up(room.ends, jnp.clip(rows + 1, 0, len(room.ends) - 1)))
         filled, inside = (
-            boards.union(boards.spans(x[:, None] + (ends >> k & 255), x[:, None] + (ends >> k + 8 & 255), shape[0]), chosen)
+            boards.union(
+                boards.spans(
+                    x[:, None] + (ends >> k & 255), x[:, None] + (ends >> k + 8 & 255), shape[0]
+                ),
+                chosen,
+            )
             for k, chosen in ((0, made), (16, hollow))
         )
         if passages:
@@ -114,7 +121,9 @@ class Chambers:
         bump_doors = None
         if self.bump_doors:
             tries = self.tries[0] + draws.below(self.tries[1] - self.tries[0] + 1, most, 1)
-            bump_doors = jnp.where(hollow[:, None], jnp.hstack([places, tries]), 0)[: self.bump_doors]
+            bump_doors = jnp.where(hollow[:, None], jnp.hstack([places, tries]), 0)[
+                : self.bump_doors
+            ]
         return filled & ~inside & ~doors, inside, doors, bump_doors
 
     def _spots(
@@ -142,7 +151,11 @@ class Chambers:
         spots = jax.lax.fori_loop(jnp.int32(0), count, add, first)[1]
         cells, is_end = boards.boards_of(spots, floor.shape), numbers < ends
         pairs = jnp.where(is_end[:, None], spots, -1)[:most_ends].reshape(-1, 2, 2)
-        return floor & ~boards.union(cells), boards.union(cells, ~is_end), pairs if most_ends else None
+        return (
+            floor & ~boards.union(cells),
+            boards.union(cells, ~is_end),
+            pairs if most_ends else None,
+        )
 
 
 class _Room(NamedTuple):

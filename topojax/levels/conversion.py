@@ -23,7 +23,9 @@ def to_world(level: Level) -> World:
         `extras`.
     """
     if is_traced(level):
-        raise ValueError("to_world works on the host; return the level from jit, and convert it then")
+        raise ValueError(
+            "to_world works on the host; return the level from jit, and convert it then"
+        )
     level = jax.device_get(read_level(level)[0]._replace(extras=None))
     width, height = level.cells.shape[::-1] if level.size is None else level.size.tolist()
     cells, tries = np.asarray(level.cells)[:height, :width], np.zeros((height, width), np.uint8)

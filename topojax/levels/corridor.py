@@ -68,7 +68,9 @@ def _grow_tree(draws: Draws, lattice: list[Int], count: jax.Array, most: int) ->
 
     def grow(turn: jax.Array, sites: jax.Array) -> jax.Array:
         x, y = beside = sites[0][:, None] + steps  # (4, most) each
-        taken = (x[..., None] == sites[0, 0][None, None]) & (y[..., None] == sites[0, 1][None, None])
+        taken = (x[..., None] == sites[0, 0][None, None]) & (
+            y[..., None] == sites[0, 1][None, None]
+        )
         empty = (x >= 0) & (y >= 0) & (x < lattice[0]) & (y < lattice[1]) & ~taken.any(axis=2)
         edges = jnp.arange(4 * most, dtype=jnp.uint32).reshape(4, most)
         scores = stream.bits(noise + turn.astype(jnp.uint32) * np.uint32(4 * most) + edges, 0)

@@ -49,7 +49,7 @@ class Slide(NamedTuple):
 
     @classmethod
     def draw(cls, draws: Draws, geometry: Geometry) -> "Slide":
-        """A slide across one seam must not mirror the other, so RP² slides across one of its two."""
+        """A slide across one seam must not mirror the other, so RP² slides across just one."""
         width, height, x_rule, y_rule = geometry
         upwards = (y_rule == WRAP) | ((y_rule == FLIP) & (draws.below(2) == 0))
         sideways = (x_rule != WALL) & ~((y_rule == FLIP) & upwards)

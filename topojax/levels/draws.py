@@ -32,7 +32,9 @@ class Draws:
     def bits(self, *shape: int) -> jax.Array:
         """uint32 of this shape."""
         self._calls += 1
-        high, low = (jax.lax.index_in_dim(half, self._calls - 1, 0, False) for half in self._ahead[not shape])
+        high, low = (
+            jax.lax.index_in_dim(half, self._calls - 1, 0, False) for half in self._ahead[not shape]
+        )
         if not shape:
             return high << 16 | low
         counters = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
@@ -44,7 +46,7 @@ class Draws:
         return once(stream.below(self.bits(*shape), count))
 
     def scores(self, allowed: jax.Array) -> jax.Array:
-        """(n,) uint32 that put the `allowed` of (n,) places in a random order, before the others."""
+        """(n,) uint32 that put the `allowed` of (n,) places first, in a random order."""
         return jnp.where(allowed, self.bits(len(allowed)) >> 1, _LAST)
 
     def some(self, allowed: jax.Array, count: jax.Array, most: int) -> jax.Array:
@@ -69,9 +71,14 @@ def order_of(values: jax.Array) -> jax.Array:
     """int32: `argsort` along the last axis. Comparing all pairs of a few is quicker than a sort."""
     if (count := values.shape[-1]) > _FEW:
         return jnp.argsort(values).astype(jnp.int32)
-    each, places = list(jnp.moveaxis(values, -1, 0)[..., None]), jnp.indices(values.shape, jnp.int32)[-1]
+    each, places = (
+        list(jnp.moveaxis(values, -1, 0)[..., None]),
+        jnp.indices(values.shape, jnp.int32)[-1],
+    )
     order = jnp.zeros(values.shape, jnp.int32)
     for place in range(1, count):
-        before = (each[k] <= each[place] if k < place else each[k] < each[place] for k in range(count))
+        before = (
+            each[k] <= each[place] if k < place else each[k] < each[place] for k in range(count)
+        )
         order = jnp.where(sum(flag.astype(jnp.int32) for flag in before) == places, place, order)
     return once(order)

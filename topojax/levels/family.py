@@ -47,7 +47,9 @@ class FamilySampler(Sampler):
     @property
     def valid(self) -> Flag:
         spans = ((*self.counts[name], *limits[:2]) for name, limits in self.limits)
-        flags = ((low >= least) & (low <= high) & (high <= most) for low, high, least, most in spans)
+        flags = (
+            (low >= least) & (low <= high) & (high <= most) for low, high, least, most in spans
+        )
         return functools.reduce(operator.and_, flags)
 
     def replace(self, **counts: Count) -> "FamilySampler":
@@ -68,7 +70,10 @@ class FamilySampler(Sampler):
         counts = {name: low + draws.below(high - low + 1) for name, (low, high) in spans}
         size: tuple[Int, Int] = self.extent
         if (least := self.min_size) is not None:
-            size = least + draws.below(size[0] - least + 1), least + draws.below(size[1] - least + 1)
+            size = (
+                least + draws.below(size[0] - least + 1),
+                least + draws.below(size[1] - least + 1),
+            )
         geometry = geometry_of(surface if len(self.surfaces) > 1 else self.surfaces[0], size)
         layout = self.design(draws, geometry, self.extent, counts)
         shape = boards.shape_of(self.extent)
@@ -82,7 +87,9 @@ class FamilySampler(Sampler):
                 Cell.DOOR: layout.doors,
                 Cell.GOAL: boards.boards_of(goal[None], shape)[0],
                 Cell.HAZARD: layout.hazards,
-                Cell.WORMHOLE: None if ends is None else boards.union(boards.boards_of(ends, shape)),
+                Cell.WORMHOLE: None
+                if ends is None
+                else boards.union(boards.boards_of(ends, shape)),
             }
         )
         cells = boards.unpack([types.low | ~own, *types[1:]], self.extent[0])
@@ -94,7 +101,9 @@ class FamilySampler(Sampler):
         return dataclasses.replace(self, surfaces=(SURFACES.index("square"),))
 
     def _codes(self, surely: bool, edited: bool) -> set[int]:
-        highest = {n: int(self.counts[n][1]) if surely else limits.most for n, limits in self.limits}
+        highest = {
+            n: int(self.counts[n][1]) if surely else limits.most for n, limits in self.limits
+        }
         found = self.design.codes(highest)
         found |= {Seen.WALL, Seen.OUTSIDE, Seen.UNSEEN} if edited else set()
         if not any(WALL in GLUINGS[SURFACES[surface]] for surface in self.surfaces):

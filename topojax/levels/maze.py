@@ -84,7 +84,9 @@ def _parents(draws: Draws, links: jax.Array, nodes: Geometry, columns: int) -> j
         node = look_up(links, 4 * node + heading)
         step = once(node << 3 | jnp.where(best >= 0, heading ^ 2, look_up(parents, node)))
         written = parents.at[step >> 3]
-        return step >> 3, written.set(step & 7, mode="promise_in_bounds", wrap_negative_indices=False)
+        return step >> 3, written.set(
+            step & 7, mode="promise_in_bounds", wrap_negative_indices=False
+        )
 
     y, x = jnp.divmod(draws.below(nodes.width * nodes.height), nodes.width)
     root, edges = y * columns + x, nodes.width * nodes.height - 1
@@ -107,9 +109,17 @@ def _carve(opened: jax.Array, nodes: Geometry, geometry: Geometry, extent: Size)
         """(strips, rows)."""
         return boards.union(jnp.where(opened[:, : len(spans), heading].T[:, None], spans, 0))
 
-    through = boards.union(spans[1::2]) | where_open(RIGHT, spans[2::2]) | where_open(LEFT, spans[:1])
+    through = (
+        boards.union(spans[1::2]) | where_open(RIGHT, spans[2::2]) | where_open(LEFT, spans[:1])
+    )
     above, below = (where_open(heading, spans[1::2]) for heading in (UP, DOWN))
     by_line = jnp.stack([in_memory(through), in_memory(below)], axis=2).reshape(-1, 2 * rows)
-    y = (2 * np.arange(extent[1], dtype=np.int32) + 1) * (2 * nodes.height + 1) // (2 * geometry.height)
+    y = (
+        (2 * np.arange(extent[1], dtype=np.int32) + 1)
+        * (2 * nodes.height + 1)
+        // (2 * geometry.height)
+    )
     y = in_memory(jnp.asarray(y))
-    return jnp.where(y[None] == 0, in_memory(above[:, :1]), boards.rows_of(in_memory(by_line), y - 1))
+    return jnp.where(
+        y[None] == 0, in_memory(above[:, :1]), boards.rows_of(in_memory(by_line), y - 1)
+    )

@@ -13,6 +13,7 @@ import numpy as np
 from topojax import checks
 from topojax.core import stream
 from topojax.core.inputs import is_traced
+from topojax.core.loops import one_lane_at_a_time
 from topojax.core.types import Array, Flag, Key
 from topojax.core.varying import vary_as
 from topojax.core.weights import draw_weighted, read_weights, tickets_of
@@ -79,8 +80,15 @@ class Sampler(abc.ABC):
             A sampler of the same structure.
         """
         if counts:
-            raise ValueError(f"a sampler made from a function has no counts, got {', '.join(counts)}")
+            raise ValueError(
+                f"a sampler made from a function has no counts, got {', '.join(counts)}"
+            )
         return self
+
+    @property
+    def _functions(self) -> tuple[Callable[[Key], Level], ...]:
+        """The user's, whose levels may be broken."""
+        return ()
 
     def _clipped(self) -> "Sampler":
         """With its counts in range. An environment plays such levels, and flags the sampler."""
@@ -118,6 +126,10 @@ class FunctionSampler(Sampler):
             raise ValueError("the sampler's function gave a level with no route to its goal")
         return level
 
+    @property
+    def _functions(self) -> tuple[Callable[[Key], Level], ...]:
+        return (self.function,)
+
     def _draw(self, key: Key) -> Candidate:
         level, valid = read_level(self.function(key), self.spec, raises=False)
         return Candidate.given(level, valid, self.spec)._replace(needs_route=True)
@@ -150,22 +162,28 @@ class Mixture(Sampler):
     def _clipped(self) -> "Mixture":
         return dataclasses.replace(self, parts=tuple(part._clipped() for part in self.parts))
 
-    def _draw(self, key: Key) -> Candidate:
-        draws, known = Draws(key), list[Candidate]()
-        chosen = draw_weighted(draws.bits(), tickets_of(self.weights)[0])
-        key = stream.as_key(draws.bits(), draws.bits())
+    @property
+    def _functions(self) -> tuple[Callable[[Key], Level], ...]:
+        return tuple(function for part in self.parts for function in part._functions)
 
-        def from_part(part: Sampler) -> tuple[Level, TypeBoards, jax.Array]:
-            known.append(drawn := part._draw(key))
+    def _draw(self, key: Key) -> Candidate:
+        draws = Draws(key)
+        chosen = draw_weighted(draws.bits(), tickets_of(self.weights)[0])
+        noise = draws.bits(2)
+        level, types, valid = one_lane_at_a_time(Mixture._draw_from)(self, chosen, noise)
+        needs_route = bool(self._functions)
+        return Candidate(level, level.geometry, types, valid, not needs_route, needs_route)
+
+    @jax.jit
+    def _draw_from(self, chosen: jax.Array, noise: jax.Array) -> tuple[Level, TypeBoards, Flag]:
+        def from_part(part: Sampler) -> tuple[Level, TypeBoards, Flag]:
+            drawn = part._draw(stream.wrap_key(noise))
             shapes = zip(shape_of(self.extent), shape_of(part.extent), strict=True)
             beyond = [(0, most - own) for most, own in shapes]
             types = TypeBoards(*(jnp.pad(board, beyond) for board in drawn.types))
-            return vary_as((self.spec.fitted(drawn.level), types, jnp.asarray(drawn.valid)), key)
+            return vary_as((self.spec.fitted(drawn.level), types, jnp.asarray(drawn.valid)), noise)
 
-        branches = [functools.partial(from_part, part) for part in self.parts]
-        level, types, valid = jax.lax.switch(chosen, branches)
-        solvable = all(each.solvable for each in known)
-        return Candidate(level, level.geometry, types, valid, solvable, not solvable)
+        return jax.lax.switch(chosen, [functools.partial(from_part, part) for part in self.parts])
 
     def _on_square(self) -> "Mixture":
         return dataclasses.replace(self, parts=tuple(part._on_square() for part in self.parts))
@@ -179,7 +197,9 @@ def as_sampler(given: object) -> Sampler:
     if isinstance(given, Sampler):
         return given
     if not callable(given):
-        raise ValueError(f"expected a sampler, or a function from a key to a Level, got {given!r:.60}")
+        raise ValueError(
+            f"expected a sampler, or a function from a key to a Level, got {given!r:.60}"
+        )
     return FunctionSampler.of(given)
 
 

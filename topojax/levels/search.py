@@ -178,7 +178,9 @@ def _cropped(unfolded: jax.Array, margin: int) -> jax.Array:
 def _unfolded(reached: list[jax.Array], ground: Ground) -> list[jax.Array]:
     if isinstance(ground.geometry.height, int):
         return [boards.unfold(board & ground.own, ground.geometry) for board in reached]
-    return list(boards.unfold(jnp.stack([in_memory(b & ground.own) for b in reached]), ground.geometry))
+    return list(
+        boards.unfold(jnp.stack([in_memory(b & ground.own) for b in reached]), ground.geometry)
+    )
 
 
 def _differ(first: list[jax.Array], second: list[jax.Array]) -> jax.Array:

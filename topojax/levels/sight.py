@@ -34,16 +34,16 @@ def has_planes(spec: LevelSpec) -> bool:
     return spec.bump_doors <= _MOST_DOORS
 
 
-def planes_of(
-    level: Level, geometry: Geometry, types: TypeBoards, spec: LevelSpec, goal: bool
-) -> jax.Array:
+def planes_of(level: Level, geometry: Geometry, types: TypeBoards, spec: LevelSpec) -> jax.Array:
     """(strips, H + 2 MARGIN, planes) uint32.
 
     They hold each code xor that of the outside, so that the outside is 0. Every door is open.
     """
-    codes = types.codes(goal)[: 4 if spec.hazards or spec.wormholes else 3]
+    codes = types.codes[: 4 if spec.hazards or spec.wormholes else 3]
     own = boards.own_cells(geometry, types.low.shape)
-    planes = jnp.stack([own & (~bit if Seen.OUTSIDE >> p & 1 else bit) for p, bit in enumerate(codes)])
+    planes = jnp.stack(
+        [own & (~bit if Seen.OUTSIDE >> p & 1 else bit) for p, bit in enumerate(codes)]
+    )
     if (doors := level.bump_doors) is not None:
         cells = jnp.where(doors[:, 2:] > 0, doors[:, :2], -1)
         planes = jnp.concatenate([planes, boards.boards_of(cells, planes.shape[1:])])
@@ -58,16 +58,16 @@ def walkable_in(planes: jax.Array, spec: LevelSpec) -> jax.Array:
 
 def view_of(
     planes: jax.Array,
-    x: jax.Array,
-    y: jax.Array,
+    place: tuple[jax.Array, jax.Array],
     frame: jax.Array,
     shut: jax.Array | None,
     radius: int,
+    goal: bool,
 ) -> jax.Array:
     """(n, n) uint8: the occluded view from a pose. `shut` is (doors,) bool."""
     # Each frame is the screen mirrored in x, in y or in both, and then transposed if it is odd.
     flips_x, flips_y, odd = (table >> frame & 1 == 1 for table in (0x36, 0x6C, 0xAA))
-    windows = _windows(planes, x, y, flips_x, flips_y)
+    windows = _windows(planes, *place, flips_x, flips_y)
     upper, lower = (_code_bits([window[k] for window in windows], shut) for k in (0, 1))
     lit = _light((_opaque(upper), _opaque(lower)), radius)
 
@@ -79,9 +79,12 @@ def view_of(
     def spread(word: jax.Array) -> jax.Array:
         return jnp.where(odd, word >> row & BYTES, bytes_of(word >> row % 4 * 8 + half * 4))
 
+    bits = _code_bits(bits, shut)
+    if not goal:  # of the codes with their third bit set, only the outside stays
+        bits[2] &= bits[0]
     shown = (
         spread(bit | ~seen if Seen.UNSEEN >> p & 1 else bit & seen) << p
-        for p, bit in enumerate(_code_bits(bits, shut))
+        for p, bit in enumerate(bits)
     )
     words = once_unsigned(_union(*shown))
     codes = jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(8, 8)

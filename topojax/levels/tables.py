@@ -72,7 +72,7 @@ def tabulate(candidate: Candidate, spec: LevelSpec, needs: Needs) -> LevelTables
     (level, types), geometry = vary_as(candidate[:3:2], candidate.level), candidate.geometry
     planes = walkable = None
     if needs.views and has_planes(spec):
-        planes = planes_of(level, geometry, types, spec, needs.goal)
+        planes = planes_of(level, geometry, types, spec)
         walkable = walkable_in(planes, spec)
     ground, playable = Ground.of(level, geometry, types, walkable), candidate.valid
     actions, side = jnp.int32(0), jnp.maximum(geometry.width, geometry.height)
@@ -99,7 +99,9 @@ def tabulate(candidate: Candidate, spec: LevelSpec, needs: Needs) -> LevelTables
         actions = routes(True)[..., UP].ravel() >> ACTION_BITS
         if level.wormholes is not None and not needs.egocentric:  # as `bank.routes.horizon_table`
             linked = (level.wormholes >= 0).any()
-            actions = jnp.maximum(actions, jnp.where(linked, routes(False).ravel(), -1) >> ACTION_BITS)
+            actions = jnp.maximum(
+                actions, jnp.where(linked, routes(False).ravel(), -1) >> ACTION_BITS
+            )
         derived = horizon_of(side, actions, jnp.maximum)
         found = found._replace(start_horizons=jnp.where(actions >= 0, derived, 0))
     return found._replace(lure=_lure_table(level, geometry, types)) if needs.lure else found

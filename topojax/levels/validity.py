@@ -1,4 +1,4 @@
-"""Checks of a level that comes from the user. A concrete one raises, and a traced one is flagged."""
+"""Checks of a user's level. A concrete one that is not valid raises; a traced one is flagged."""
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,9 @@ _SHAPES: dict[str, tuple[int | str, ...]] = {
 }
 
 
-def read_level(level: object, spec: LevelSpec | None = None, raises: bool = True) -> tuple[Level, Flag]:
+def read_level(
+    level: object, spec: LevelSpec | None = None, raises: bool = True
+) -> tuple[Level, Flag]:
     """One level in its proper dtypes, padded with walls and to any `spec`; and whether it is valid.
 
     A concrete one that is not valid raises, if it `raises`.
@@ -39,7 +41,9 @@ def read_level(level: object, spec: LevelSpec | None = None, raises: bool = True
     if is_traced(level[:-1]) or not raises:
         valid = jnp.stack(list(_conditions(read, spec).values())).all()
     else:
-        given = Level(*(None if a is None else np.asarray(b) for a, b in zip(read[:-1], level, strict=False)))
+        given = Level(
+            *(None if a is None else np.asarray(b) for a, b in zip(read[:-1], level, strict=False))
+        )
         for complaint, holds in _conditions(given, spec).items():
             if not holds:
                 shown = {name: np.asarray(a).tolist() for name, a in given._asdict().items()}
@@ -71,9 +75,9 @@ def typed_level(level: object) -> Level:
                 "use jax.vmap for a batch"
             )
         if name in ("bump_doors", "wormholes"):
-            if not checks.integer(f"the number of a level's {name}", len(part), 0, MAX_ROWS):
-                continue
-        parts[name] = part
+            checks.integer(f"the number of a level's {name}", len(part), 0, MAX_ROWS)
+        if part.size or name == "cells":
+            parts[name] = part
     for length in parts["cells"].shape:
         checks.integer("each side of a level", length, MIN_SIDE, MAX_SIDE)
     return Level(**parts, extras=jax.tree.map(_extra, level.extras))

@@ -5,10 +5,15 @@ import re
 from collections.abc import Mapping
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.stream import GOLDEN_STRIDE
 from topojax.env.state import State
+from topojax.levels.cell_types import TypeBoards
+from topojax.levels.level import Level
+from topojax.levels.sight import planes_of
+from topojax.levels.spec import LevelSpec
 from topojax.runs.leaves import named_leaves
 
 FORMER_KINDS = ("benchmark checkpoint",)
@@ -31,6 +36,7 @@ _RENAMED = {
     "/own/story/": "/own/summary/",
     "/own/summary/hunch": "/own/summary/goal_prior",
 }
+_PLAYABLE = "level_tables/playable"
 _OUTCOMES, _LANE_STATE = "lanes/latest/", "lanes/state/"
 _CURRICULUM = ("lanes/state/own/", "store/following", "store/gains", "store/earned", "store/ended")
 
@@ -72,6 +78,9 @@ def from_version_2(saved: Mapping[str, np.ndarray], like: object) -> dict[str, n
         for name, leaf in named_leaves(like).items()
         if name.startswith(groups) or name.endswith(_STATE_FIELDS)
     }
+    for name in named_leaves(like):
+        if name.endswith(_PLAYABLE):
+            blanks |= _level_tables(blanks | dict(saved), name.removesuffix(_PLAYABLE))
     return blanks | dict.fromkeys(_LENGTHS, np.array(np.nan, np.float32)) | dict(saved)
 
 
@@ -85,6 +94,25 @@ def reprs_agree(first: object, second: object) -> bool:
         [x for key, x in fields[0] if key == name] == [x for key, x in fields[1] if key == name]
         for name in dict(fields[0]).keys() & dict(fields[1])
     )
+
+
+def _level_tables(saved: Mapping[str, np.ndarray], lanes: str) -> dict[str, np.ndarray]:
+    """What the states at the path `lanes` now keep of their levels. Those had no mechanics."""
+    names = [f"{lanes}level/{field}" for field in Level._fields[:4]]
+    if not saved.keys() >= set(names):
+        return {}
+
+    def planes(level: Level) -> jax.Array:
+        types = TypeBoards.packed(level.cells)
+        return planes_of(level, level.geometry, types, LevelSpec.of(level, hazards=False))
+
+    level = Level(*(jnp.asarray(saved[name]) for name in names))
+    for _ in level.surface.shape:
+        planes = jax.vmap(planes)
+    return {
+        lanes + _PLAYABLE: np.ones(level.surface.shape, bool),
+        f"{lanes}level_tables/planes": np.asarray(jax.jit(planes)(level)),
+    }
 
 
 def _former_state(state: object) -> object:

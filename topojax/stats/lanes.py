@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,7 +22,10 @@ from topojax.env.mechanics.doors import Doors
 from topojax.env.params import Params
 from topojax.env.rules import Rules, lane_for, require_served, terrain_of
 from topojax.env.state import State
+from topojax.env.terrain import present
 from topojax.env.transition import draw_noise, transition
+from topojax.levels import to_world
+from topojax.levels.tables import LevelTables
 from topojax.stats.rows import EpisodeInfo, Milestones, episode_row, optimal_steps
 from topojax.stats.sightings import SeenCells, ViewCells, in_sight
 from topojax.tda.cubical import ring_of
@@ -33,13 +37,13 @@ Row = dict[str, object]
 class Trace(NamedTuple):
     """One step, as `LaneRecorder.rows` reads it."""
 
-    before: State  # without visits
+    before: State  # without visits, or the larger tables of a level
     cells: Array  # (3,) int32: stood on before, moved to, and stood on after any wormhole
     doors: Array  # () int32: opened so far
     reward: Array
     at_goal: Array
     done: Array
-    taken: Array  # () bool: false at a reset, and in a lane that has ended
+    taken: Array  # () bool: false at a reset, in a lane that has ended, and in a broken level
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +51,7 @@ class LaneRecorder(Wrapper):
     """A gridworld with `info["trace"]`. Stack those over a rollout, and `rows` makes episodes.
 
     Attributes:
-        env: a gridworld of a bank, inside any other wrappers.
+        env: a gridworld, inside any other wrappers.
     """
 
     env: Env
@@ -62,9 +66,7 @@ class LaneRecorder(Wrapper):
     def reset(self, key: Key, params: Params, **options: object) -> tuple[State, TimeStep]:
         state, ts = self.env.reset_with(key, params, **options)
         no, zero = jnp.bool_(False), jnp.int32(0)
-        trace = Trace(
-            state._replace(visits=None), jnp.zeros(3, jnp.int32), zero, ts.reward, no, no, no
-        )
+        trace = Trace(_slim(state), jnp.zeros(3, jnp.int32), zero, ts.reward, no, no, no)
         return state, ts._replace(info=ts.info | {"trace": trace})
 
     def step(self, key: Key, state: State, action: Int, params: Params) -> tuple[State, TimeStep]:
@@ -76,14 +78,14 @@ class LaneRecorder(Wrapper):
         after, outcome = transition(
             before, action, draw_noise(key, before, params, env), params, rules, valid
         )
-        geometry = terrain_of(before, params, env).geometry
+        geometry = (terrain := terrain_of(before, params, env)).geometry
         cells = jnp.stack([geometry.cell(*xy) for xy in (before.xy, outcome.entered, after.xy)])
-        taken = ts.info["steps"] > before.steps
+        taken = (ts.info["steps"] > before.steps) & terrain.playable
         doors = doors_opened(after, params, env)
-        trace = Trace(before, cells, doors, ts.reward, outcome.at_goal, ts.done, taken)
+        trace = Trace(_slim(before), cells, doors, ts.reward, outcome.at_goal, ts.done, taken)
         return state, ts._replace(info=ts.info | {"trace": trace})
 
-    def rows(self, trace: Trace, params: Params, bank: Bank) -> list[Row]:
+    def rows(self, trace: Trace, params: Params, bank: Bank | None = None) -> list[Row]:
         """Turn a rollout's traces into a row for each episode, on the host.
 
         An episode gets a row if the trace holds all of it. Lifetime coverage counts from the
@@ -92,7 +94,7 @@ class LaneRecorder(Wrapper):
         Args:
             trace: `info["trace"]`, stacked to `(steps, lanes)`, or to `(steps,)` for one lane.
             params: those of the rollout.
-            bank: the bank that they were made from.
+            bank: the bank that they were made from. Levels need none, since the trace holds them.
 
         Returns:
             The rows of `StatsRecorder.episodes`, with `lane` and `world`, for `pandas.DataFrame`.
@@ -103,10 +105,11 @@ class LaneRecorder(Wrapper):
                 "trace must be info['trace'] stacked to the axes (steps, lanes), as jax.lax.scan "
                 "over a vmapped step returns it"
             )
-        if (
-            not isinstance(bank, Bank)
-            or params.tables is None
-            or not np.array_equal(
+        if params.tables is None and bank is not None:
+            raise ValueError("these params sample levels, which the trace holds; leave bank out")
+        if params.tables is not None and not (
+            isinstance(bank, Bank)
+            and np.array_equal(
                 [np.count_nonzero(world.free) for world in bank.worlds], params.tables.free_cells
             )
         ):
@@ -114,18 +117,20 @@ class LaneRecorder(Wrapper):
         trace = jax.device_get(trace)
         if trace.done.ndim == 1:
             trace = _part(trace, np.s_[:, None])
-        views = ViewCells(bank, self.env)
+        bank, places = (bank, trace.before.world) if bank else _bank_of(trace.before)
+        views = ViewCells(bank, self.env, params.extent)
         return [
             {"lane": lane, **row}
-            for lane in range(trace.done.shape[1])
-            for row in self._lane_rows(_part(trace, np.s_[:, lane]), params, bank, views)
+            for lane, own in enumerate(np.transpose(places))
+            for row in self._lane_rows(_part(trace, np.s_[:, lane]), params, bank, own, views)
         ]
 
     def _lane_rows(
-        self, trace: Trace, params: Params, bank: Bank, views: ViewCells
+        self, trace: Trace, params: Params, bank: Bank, places: np.ndarray, views: ViewCells
     ) -> Iterator[Row]:
+        """`places` is (steps,): the world's in the `bank`."""
         before = trace.before
-        poses = np.array([before.world, *before.xy, before.frame])
+        poses = np.array([places, *before.xy, before.frame])
         sights = views.of(np.asarray(_in_sight(before, params, self.env)), poses)
         steps = np.flatnonzero(trace.taken)
         episodes = np.split(steps, 1 + np.flatnonzero(trace.before.steps[steps[1:]] == 0))
@@ -133,7 +138,7 @@ class LaneRecorder(Wrapper):
         count, stayed_in = 0, None
         for span in episodes if len(steps) else []:
             part = _part(trace, span)
-            index = int(part.before.world[0])
+            index = int(places[span[0]])
             world = bank.world(index)
             if index != stayed_in:
                 lifetime = set()
@@ -141,7 +146,7 @@ class LaneRecorder(Wrapper):
             if part.before.steps[0] == 0 and (part.done[-1] or span[-1] != steps[-1]):
                 optimal = optimal_steps(world, self.env.actions, self.env.goal)
                 row = _row(count, part, sights[span], world, len(lifetime), optimal)
-                yield {"world": index, **row}
+                yield {"world": int(part.before.world[0]), **row}
                 count += 1
             sampled = part.done[-1] and self.env.autoreset and self.env.next_world == "sample"
             stayed_in = None if sampled else index
@@ -153,6 +158,23 @@ def doors_opened(state: State, params: Params, rules: Rules) -> jax.Array:
     if doors not in rules.mechanics:
         return jnp.int32(0)
     return doors.opened(lane_for(doors, state, params, rules))
+
+
+def _slim(state: State) -> State:
+    tables = state.level_tables and LevelTables(*state.level_tables[:3])
+    return state._replace(visits=None, level_tables=tables)
+
+
+def _bank_of(states: State) -> tuple[Bank, np.ndarray]:
+    """The levels of (steps, lanes) states as a bank, and the place of each state's in it."""
+    levels = present(states.level)._replace(extras=None)
+    changes = np.zeros(states.steps.shape, bool)
+    changes[0] = True
+    for leaf in jax.tree.leaves(levels):
+        changes[1:] |= (leaf[1:] != leaf[:-1]).any(axis=tuple(range(2, leaf.ndim)))
+    entered = [(step, lane) for lane, step in np.argwhere(changes.T)]
+    worlds = [to_world(jax.tree.map(operator.itemgetter(at), levels)) for at in entered]
+    return Bank(worlds), np.cumsum(changes.T).reshape(changes.T.shape).T - 1
 
 
 def _part(trace: Trace, index: object) -> Trace:

@@ -37,10 +37,10 @@ def in_sight(state: State, params: Params, rules: Rules) -> jax.Array:
 class ViewCells:
     """The cells under the views of a bank's worlds, and those beside them."""
 
-    def __init__(self, bank: Bank, rules: Rules) -> None:
+    def __init__(self, bank: Bank, rules: Rules, extent: tuple[int, int] | None = None) -> None:
         self._local = rules.obs_mode != "global"
         radius, surfaces = rules.view_radius * self._local, [w.surface for w in bank.worlds]
-        self._width, height = (side + 2 * radius for side in bank.extent)
+        self._width, height = (side + 2 * radius for side in extent or bank.extent)
         numbers = {surface: number for number, surface in enumerate(dict.fromkeys(surfaces))}
         self._planes = np.full((len(numbers), height, self._width), -1)
         for plane, surface in zip(self._planes, numbers, strict=True):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from topojax.agents.curriculum import CHOSEN
 from topojax.agents.outcomes import TOTALS
-from topojax.agents.replay import CHOSEN
 from topojax.io.files import write_bytes
 from topojax.io.optional import if_drawable
 from topojax.io.plots import Curve, Panel, draw

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from topojax import levels
 from topojax.agents.bonuses import BONUSES
 from topojax.agents.guided.recipe import GuidedRecipe
-from topojax.agents.replay import Replay
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import assemble, require_room
 from topojax.core.environment import Environment
@@ -22,7 +21,7 @@ from topojax.runs.guard import Record
 from topojax.tasks.multi_area.env import MultiArea
 from topojax.training.heldout import Heldout
 from topojax.training.run import Job
-from topojax.training.settings import Settings
+from topojax.training.settings import CURRICULA, Settings
 from topojax.training.trainer import algorithm_for, fingerprint_of
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
@@ -54,10 +53,12 @@ def job_of(settings: Settings) -> Job:
         raise ValueError("PPO needs episodes to restart; leave autoreset=False out")
     if own and len(settings.ids) > 1:
         raise ValueError(f"{own[0]} cannot share a run with other ids; train it alone")
-    if settings.curriculum and not settings.levels:
+    if settings.curriculum == "replay" and not (settings.levels or own):
         raise ValueError(
             "--curriculum replay edits levels; add --levels, such as --levels chambers"
         )
+    if settings.curriculum and settings.recipe:
+        raise ValueError("--recipe guided chooses its own worlds; leave out --curriculum")
     if settings.recipe and (own or settings.levels):
         raise ValueError("--recipe guided trains on the worlds of ids or of --bank")
     job = (_without_bank if own or settings.levels else _gridworlds)(settings)
@@ -96,8 +97,7 @@ def _without_bank(settings: Settings) -> Job:
         env, params = made_from_levels(settings.levels, settings.options)
     else:
         env, params = make_over(settings.ids[0], None, settings.options)
-    curriculum = Replay() if settings.curriculum else None
-    algorithm = algorithm_for(env, params, settings.ppo, curriculum)
+    algorithm = algorithm_for(env, params, settings.ppo, CURRICULA.get(settings.curriculum or ""))
     has_maps = isinstance(params, Params) and params.tables is not None
     unseen = not (has_maps or isinstance(env.unwrapped, MultiArea))
     record = Record(settings.plain(), describe(env=env, params=params), fingerprint_of(params))
@@ -117,7 +117,7 @@ def _gridworlds(settings: Settings) -> Job:
         ppo, params = GuidedRecipe().prepare(Bank(worlds), options, settings.ppo)
     else:
         env, params = compile_env(Bank(worlds), options)
-        ppo = algorithm_for(env, params, settings.ppo)
+        ppo = algorithm_for(env, params, settings.ppo, CURRICULA.get(settings.curriculum or ""))
 
     played = withheld or worlds
     bank = Bank([*played, *_largest(worlds)])  # the last two only set its extent

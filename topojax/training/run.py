@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import sys
 import time
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +13,12 @@ import jax
 import msgspec
 import numpy as np
 
-from topojax.agents.outcomes import TOTALS
+from topojax.agents.outcomes import BROKEN_LEVELS, TOTALS
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.agents.ppo import PPO
 from topojax.agents.storage import FILE_NAME, describe_network, saved_codes
 from topojax.core.static import replace
+from topojax.env.environment import BROKEN_CAUSE
 from topojax.io.progress import Progress
 from topojax.runs.checkpoint import write_checkpoint
 from topojax.runs.devices import fetch, in_any_process, meet, require_agreement
@@ -203,6 +205,10 @@ class Run:
         self._require_finite({name: row[name] for name in _LOSSES if name in row})
         if taken := row.keys() & {*self.job.labels[0], *SCORES}:
             raise ValueError(f"there is a column called {taken.pop()!r} already; rename the metric")
+        if np.any(broken := row.get(BROKEN_LEVELS, 0)):
+            if np.all(broken == self.algorithm.config.batch):
+                raise ValueError(f"there is nothing to learn from: {BROKEN_CAUSE}")
+            warnings.warn(f"{BROKEN_CAUSE}. They count only as {BROKEN_LEVELS}", stacklevel=1)
         self._rows.append(row)
         self._score_if_due()
 

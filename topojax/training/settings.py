@@ -14,7 +14,10 @@ import msgspec
 from topojax import checks
 from topojax.agents.bonuses import BONUSES
 from topojax.agents.config import REAL_FIELDS, PPOConfig, real_field
+from topojax.agents.curriculum import Curriculum
 from topojax.agents.guided.recipe import HYPERPARAMETERS
+from topojax.agents.learnability import Learnability
+from topojax.agents.replay import Replay
 from topojax.core.static import replace
 from topojax.core.types import PyTree
 from topojax.env.options import Options, split_options
@@ -27,7 +30,8 @@ from topojax.runs.logs import Label
 _BYTES_PER_WORLD = 12_000
 _ACCELERATOR_LANES = 4096  # for each device
 _FEW_ITERATIONS = 50
-_CHOICES = {"recipe": ["guided"], "curriculum": ["replay"], "bonus": BONUSES, "levels": NAMES}
+CURRICULA: dict[str, Curriculum] = {"learnability": Learnability(), "replay": Replay()}
+_CHOICES = {"recipe": ["guided"], "curriculum": CURRICULA, "bonus": BONUSES, "levels": NAMES}
 _FOR_DEFAULT_WORLDS = PPOConfig(gae_lambda=0.9)  # with 0.8, a seed now and then learns far less
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from topojax import checks
 from topojax.agents import PPO, LearntBonus, Policy, PPOConfig, Rollout, visible_codes
 from topojax.agents.config import REAL_FIELDS
-from topojax.agents.replay import Replay, with_replay
+from topojax.agents.curriculum import Curriculum, with_curriculum
 from topojax.agents.update import ExtraLoss, Metrics
 from topojax.core.environment import Environment
 from topojax.core.static import replace
@@ -63,7 +63,7 @@ def train(
     network: nn.Module | None = None,
     extra_loss: ExtraLoss | None = None,
     metrics: Callable[[Rollout], Metrics] | None = None,
-    curriculum: Replay | None = None,
+    curriculum: Curriculum | None = None,
     bonus: LearntBonus | None = None,
     seed: int = 0,
     runs: int = 1,
@@ -87,7 +87,7 @@ def train(
         network: your own Flax module; see the `module` of `PPO`.
         extra_loss: `extra_loss(minibatch)`, whose mean is added to PPO's loss.
         metrics: `metrics(rollout)` returns a dict of arrays, whose means are logged.
-        curriculum: `Replay()`, for an environment made from a sampler of levels.
+        curriculum: `Learnability()`, for a gridworld; or `Replay()`, for one made from a sampler.
         bonus: a `LearntBonus`, such as `RNDBonus()`, to add to the rewards that are learnt from.
         seed: of the weights and the lanes.
         runs: train this many seeds under one `vmap`.
@@ -136,15 +136,16 @@ def algorithm_for(
     env: Environment[StateT, ParamsT],
     params: ParamsT,
     config: PPOConfig,
-    curriculum: Replay | None = None,
+    curriculum: Curriculum | None = None,
     **parts: object,
 ) -> PPO:
     """A checked `PPO` with the further fields `parts`, inside any curriculum."""
-    if not isinstance(curriculum, Replay | None):
-        raise ValueError(f"curriculum must be a Replay, such as Replay(), got {curriculum!r:.60}")
-    ppo = replace(PPO(env, config, visible_codes(env, params, edited=bool(curriculum))), **parts)
+    if not isinstance(curriculum, Curriculum | None):
+        raise ValueError(f"curriculum must be Learnability() or Replay(), got {curriculum!r:.60}")
+    edited = curriculum is not None and curriculum._edits_levels
+    ppo = replace(PPO(env, config, visible_codes(env, params, edited=edited)), **parts)
     check_environment(ppo.env, params)
-    return with_replay(ppo, curriculum) if curriculum else ppo
+    return with_curriculum(ppo, curriculum, params) if curriculum else ppo
 
 
 def _heldout(env: Environment, params: object, given: object, episodes: int) -> Heldout | None:

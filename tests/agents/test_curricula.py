@@ -1,5 +1,6 @@
-"""The replay curriculum's store of levels."""
+"""What the curricula store, and how they score it."""
 
+import dataclasses
 import os
 import re
 import subprocess
@@ -13,7 +14,8 @@ import pytest
 import topojax
 from topojax import levels
 from topojax.agents import PPO, PPOConfig
-from topojax.agents.replay import Replay, Store, _scored, with_replay
+from topojax.agents.curriculum import Store, _scored, with_curriculum
+from topojax.training import Learnability, Replay
 from topojax.training.sharded import Sharded
 
 LENGTH = 10  # of every episode: longer than a round, and no multiple of a rollout
@@ -33,7 +35,8 @@ def late_payer():
     )
     shape = {"lanes": 8, "rollout": 4, "minibatches": 1, "width": 4, "depth": 1}
     config = PPOConfig(**shape, learning_rate=1e-20, gae_lambda=0)
-    return with_replay(PPO(env, config), Replay(capacity=16, round=2, edited=0)), params
+    replay = Replay(capacity=16, round=2, edited=0)
+    return with_curriculum(PPO(env, config), replay, params), params
 
 
 def test_a_level_is_scored_by_whole_episodes_even_if_they_outlast_a_round():
@@ -48,6 +51,31 @@ def test_a_level_is_scored_by_whole_episodes_even_if_they_outlast_a_round():
     # Values are about zero, so the only advantage is the payment. A score is `round` × the mean.
     np.testing.assert_allclose(store.scores, 2 * worth(store.levels) / LENGTH, atol=0.5)
     assert len(set(worth(store.levels))) > 2 and (store.slots >= 0).any()
+
+
+def test_learnability_replays_the_worlds_that_are_won_only_sometimes():
+    # In its one step, a random four-way agent wins always, once in four, and never.
+    maps = "###\n@G#\n###", "...\n@G.\n...", "...\n@.G\n..."
+    bank = topojax.Bank([topojax.World.from_text(text) for text in maps])
+    env, params = topojax.make(bank, actions="fourway", obs_mode="local", max_steps=1)
+
+    @dataclasses.dataclass(frozen=True)
+    class SureInTheFirst(topojax.Wrapper):
+        def step(self, key, state, action, params):
+            action = jax.numpy.where(state.world == 0, topojax.MOVE_RIGHT, action)
+            return self.env.step(key, state, action, params)
+
+    shape = {"lanes": 96, "rollout": 8, "minibatches": 1, "width": 4, "depth": 1}
+    ppo = PPO(SureInTheFirst(env), PPOConfig(**shape, steps=96 * 8 * 40, learning_rate=1e-20))
+    curriculum = with_curriculum(ppo, Learnability(capacity=2000, round=1), params)
+    state, metrics = jax.device_get(jax.jit(curriculum.train)(jax.random.key(0), params))
+    store = state.store
+    assert set(store.levels[store.scores > 0]) == {1}
+    assert (store.following == 1).mean() == pytest.approx(1 / 2 + 1 / 6, abs=0.15)
+    assert store.earned[store.playing == 1].max() <= 4 * 4 / (8 * 7) + 1e-6
+    # The logged success is that of worlds drawn evenly: (1 + 1/4 + 0) / 3.
+    success = metrics["success"][10:].sum() / metrics["episodes"][10:].sum()
+    assert success == pytest.approx(5 / 12, abs=0.05)
 
 
 def test_the_store_rescores_the_stays_that_ended_and_keeps_the_best():
@@ -95,7 +123,7 @@ def compare_stores():
 @pytest.mark.slow
 def test_two_devices_each_hold_the_store_that_one_device_makes():
     subprocess.run(
-        [sys.executable, "-c", "import tests.agents.test_replay as t; t.compare_stores()"],
+        [sys.executable, "-c", "import tests.agents.test_curricula as t; t.compare_stores()"],
         env=os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"},
         cwd=Path(__file__).parents[2],
         check=True,
