@@ -10,6 +10,8 @@ from topojax.agents.curriculum import Curriculum, Played, Store
 from topojax.env.environment import Env
 from topojax.env.params import Params
 
+_LANES_A_LEVEL = 8  # at most, on average, while few levels have been found
+
 
 @dataclasses.dataclass(frozen=True)
 class Learnability(Curriculum):
@@ -23,12 +25,12 @@ class Learnability(Curriculum):
     Attributes:
         capacity: the levels that are stored.
         round: the iterations for which a lane keeps its level, at least.
-        replayed: the share of lanes that get a stored level, once there are as many to give out.
+        replayed: the share of lanes that get a stored level. It is less while there are few.
         episodes: that a lane plays in its level, at least.
     """
 
     capacity: int = 1024
-    round: int = 2
+    round: int = 1
     replayed: float = 0.5
     episodes: int = 3
 
@@ -54,6 +56,5 @@ class Learnability(Curriculum):
 
     def _chances(self, store: Store, now: jax.Array) -> tuple[jax.Array, jax.Array]:
         learnable = (store.scores > 0).astype(jnp.float32)
-        enough = min(self.capacity, max(1.0, self.replayed * len(store.slots)))
-        share = self.replayed * jnp.minimum(learnable.sum() / enough, 1)
+        share = jnp.minimum(self.replayed, _LANES_A_LEVEL * learnable.sum() / len(store.slots))
         return learnable / jnp.maximum(learnable.sum(), 1), share
