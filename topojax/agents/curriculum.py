@@ -157,6 +157,7 @@ class CurriculumPPO(PPO):
         kind = jax.random.uniform(kind_key, (lanes,), jnp.float32)
         stored, replays = jax.tree.map(lambda leaf: leaf[slots], store.levels), kind < share
         stored, edits = self.curriculum._edited(edit_key, stored, kind / share)
+        fresh: Level | jax.Array
         if params.sampler is None:
             fresh = spread_worlds(new_key, params, lanes)
         else:
@@ -165,7 +166,7 @@ class CurriculumPPO(PPO):
             following=jax.vmap(select)(replays, stored, fresh),
             following_slots=jnp.where(replays & ~edits, slots, -1),
         )
-        if params.sampler is not None:
+        if isinstance(store.following, Level):
             proofs = jax.vmap(levels.certify)(store.following)
             facts = jnp.stack([proofs.betti_z2_free[:, 1], proofs.optimal_actions])
             counted = proofs.solvable[None]

@@ -79,8 +79,8 @@ def repeat_in_step(
     arrays = {place: leaf for place, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}
 
     def one_round(arrays: dict[int, jax.Array], value: TreeT) -> TreeT:
-        given = structure.unflatten(arrays.get(place, leaf) for place, leaf in enumerate(leaves))
-        return advance(given, value)
+        filled = (arrays.get(place, leaf) for place, leaf in enumerate(leaves))
+        return advance(jax.tree.unflatten(structure, filled), value)
 
     @over_all_lanes
     def repeat(arrays: dict[int, jax.Array], value: TreeT) -> TreeT:

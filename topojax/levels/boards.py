@@ -16,7 +16,7 @@ import numpy as np
 
 from topojax.core.arrays import in_memory, look_up, once, once_unsigned
 from topojax.core.queue import Queue
-from topojax.core.types import Int
+from topojax.core.types import Array, Int
 from topojax.grid.geometry import Geometry
 from topojax.worlds.surface import FLIP, WALL
 
@@ -99,7 +99,7 @@ def count_of(board: jax.Array) -> jax.Array:
     return jax.lax.population_count(board).sum(dtype=jnp.int32)
 
 
-def union(boards: jax.Array, chosen: jax.Array | None = None) -> jax.Array:
+def union(boards: jax.Array, chosen: Array | None = None) -> jax.Array:
     """The union of (n, strips, rows) `boards`, or of those that are `chosen`, by (n,) bool."""
     if chosen is not None:
         boards = jnp.where(chosen[:, None, None], boards, 0)
@@ -157,7 +157,7 @@ def slid(boards: jax.Array, geometry: Geometry, left: Int, up: Int) -> jax.Array
 def rows_of(boards: jax.Array, rows: jax.Array) -> jax.Array:
     """(..., len(rows)): those of (..., H) `boards`. A row beyond them reads as the nearest."""
     count = boards.shape[-1]
-    first = np.arange(0, boards.size, count, np.int32).reshape(-1, 1)
+    first = np.arange(0, boards.size, count, dtype=np.int32).reshape(-1, 1)
     found = look_up(boards.ravel(), (first + jnp.clip(rows, 0, count - 1)[None]).ravel())
     return found.reshape(*boards.shape[:-1], -1)
 

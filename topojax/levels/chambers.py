@@ -184,7 +184,7 @@ def _rooms(shapes: tuple[str, ...], side: int, passages: bool) -> tuple[np.ndarr
         rows = [np.array(walls[k] or walls[k ^ 1], np.int32) for k in range(4)]
         parts = [np.pad(part, ((1, 1), (0, 0))) for part in (roles > 0, roles == Role.INTERIOR)]
         ends = [part.argmax(axis=1) + k * part.sum(axis=1) for part in parts for k in (0, 1)]
-        packed = sum(end << 8 * place for place, end in enumerate(ends)).astype(np.int32)
+        packed = np.stack(ends, axis=1).astype(np.uint8).view("<i4")[:, 0]
         counts = np.array(list(map(len, rows)), np.int32)
         tables.append((np.array(len(roles), np.int32), packed, stack_padded(rows, 0), counts))
     return tuple(stack_padded(table, 0) for table in zip(*tables, strict=True))

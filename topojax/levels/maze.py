@@ -75,10 +75,10 @@ def _parents(draws: Draws, links: jax.Array, nodes: Geometry, columns: int) -> j
     def advance(turn: jax.Array, walk: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         node, parents = walk
         scores, best = stream.bits(noise + turn.astype(jnp.uint32), 0), jnp.int32(-1)
-        for heading in range(4):
-            ahead = look_up(links, 4 * node + heading)
+        for way in range(4):
+            ahead = look_up(links, 4 * node + way)
             fresh = (ahead >= 0) & (look_up(parents, jnp.maximum(ahead, 0)) == _UNVISITED)
-            score = (scores >> 8 * heading & 255).astype(jnp.int32) * 4 + heading
+            score = (scores >> 8 * way & 255).astype(jnp.int32) * 4 + way
             best = jnp.maximum(best, jnp.where(fresh, score, -1))
         heading = jnp.where(best >= 0, best, look_up(parents, node)) & 3
         node = look_up(links, 4 * node + heading)
@@ -101,7 +101,7 @@ def _carve(opened: jax.Array, nodes: Geometry, geometry: Geometry, extent: Size)
     repeated symmetrically, so that a flip takes nodes to nodes.
     """
     rows, columns = opened.shape[:2]
-    lines = np.arange(2 * columns + 2, dtype=np.int32)[:, None]
+    lines = jnp.arange(2 * columns + 2, dtype=jnp.int32)[:, None]
     begins = once((2 * geometry.width * lines + 2 * nodes.width) // (4 * nodes.width + 2))
     spans = in_memory(boards.spans(begins[:-1], begins[1:], boards.shape_of(extent)[0]))
 
@@ -114,12 +114,7 @@ def _carve(opened: jax.Array, nodes: Geometry, geometry: Geometry, extent: Size)
     )
     above, below = (where_open(heading, spans[1::2]) for heading in (UP, DOWN))
     by_line = jnp.stack([in_memory(through), in_memory(below)], axis=2).reshape(-1, 2 * rows)
-    y = (
-        (2 * np.arange(extent[1], dtype=np.int32) + 1)
-        * (2 * nodes.height + 1)
-        // (2 * geometry.height)
-    )
-    y = in_memory(jnp.asarray(y))
-    return jnp.where(
-        y[None] == 0, in_memory(above[:, :1]), boards.rows_of(in_memory(by_line), y - 1)
-    )
+    middles = 2 * jnp.arange(extent[1], dtype=jnp.int32) + 1
+    line = in_memory(middles * (2 * nodes.height + 1) // (2 * geometry.height))
+    others = boards.rows_of(in_memory(by_line), line - 1)
+    return jnp.where(line[None] == 0, in_memory(above[:, :1]), others)

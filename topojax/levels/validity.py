@@ -15,6 +15,7 @@ from topojax.worlds.surface import MIN_SIDE
 
 MAX_ROWS = 256  # of bump doors, and of wormholes
 MAX_TRIES = 255
+_ALL = np.ones(1, bool)
 _SHAPES: dict[str, tuple[int | str, ...]] = {
     "cells": ("H", "W"),
     "start": (2,),
@@ -41,12 +42,11 @@ def read_level(
     if is_traced(level[:-1]) or not raises:
         valid = jnp.stack(list(_conditions(read, spec).values())).all()
     else:
-        given = Level(
-            *(None if a is None else np.asarray(b) for a, b in zip(read[:-1], level, strict=False))
-        )
+        fields = (name for name in _SHAPES if getattr(read, name) is not None)
+        given = read._replace(**{name: np.asarray(getattr(level, name)) for name in fields})  # type: ignore[arg-type]
         for complaint, holds in _conditions(given, spec).items():
             if not holds:
-                shown = {name: np.asarray(a).tolist() for name, a in given._asdict().items()}
+                shown = {name: np.asarray(getattr(given, name)).tolist() for name in _SHAPES}
                 goals = np.argwhere(given.cells.T == Cell.GOAL).tolist()
                 raise ValueError(
                     complaint.format(codes=np.unique(given.cells), goals=goals, **shown)
@@ -100,12 +100,12 @@ def _conditions(level: Level, spec: LevelSpec | None) -> dict[str, Flag]:
     def count(kind: int) -> Array:
         return ((cells == kind) & within).sum(dtype=np.int32)
 
-    def are_on(kind: int, places: Array, used: Flag = np.True_) -> Flag:
+    def are_on(kind: int, places: Array, used: Array = _ALL) -> Flag:
         """The `used` of (n, 2) places are distinct cells of this type."""
         px, py = places.T
         held = (px >= 0) & (py >= 0) & (px < size[0]) & (py < size[1])
         types = cells[py.clip(0, extent[1] - 1), px.clip(0, extent[0] - 1)]
-        same = (px[:, None] == px[None]) & (py[:, None] == py[None]) & used
+        same = (px[:, None] == px[None]) & (py[:, None] == py[None]) & used[None]
         return (~used | (held & (types == kind) & (same.sum(axis=1) == 1))).all()
 
     found = {

@@ -87,6 +87,6 @@ def horizon_for(world: WorldData, optimal_actions: int | None) -> int:
     return horizon_of(max(world.size), optimal_actions or 0, max)
 
 
-def horizon_of(side: int, actions: Count, larger: Callable[[int, Count], Count]) -> Count:
+def horizon_of(side: int | Count, actions: Count, larger: Callable[..., Count]) -> Count:
     """The horizon for a route of `actions`. `larger` is `max`, or a `maximum` for arrays."""
-    return larger(6 * side // 5, 10 * -(-3 * actions // 10))  # type: ignore[operator, arg-type]
+    return larger(6 * side // 5, 10 * -(-3 * actions // 10))  # type: ignore[operator]
