@@ -78,7 +78,7 @@ def novelty(sample: levels.Sampler, lanes: int, resets: int) -> dict[str, float]
     step = jax.jit(jax.vmap(env.step, (0, 0, 0, None)))
 
     def digests(state: topojax.State, chosen: np.ndarray) -> list[bytes]:
-        parts = (part[chosen] for part in jax.device_get(state.level))
+        parts = (part[chosen] for part in jax.device_get(state.level[:4]))
         return [
             hashlib.sha256(b"".join(part.tobytes() for part in level)).digest()
             for level in zip(*parts, strict=True)

@@ -39,7 +39,17 @@ def endless_levels(name: str, **fields: object) -> Timer:
     from topojax import levels
     from topojax.throughput.workload import Workload, stepper_for
 
-    return Workload(stepper_for(*topojax.make(levels.sampler(name, **fields))), LANES).rate
+    workload = Workload(stepper_for(*topojax.make(levels.sampler(name, **fields))), LANES)
+    for _ in range(0, 1024, workload.length):  # lanes begin together, and so at first end together
+        workload.rate(0)
+    return workload.rate
+
+
+def mixed_levels() -> Timer:
+    """Or 25×25 `chambers`, in a revision that has no mixture."""
+    from topojax import levels
+
+    return endless_levels("mixed" if hasattr(levels, "mixture") else "chambers")
 
 
 def one_lane(name: str) -> Timer:
@@ -56,6 +66,7 @@ WORK: dict[str, Callable[[], Timer]] = {
     "1,024 worlds, track=episode": lambda: stepping(1024, track="episode"),
     "1,024 worlds, track_betti": lambda: stepping(1024, track_betti=True),
     "chambers levels": lambda: endless_levels("chambers", size=25),
+    "mixed levels, against chambers before": mixed_levels,
     "maze levels": lambda: endless_levels("maze"),
     "bump doors": lambda: stepping(door_kind="bump"),
     "LoopBonus": lambda: stepping(loops=True),
@@ -135,7 +146,7 @@ def main() -> None:
                 on_one_core()
                 row = compare(earlier, work, args.rounds, args.seconds)
             results[work] = row
-            print("{:34}{before:14,.0f}{now:14,.0f}{ratio:8.2f}×".format(work, **row), flush=True)
+            print("{:40}{before:14,.0f}{now:14,.0f}{ratio:8.2f}×".format(work, **row), flush=True)
 
     from topojax.io.files import write_text
     from topojax.throughput.sweep import machine

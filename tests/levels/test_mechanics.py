@@ -20,6 +20,16 @@ from topojax.levels.level import SURFACES
 from topojax.stats import LaneRecorder
 from topojax.worlds.registry import IDS
 
+SNAKE = """
+G##...#
+.#.###.
+.#.##.#
+.##@#.#
+.####.#
+.#..##.
+#.##..#
+"""
+
 
 @functools.cache
 def crowded(count=60, extent=(29, 7), doors=3):
@@ -115,6 +125,15 @@ def test_optimal_actions_reach_the_goal_as_soon_as_the_distance_says(actions):
     assert state.ending[:, 2].all()
 
 
+def test_light_follows_the_longest_passage_that_a_view_can_hold():
+    world = topojax.World.from_text(SNAKE)
+    level, key = levels.from_world(world), keys(1)[0]
+    made = topojax.make(world), topojax.make(levels.sampler(lambda key: level))
+    wanted, found = (jax.jit(env.reset)(key, params)[1].obs for env, params in made)
+    np.testing.assert_array_equal(found, wanted)
+    assert 4 in found
+
+
 def test_the_recorder_and_the_pictures_give_for_a_level_what_they_give_for_its_world():
     batch = jax.tree.map(lambda leaf: leaf[:8], solvable(crowded()))
     bank, first = topojax.Bank(map(levels.to_world, each(batch))), each(batch)[0]
@@ -147,12 +166,15 @@ def test_the_recorder_and_the_pictures_give_for_a_level_what_they_give_for_its_w
 @pytest.mark.parametrize("name", [name for name in IDS if name.startswith("TopoJAX/")])
 def test_a_registered_world_gives_its_banks_episodes_as_a_level(name):
     world = topojax.build_bank(name).world(0)
-    if world.seasonal or world.boat or world.clowns or max(world.size) > 256:
+    if world.seasonal or world.boat or world.clowns:
         with pytest.raises(ValueError, match="what levels lack"):
             levels.from_world(world)
         return
     level = levels.from_world(world)
     assert level.base == world.surface.name in SURFACES
+    if max(world.size) > 256:
+        assert levels.certify(level).optimal_actions == world.certificate["shortest_actions"]
+        return
     batch = jax.tree.map(lambda leaf: np.stack([leaf] * 3), level)
     # Mostly on the shortest route, so that the episodes get far from the start.
     assert_episodes_as_in_a_bank(batch, [world] * 3, 600, max_steps=500, privileged=True)
@@ -168,6 +190,7 @@ def test_a_registered_world_gives_its_banks_episodes_as_a_level(name):
         ({"bump_doors": [2, 0, 1]}, r"shape \(doors, 3\)"),
         ({"wormholes": None}, "must pair up"),
         ({"wormholes": [[(0, 2), (0, 2)]]}, "must pair up"),
+        ({"extras": np.int64(2**40)}, "does not fit int32"),
         ({"extras": {"name": "mine"}}, "extras must be arrays"),
     ],
 )

@@ -26,6 +26,7 @@ from topojax.training import train
 from topojax.worlds.surface import Surface
 
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
+NOISE = np.random.default_rng(0)
 EVERYTHING = {"chamber_shape": "mixed", "door_corridor_len": (0, 2), "door_kind": "bump"}
 EVERYTHING |= {"n_chambers": 2, "n_decoys": 1, "n_hazards": 4, "n_wormholes": 2}
 
@@ -150,11 +151,24 @@ def test_a_mixture_draws_by_its_weights_and_pads_to_the_largest_size():
         (lambda: levels.sampler(room, size=9), "functools.partial"),
         (lambda: levels.sampler(lambda key: room(key).cells), "expected a Level"),
         (lambda: levels.sampler(functools.partial(room, walled=1))(keys(1)[0]), "no route"),
+        (
+            lambda: levels.sampler(lambda key: room(key)._replace(extras=NOISE.random(9))),
+            "same key",
+        ),
     ],
 )
 def test_a_sampler_that_cannot_work_is_refused_with_the_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_a_sampler_that_is_made_again_sees_a_changed_global():
+    def mine(key):
+        return room(key, 0)._replace(extras=setting)
+
+    for setting in 1, 2:
+        env, params = topojax.make(levels.sampler(mine), obs_mode="vector")
+        assert jax.jit(env.reset)(keys(1)[0], params)[0].level.extras == setting
 
 
 def test_twins_differ_only_in_their_surface_and_are_all_solvable():
@@ -163,9 +177,9 @@ def test_twins_differ_only_in_their_surface_and_are_all_solvable():
     assert (six.surface == np.arange(len(SURFACES))[None]).all()
     for part in six[:3]:
         assert (part == part[:, :1]).all()
-    proofs = jax.vmap(certify_all)(six)
-    assert proofs.solvable.all()
-    assert (proofs.betti_z2_free[..., 1] == np.array([[1, 2, 2, 2, 2, 1]])).all()
+    worlds = [levels.to_world(level).certificate for own in each(six) for level in each(own)]
+    assert all(facts["solvable"] for facts in worlds)
+    assert [facts["betti_z2_free"][1] for facts in worlds] == [1, 2, 2, 2, 2, 1] * 40
 
 
 def test_an_episode_in_a_broken_level_is_one_flagged_step_that_pays_nothing():
@@ -187,10 +201,10 @@ def test_training_and_evaluation_count_no_episode_in_a_broken_level(tmp_path):
     options = {"max_steps": 2, "view_radius": 1}  # too few to win, so every episode is this long
     env, params = topojax.make(levels.sampler(room), **options)
     config = PPOConfig(steps=2048, lanes=32, rollout=16, width=4, depth=1)
-    with pytest.warns(UserWarning, match="count only as broken_levels"):
+    with pytest.warns(UserWarning, match="count only as broken_steps"):
         run = train(env, params, config, out=tmp_path, progress=False, devices=1)
     last = {name: float(column[-1, 0]) for name, column in run.history.items()}
     assert last["length"] == pytest.approx(2 * last["episodes"]) and last["episodes"] > 0
-    assert 2 * last["episodes"] + last["broken_levels"] == pytest.approx(32 * 16, abs=32)
+    assert 2 * last["episodes"] + last["broken_steps"] == pytest.approx(32 * 16, abs=32)
     with pytest.warns(UserWarning, match="Others are scored in their place"):
         assert evaluate(run.policy, env, params, keys(1)[0], 50)["length"] == 2

@@ -15,7 +15,7 @@ from topojax.agents import PPOConfig, evaluate
 from topojax.agents.guided.recipe import GuidedRecipe
 from topojax.env.options import Options
 from topojax.io.progress import Progress
-from topojax.training import Replay, train
+from topojax.training import Learnability, Replay, train
 
 LANES, EPISODES = 256, 1000
 SHORT = PPOConfig(LANES * 8 * 24, LANES, 8, minibatches=1, width=4, depth=1, learning_rate=1e-20)
@@ -44,6 +44,11 @@ def replayed_levels():
     """The stored levels are those that are won at once, which says nothing of the sampler's."""
     made = topojax.make(levels.sampler("scatter", size=5, n_obstacles=0), max_steps=24)
     return made, SHORT, {"curriculum": Replay(capacity=8, round=2, replayed=0.5, edited=0)}
+
+
+def learnable_levels():
+    made = topojax.make(levels.sampler("scatter", size=5, n_obstacles=0), max_steps=24)
+    return made, SHORT, {"curriculum": Learnability(capacity=8, episodes=2)}
 
 
 def guided():
@@ -90,6 +95,7 @@ def test_the_curriculum_plots_the_levels_that_it_chooses(trained):
         (guided, 0.3),
         (new_levels, 1),
         pytest.param(replayed_levels, 0.5, marks=pytest.mark.slow),
+        pytest.param(learnable_levels, 0.5, marks=pytest.mark.slow),
     ],
 )
 def test_every_logged_figure_agrees_with_evaluate(way, counted, trained):

@@ -17,7 +17,7 @@ from topojax.core.types import Flag
 from topojax.env.environment import BROKEN
 
 TOTALS = ("return", "length", "success")  # the metrics that are divided by `episodes`
-BROKEN_LEVELS = "broken_levels"  # the metric that counts the episodes in those
+BROKEN_STEPS = "broken_steps"  # the metric that counts the steps in broken levels
 # The key of `info` under which a wrapper that chooses the episodes gives its own outcomes.
 OUTCOME = "training_outcome"
 

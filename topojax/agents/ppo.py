@@ -18,7 +18,7 @@ from topojax.agents.encoding import fields_of
 from topojax.agents.networks import ActorCritic, Memory
 from topojax.agents.optimisation import Fit, clipped_adam, over_devices
 from topojax.agents.outcomes import (
-    BROKEN_LEVELS,
+    BROKEN_STEPS,
     OUTCOME,
     TOTALS,
     EpisodeOutcome,
@@ -200,7 +200,7 @@ class PPO(Static):
             ended; `return`, `length` and, where there is a goal, `success`, which divided by it are
             the means over each lane's latest episode; the mean `entropy`, `kl` and `value_loss` of
             the updates; and any `bonus`, as the mean of a step. The first four are 0 until every
-            lane has finished an episode. They leave out those in any `broken_levels`.
+            lane has finished an episode. They leave out broken levels, which `broken_steps` counts.
         """
         key, rollout_key, update_key = jax.random.split(wrap_key(state.key), 3)
         lanes, rollout = self.roll_out(rollout_key, state.weights, state.lanes, params)
@@ -216,7 +216,7 @@ class PPO(Static):
         metrics = {name: totals[name] for name in (*rollout.episode, "episodes")} | updated.metrics
         if rollout.broken is not None:
             broken = rollout.broken.sum(dtype=jnp.float32)
-            metrics[BROKEN_LEVELS] = broken if axis is None else jax.lax.psum(broken, axis)
+            metrics[BROKEN_STEPS] = broken if axis is None else jax.lax.psum(broken, axis)
         metrics |= over_devices(self._own_metrics(rollout, metrics), axis)
         if per_step:
             metrics["step_advantages"] = updated.advantage

@@ -17,7 +17,7 @@ from topojax.env.state import State
 from topojax.env.terrain import present
 from topojax.levels.boards import MARGIN
 from topojax.levels.level import Level
-from topojax.levels.samplers import Mixture, Sampler
+from topojax.levels.samplers import Mixture, Sampler, traced_once
 from topojax.levels.tables import Candidate, LevelTables, Needs, tabulate
 from topojax.levels.validity import read_level
 
@@ -58,7 +58,9 @@ def enter_level(
     """The lane in `level`, or in a new one, before its episode begins; and whether it is valid."""
     sampler = present(params.sampler)
     if level is None:
-        level, tables = _new_level(_needs(rules), state.stream, state.stride, sampler._clipped())
+        level, tables = traced_once(_new_level, sampler, 0)(
+            _needs(rules), state.stream, state.stride, sampler._clipped()
+        )
     else:
         given = Candidate.given(*read_level(level, sampler.spec), sampler.spec)
         level, tables = given.level, tabulate(given, sampler.spec, _needs(rules))
@@ -97,7 +99,7 @@ def _renew_levels(
         held: tuple[Level, LevelTables], lanes: jax.Array, targets: jax.Array
     ) -> tuple[Level, LevelTables]:
         own = jax.tree.map(lambda leaf: leaf[lanes], (position, stride, sampler))
-        new = side_by_side(functools.partial(_new_level, needs), *own)
+        new = side_by_side(functools.partial(traced_once(_new_level, sampler, 0), needs), *own)
         return jax.tree.map(lambda old, new: old.at[targets].set(new, mode="drop"), held, new)
 
     def in_groups(held: tuple[Level, LevelTables], group: int) -> tuple[Level, LevelTables]:
@@ -111,7 +113,6 @@ def _renew_levels(
     return jax.lax.platform_dependent(vary_as(held, needed), cpu=alone, default=together)
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def _new_level(
     needs: Needs, position: jax.Array, stride: jax.Array, sampler: Sampler
 ) -> tuple[Level, LevelTables]:

@@ -1,9 +1,7 @@
-"""Sets of cells as bits, with a margin that is unfolded through the seams.
+"""Sets of cells as bits.
 
-A board is (strips, H) uint32. A word holds `STRIDE` cells of a row, from bit `MARGIN` upwards. In
-an unfolded board the bits on both sides of those hold the cells that lie there, whether in the next
-strip or beyond a seam, and there are `MARGIN` more rows above and below. Within that distance of a
-cell, the surface is then a plain grid.
+A board is (strips, H) uint32. A word holds `STRIDE` cells of a row, from bit `MARGIN` upwards. The
+bits on both sides of those are 0 until `seams.unfold` fills them.
 """
 
 import functools
@@ -18,7 +16,6 @@ from topojax.core.arrays import in_memory, look_up, once, once_unsigned
 from topojax.core.queue import Queue
 from topojax.core.types import Array, Int
 from topojax.grid.geometry import Geometry
-from topojax.worlds.surface import FLIP, WALL
 
 Shape = tuple[int, ...]  # (strips, H)
 
@@ -26,11 +23,6 @@ MARGIN = 3
 STRIDE = 31 - 2 * MARGIN  # the highest bit stays 0, as `in_memory` needs
 BYTES = np.uint32(0x01010101)
 _FEW = 8  # boards that are quicker to unite one by one
-_CAPS = np.arange(
-    -MARGIN, MARGIN, dtype=np.int32
-)  # the rows that show beyond the top and the bottom
-_USED = np.uint32(2**31 - 1)
-_END = (1 << MARGIN) - 1  # a margin's worth of bits
 
 
 def shape_of(extent: tuple[int, int]) -> Shape:
@@ -120,103 +112,15 @@ def own_cells(geometry: Geometry, shape: Shape) -> jax.Array:
     return rectangles((0, 0), geometry[:2], shape)[0]
 
 
-def unfold(boards: jax.Array, geometry: Geometry) -> jax.Array:
-    """(..., strips, H + 2 MARGIN), from boards within `own_cells`. Past an unglued edge is 0."""
-    width, height, x_rule, y_rule = geometry
-    words = boards
-    if boards.shape[-2] > 1 or not _is(x_rule, WALL):
-        boards = in_memory(boards)
-        sides = 0 if _is(x_rule, WALL) else _side_margins(boards, geometry)
-        words = in_memory((_moved(boards, 0) | sides) & _USED)  # with the strips beside each
-    if _is(y_rule, WALL):
-        return jnp.pad(words, [*[(0, 0)] * (words.ndim - 1), (MARGIN, MARGIN)])
-    ends = rows_of(words, jnp.where(_CAPS < 0, height + _CAPS, _CAPS))
-    ends = in_memory(_across(y_rule, ends, lambda: _mirrored(in_memory(ends), width)))
-    above, below = ends[..., :MARGIN], ends[..., MARGIN:]
-    rows = jnp.concatenate([above, words, below], axis=-1)
-    if isinstance(height, int):
-        return rows
-    return jax.lax.dynamic_update_slice_in_dim(rows, below, height + MARGIN, -1)
-
-
-def slid(boards: jax.Array, geometry: Geometry, left: Int, up: Int) -> jax.Array:
-    """(n, strips, H) boards, carried `up` through one seam and then `left` through the other."""
-    width, height, x_rule, y_rule = geometry
-    own, boards = in_memory(own_cells(geometry, boards.shape[1:]))[None], in_memory(boards)
-    if not _is(y_rule, WALL):
-        row = np.arange(boards.shape[2], dtype=np.int32) + up
-        upright = in_memory(rows_of(boards, jnp.where(row >= height, row - height, row)))
-        crossed = _across(y_rule, upright, lambda: _mirrored(upright, width))
-        boards = in_memory(jnp.where((row >= height)[None, None], crossed, upright) & own)
-    if not _is(x_rule, WALL):
-        crossed = in_memory(_across(x_rule, boards, lambda: _upside_down(boards, height)))
-        boards = in_memory((_moved(boards, -left) | _moved(crossed, width - left)) & own)
-    return boards
-
-
 def rows_of(boards: jax.Array, rows: jax.Array) -> jax.Array:
     """(..., len(rows)): those of (..., H) `boards`. A row beyond them reads as the nearest."""
     count = boards.shape[-1]
     first = np.arange(0, boards.size, count, dtype=np.int32).reshape(-1, 1)
-    found = look_up(boards.ravel(), (first + jnp.clip(rows, 0, count - 1)[None]).ravel())
+    found = look_up(boards.ravel(), jnp.ravel(first + jnp.clip(rows, 0, count - 1)[None]))
     return found.reshape(*boards.shape[:-1], -1)
-
-
-def _side_margins(boards: jax.Array, geometry: Geometry) -> jax.Array:
-    """The bits that lie beyond the left and the right edge."""
-    width, strip = geometry.width, _strip_numbers(boards)
-    ends = _moved(boards, -width)[..., :1, :] & _END | boards[..., :1, :] & _END << MARGIN
-    ends = in_memory(ends)
-    ends = in_memory(_across(geometry.x_rule, ends, lambda: _upside_down(ends, geometry.height)))
-    right = ends >> MARGIN << (width + MARGIN - STRIDE * strip).astype(jnp.uint32)
-    return jnp.where(strip == 0, ends & _END, 0) | right
-
-
-def _mirrored(rows: jax.Array, width: Int) -> jax.Array:
-    """(..., strips, k) rows, back to front with their margins."""
-    for mask, distance in (0x55555555, 1), (0x33333333, 2), (0x0F0F0F0F, 4), (0xFF00FF, 8):
-        rows = swap_bits(rows, mask, distance)
-    rows = in_memory((rows >> 16 | rows << 16) >> 1)[..., ::-1, :]
-    return _moved(rows, width - STRIDE * rows.shape[-2]) & _USED
 
 
 def swap_bits(words: jax.Array, mask: int, distance: int) -> jax.Array:
     """`words` with the bits of `mask` exchanged for those `distance` places above them."""
     differing = (words ^ words >> distance) & np.uint32(mask)
     return words ^ differing ^ differing << distance
-
-
-def _upside_down(boards: jax.Array, height: Int) -> jax.Array:
-    if isinstance(height, int):
-        return boards[..., ::-1]
-    row = np.arange(boards.shape[-1], dtype=np.int32)
-    return rows_of(boards, jnp.where(height > row, height - 1 - row, row))
-
-
-def _moved(boards: jax.Array, right: Int) -> jax.Array:
-    """(..., strips, k) boards, moved to the `right`, or to the left."""
-    shifts = (
-        right + STRIDE * (strip - _strip_numbers(boards)) for strip in range(boards.shape[-2])
-    )
-    parts = (  # a shift by a negative number gives 0
-        boards[..., strip, None, :] << by.astype(jnp.uint32)
-        | boards[..., strip, None, :] >> (-by).astype(jnp.uint32)
-        for strip, by in enumerate(shifts)
-    )
-    return functools.reduce(operator.or_, parts)
-
-
-def _strip_numbers(boards: jax.Array) -> jax.Array:
-    shape = (*[1] * (boards.ndim - 2), boards.shape[-2], 1)
-    return jnp.arange(boards.shape[-2], dtype=jnp.int32).reshape(shape)
-
-
-def _across(rule: Int, straight: jax.Array, flipped: Callable[[], jax.Array]) -> jax.Array:
-    """What shows through a seam. Where its `rule` is not traced, the other case costs nothing."""
-    if isinstance(rule, int):
-        return flipped() if rule == FLIP else straight
-    return jnp.where(rule == WALL, 0, jnp.where(rule == FLIP, flipped(), straight))
-
-
-def _is(rule: Int, wanted: int) -> bool:
-    return isinstance(rule, int) and rule == wanted

@@ -19,6 +19,7 @@ from topojax.levels.boards import MARGIN
 from topojax.levels.boxes import lay_out
 from topojax.levels.design import Layout, Size, Slide
 from topojax.levels.draws import Draws
+from topojax.levels.seams import unfold
 from topojax.worlds.codes import DOWN, LEFT, RIGHT, STRIDES, UP, Seen
 from topojax.worlds.families import stamps
 from topojax.worlds.families.draft import Role
@@ -98,15 +99,11 @@ class Chambers:
 
         rows = np.arange(shape[1], dtype=np.int32)[None] - y[:, None]
         ends = once(look_up(room.ends, jnp.clip(rows + 1, 0, len(room.ends) - 1)))
-        filled, inside = (
-            boards.union(
-                boards.spans(
-                    x[:, None] + (ends >> k & 255), x[:, None] + (ends >> k + 8 & 255), shape[0]
-                ),
-                chosen,
-            )
-            for k, chosen in ((0, made), (16, hollow))
+        left, right, inner_left, inner_right = (
+            x[:, None] + (ends >> 8 * k & 255) for k in range(4)
         )
+        filled = boards.union(boards.spans(left, right, shape[0]), made)
+        inside = boards.union(boards.spans(inner_left, inner_right, shape[0]), hollow)
         if passages:
             size = [jnp.where(step == 0, 1, passage) for step in (dx, dy)]
             for side in 1, -1:
@@ -121,19 +118,20 @@ class Chambers:
         bump_doors = None
         if self.bump_doors:
             tries = self.tries[0] + draws.below(self.tries[1] - self.tries[0] + 1, most, 1)
-            bump_doors = jnp.where(hollow[:, None], jnp.hstack([places, tries]), 0)[
-                : self.bump_doors
-            ]
+            listed = jnp.where(hollow[:, None], jnp.hstack([places, tries]), 0)
+            bump_doors = listed[: self.bump_doors]
         return filled & ~inside & ~doors, inside, doors, bump_doors
 
     def _spots(
         self, draws: Draws, geometry: Geometry, floor: jax.Array, counts: Mapping[str, jax.Array]
     ) -> tuple[jax.Array, jax.Array, jax.Array | None]:
-        """The floor that is left, the hazards and the wormholes. With floor all round, none bars
-        a way."""
+        """The floor that is left, the hazards and the wormholes.
+
+        Each has floor all round it, and so bars no way.
+        """
         most_ends, ends = 2 * self.most("n_wormholes"), 2 * counts.get("n_wormholes", 0)
         most, noise = most_ends + self.most("n_hazards"), draws.bits()
-        wide = boards.unfold(floor, geometry._replace(x_rule=WALL, y_rule=WALL))
+        wide = unfold(floor, geometry._replace(x_rule=WALL, y_rule=WALL))
         wide = (wide & wide << 1 & wide >> 1)[:, MARGIN - 1 : 1 - MARGIN]
         clear = floor & wide[:, :-2] & wide[:, 1:-1] & wide[:, 2:]
 

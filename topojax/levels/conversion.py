@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.inputs import is_traced
-from topojax.levels.level import MAX_SIDE, SURFACES, Level
+from topojax.levels.level import SURFACES, Level
 from topojax.levels.validity import read_level, typed_level
 from topojax.worlds.surface import Surface
 from topojax.worlds.textmap import drawn_world
@@ -62,7 +62,6 @@ def from_world(world: World) -> Level:
         "the boat": world.boat,
         "clowns": world.clowns,
         "one-way wormholes": set(world.wormholes) != {(b, a) for a, b in world.wormholes},
-        f"a side of more than {MAX_SIDE}": max(world.size) > MAX_SIDE,
     }
     if found := [name for name, there in lacking.items() if there]:
         raise ValueError(f"{world!r} has what levels lack: {', '.join(found)}; keep it in a bank")

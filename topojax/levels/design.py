@@ -8,8 +8,8 @@ import jax.numpy as jnp
 
 from topojax.core.arrays import in_memory
 from topojax.grid.geometry import Geometry
-from topojax.levels.boards import slid
 from topojax.levels.draws import Draws
+from topojax.levels.seams import slid
 from topojax.worlds.surface import FLIP, WALL, WRAP
 
 Size = tuple[int, int]  # (w, h)

@@ -71,10 +71,8 @@ def order_of(values: jax.Array) -> jax.Array:
     """int32: `argsort` along the last axis. Comparing all pairs of a few is quicker than a sort."""
     if (count := values.shape[-1]) > _FEW:
         return jnp.argsort(values).astype(jnp.int32)
-    each, places = (
-        list(jnp.moveaxis(values, -1, 0)[..., None]),
-        jnp.indices(values.shape, jnp.int32)[-1],
-    )
+    each = list(jnp.moveaxis(values, -1, 0)[..., None])
+    places = jnp.indices(values.shape, jnp.int32)[-1]
     order = jnp.zeros(values.shape, jnp.int32)
     for place in range(1, count):
         before = (

@@ -11,7 +11,7 @@ from topojax.worlds.codes import Cell
 from topojax.worlds.surface import GLUINGS
 
 SURFACES = tuple(GLUINGS)
-MAX_SIDE = 256
+MAX_SIDE = 256  # of a named sampler
 # Two bits for each rule of each surface.
 _RULES = sum((x | y << 2) << 4 * index for index, (x, y) in enumerate(GLUINGS.values()))
 
@@ -95,6 +95,11 @@ def listed_at(places: jax.Array, values: jax.Array, x: jax.Array, y: jax.Array) 
         return jnp.where((x == place[0]) & (y == place[1]), value, 0)
 
     return jax.vmap(if_there)(places, values).max(axis=0)
+
+
+def bump_door_cells(doors: jax.Array) -> jax.Array:
+    """(doors, 2): the `(x, y)` of a level's `bump_doors`; -1 in an unused row."""
+    return jnp.where(doors[:, 2:] > 0, doors[:, :2], -1)
 
 
 def wormhole_links(level: Level) -> tuple[jax.Array, jax.Array]:

@@ -83,9 +83,9 @@ def _parents(draws: Draws, links: jax.Array, nodes: Geometry, columns: int) -> j
         heading = jnp.where(best >= 0, best, look_up(parents, node)) & 3
         node = look_up(links, 4 * node + heading)
         step = once(node << 3 | jnp.where(best >= 0, heading ^ 2, look_up(parents, node)))
-        written = parents.at[step >> 3]
-        return step >> 3, written.set(
-            step & 7, mode="promise_in_bounds", wrap_negative_indices=False
+        node, parent = step >> 3, step & 7
+        return node, parents.at[node].set(
+            parent, mode="promise_in_bounds", wrap_negative_indices=False
         )
 
     y, x = jnp.divmod(draws.below(nodes.width * nodes.height), nodes.width)

@@ -14,7 +14,7 @@ from topojax import checks
 from topojax.core import stream
 from topojax.core.inputs import is_traced
 from topojax.core.loops import one_lane_at_a_time
-from topojax.core.types import Array, Flag, Key
+from topojax.core.types import Array, Flag, Key, TreeT
 from topojax.core.varying import vary_as
 from topojax.core.weights import draw_weighted, read_weights, tickets_of
 from topojax.levels.boards import shape_of
@@ -35,10 +35,18 @@ class Sampler(abc.ABC):
     """A function from a key to a `Level`. Get one from `sampler` or `mixture`.
 
     It is a pytree whose counts are arrays, so a jitted function that takes it as an argument does
-    not compile again when they change.
+    not compile again when they change. That of one family has them in `counts`, each `(2,)` int32:
+    its lowest and its highest value.
     """
 
     spec: LevelSpec
+
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("topojax.levels."):
+            raise TypeError(
+                f"{cls.__name__} need not derive from Sampler; pass levels.sampler any function, "
+                "or any object that can be called, from a key to a Level"
+            )
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -117,8 +125,21 @@ class FunctionSampler(Sampler):
 
     @classmethod
     def of(cls, function: Callable[[Key], Level]) -> "FunctionSampler":
-        level = jax.eval_shape(lambda: typed_level(function(jax.random.key(0))))
-        return cls(function, LevelSpec.of(level))
+        def traced() -> tuple[list[np.ndarray], Level]:
+            trace = jax.make_jaxpr(
+                lambda: typed_level(function(jax.random.key(0))), return_shape=True
+            )
+            program, level = trace()
+            return [each for each in program.consts if isinstance(each, np.ndarray)], level
+
+        (constants, level), (again, _) = traced(), traced()
+        if not all(map(functools.partial(np.array_equal, equal_nan=True), constants, again)):
+            raise ValueError(
+                "this function gives other levels for the same key, and under jit it would give "
+                "one level for ever; take all its chance from the key, with jax.random"
+            )
+        # A new object, so that no program is reused that was compiled before a global was changed.
+        return cls(functools.partial(function), LevelSpec.of(level))
 
     def __call__(self, key: Key, **counts: Count) -> Level:
         if not is_traced(level := super().__call__(key, **counts)) and level.surface < 0:
@@ -170,11 +191,11 @@ class Mixture(Sampler):
         draws = Draws(key)
         chosen = draw_weighted(draws.bits(), tickets_of(self.weights)[0])
         noise = draws.bits(2)
-        level, types, valid = one_lane_at_a_time(Mixture._draw_from)(self, chosen, noise)
+        draw_from = traced_once(Mixture._draw_from, self)
+        level, types, valid = one_lane_at_a_time(draw_from)(self, chosen, noise)
         needs_route = bool(self._functions)
         return Candidate(level, level.geometry, types, valid, not needs_route, needs_route)
 
-    @jax.jit
     def _draw_from(self, chosen: jax.Array, noise: jax.Array) -> tuple[Level, TypeBoards, Flag]:
         def from_part(part: Sampler) -> tuple[Level, TypeBoards, Flag]:
             drawn = part._draw(stream.wrap_key(noise))
@@ -191,6 +212,13 @@ class Mixture(Sampler):
     def _codes(self, surely: bool, edited: bool) -> set[int]:
         weighed = zip(self.parts, np.asarray(self.weights) if surely else self.parts, strict=True)
         return set[int]().union(*(part._codes(surely, edited) for part, kept in weighed if kept))
+
+
+def traced_once(
+    function: Callable[..., TreeT], sampler: Sampler, *static: int
+) -> Callable[..., TreeT]:
+    """`function` under `jit`, to save tracing it again; unless a user's globals could go stale."""
+    return function if sampler._functions else jax.jit(function, static_argnums=static)
 
 
 def as_sampler(given: object) -> Sampler:
@@ -228,8 +256,8 @@ def twins(key: Key, sample: Sampler | Callable[[Key], Level]) -> Level:
     """Put one layout on all six surfaces, so that only the gluing differs.
 
     The layout is drawn on the square, whatever the sampler's `base`. Gluing only adds ways to go,
-    so all six are solvable. A function of your own draws on any surface that it likes, and a twin
-    that has no route then has the `surface` -1, which `reset` and `certify` flag.
+    so all six are solvable. A function of your own draws on any surface that it likes. A twin that
+    then has no route raises, or under `jit` has the `surface` -1, which `reset` and `certify` flag.
 
     Args:
         key: a PRNG key.
@@ -242,5 +270,10 @@ def twins(key: Key, sample: Sampler | Callable[[Key], Level]) -> Level:
     sampler = as_sampler(sample)._on_square()
     level, surfaces = sampler(key), jnp.arange(len(SURFACES), dtype=jnp.int32)
     six = jax.vmap(lambda surface: level._replace(surface=surface))(surfaces)
-    valid = (level.surface >= 0) & jax.vmap(is_solvable)(six)
+    valid = jnp.full(len(SURFACES), level.surface >= 0)
+    if sampler._functions:
+        valid &= jax.vmap(is_solvable)(six)
+    if not is_traced(valid) and not valid.all():
+        base = SURFACES[int(valid.argmin())]
+        raise ValueError(f"this layout has no route on the {base}; draw it on the square")
     return six._replace(surface=jnp.where(valid, surfaces, -1))

@@ -18,7 +18,8 @@ from topojax.grid.geometry import Geometry
 from topojax.levels import boards
 from topojax.levels.boards import MARGIN
 from topojax.levels.cell_types import TypeBoards
-from topojax.levels.level import Level, extent_of, wormhole_links
+from topojax.levels.level import Level, bump_door_cells, extent_of, wormhole_links
+from topojax.levels.seams import unfold
 
 UPRIGHT, SIDEWAYS = 0, 1  # the axes; a heading's is `heading & 1`
 _UNFOLDINGS = 11  # that an accelerator does before it asks whether to go on
@@ -41,7 +42,7 @@ class Ground(NamedTuple):
     def plain(cls, walkable: jax.Array, geometry: Geometry, width: int) -> "Ground":
         """That of a board that is not yet unfolded, with no mechanics."""
         own = boards.own_cells(geometry, walkable.shape)
-        return cls(geometry, width, own, boards.unfold(walkable & own, geometry))
+        return cls(geometry, width, own, unfold(walkable & own, geometry))
 
     @classmethod
     def of(
@@ -63,11 +64,10 @@ class Ground(NamedTuple):
         """This ground, on which entering a bump door costs its tries as well."""
         if (doors := level.bump_doors) is None:
             return self
-        cells = jnp.where(doors[:, 2:] > 0, doors[:, :2], -1)
-        return self._replace(doors=doors, door_boards=self.boards_of(cells))
+        return self._replace(doors=doors, door_boards=self.boards_of(bump_door_cells(doors)))
 
     def boards_of(self, cells: jax.Array) -> jax.Array:
-        return boards.unfold(boards.boards_of(cells, self.own.shape), self.geometry)
+        return unfold(boards.boards_of(cells, self.own.shape), self.geometry)
 
 
 class _Search(NamedTuple):
@@ -176,11 +176,10 @@ def _cropped(unfolded: jax.Array, margin: int) -> jax.Array:
 
 
 def _unfolded(reached: list[jax.Array], ground: Ground) -> list[jax.Array]:
-    if isinstance(ground.geometry.height, int):
-        return [boards.unfold(board & ground.own, ground.geometry) for board in reached]
-    return list(
-        boards.unfold(jnp.stack([in_memory(b & ground.own) for b in reached]), ground.geometry)
-    )
+    own = [board & ground.own for board in reached]
+    if isinstance(ground.geometry.height, int):  # apart, the lanes of a group stay the last axis
+        return [unfold(board, ground.geometry) for board in own]
+    return list(unfold(jnp.stack(list(map(in_memory, own))), ground.geometry))
 
 
 def _differ(first: list[jax.Array], second: list[jax.Array]) -> jax.Array:

@@ -17,7 +17,8 @@ from topojax.grid.geometry import Geometry
 from topojax.levels import boards
 from topojax.levels.boards import BYTES, MARGIN, STRIDE, bytes_of, swap_bits
 from topojax.levels.cell_types import TypeBoards
-from topojax.levels.level import Level
+from topojax.levels.level import Level, bump_door_cells
+from topojax.levels.seams import unfold
 from topojax.levels.spec import LevelSpec
 from topojax.worlds.codes import Seen
 
@@ -26,8 +27,9 @@ Window = tuple[jax.Array, jax.Array]  # () uint32 each
 _MOST_DOORS = 4  # beyond this, planes cost more than they save
 _SIDE = 2 * MARGIN + 1
 _ROWS = range(4), range(4, _SIDE)  # of each word of a window
-# By radius: the longest path from the centre that a king could not cut short. All were tried.
-_LIGHT_ROUNDS = 0, 1, 12, 21
+# By radius: one less than the longest path from the centre that a king could not cut short, as
+# found by trying them all. The last cell of such a path lights nothing new.
+_LIGHT_ROUNDS = 0, 0, 11, 20
 
 
 def has_planes(spec: LevelSpec) -> bool:
@@ -45,9 +47,9 @@ def planes_of(level: Level, geometry: Geometry, types: TypeBoards, spec: LevelSp
         [own & (~bit if Seen.OUTSIDE >> p & 1 else bit) for p, bit in enumerate(codes)]
     )
     if (doors := level.bump_doors) is not None:
-        cells = jnp.where(doors[:, 2:] > 0, doors[:, :2], -1)
+        cells = bump_door_cells(doors)
         planes = jnp.concatenate([planes, boards.boards_of(cells, planes.shape[1:])])
-    return jnp.moveaxis(boards.unfold(planes, geometry), 0, -1)
+    return jnp.moveaxis(unfold(planes, geometry), 0, -1)
 
 
 def walkable_in(planes: jax.Array, spec: LevelSpec) -> jax.Array:

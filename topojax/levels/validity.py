@@ -8,10 +8,10 @@ from topojax import checks
 from topojax.core.arrays import strong
 from topojax.core.inputs import is_traced, read_integers
 from topojax.core.types import Array, Flag
-from topojax.levels.level import MAX_SIDE, SURFACES, Level, extent_of, inside
+from topojax.levels.level import SURFACES, Level, extent_of, inside
 from topojax.levels.spec import OWN_ENVIRONMENT, LevelSpec
 from topojax.worlds.codes import Cell
-from topojax.worlds.surface import MIN_SIDE
+from topojax.worlds.surface import MAX_SIDE, MIN_SIDE
 
 MAX_ROWS = 256  # of bump doors, and of wormholes
 MAX_TRIES = 255
@@ -85,9 +85,13 @@ def typed_level(level: object) -> Level:
 
 def _extra(leaf: object) -> jax.Array:
     try:
-        return strong(leaf)  # type: ignore[arg-type]
-    except (TypeError, ValueError) as error:
+        array = strong(leaf)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"a level's extras must be arrays of numbers, got {leaf!r:.60}") from error
+    is_integer = isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in "iu"
+    if is_integer and np.any(np.asarray(leaf).astype(array.dtype) != leaf):
+        raise ValueError(f"a level's extras hold {leaf!r:.60}, which does not fit {array.dtype}")
+    return array
 
 
 def _conditions(level: Level, spec: LevelSpec | None) -> dict[str, Flag]:

@@ -13,7 +13,7 @@ import jax
 import msgspec
 import numpy as np
 
-from topojax.agents.outcomes import BROKEN_LEVELS, TOTALS
+from topojax.agents.outcomes import BROKEN_STEPS, TOTALS
 from topojax.agents.policy import Policy, warn_of_new_codes
 from topojax.agents.ppo import PPO
 from topojax.agents.storage import FILE_NAME, describe_network, saved_codes
@@ -205,10 +205,10 @@ class Run:
         self._require_finite({name: row[name] for name in _LOSSES if name in row})
         if taken := row.keys() & {*self.job.labels[0], *SCORES}:
             raise ValueError(f"there is a column called {taken.pop()!r} already; rename the metric")
-        if np.any(broken := row.get(BROKEN_LEVELS, 0)):
+        if np.any(broken := row.get(BROKEN_STEPS, 0)):
             if np.all(broken == self.algorithm.config.batch):
                 raise ValueError(f"there is nothing to learn from: {BROKEN_CAUSE}")
-            warnings.warn(f"{BROKEN_CAUSE}. They count only as {BROKEN_LEVELS}", stacklevel=1)
+            warnings.warn(f"{BROKEN_CAUSE}. They count only as {BROKEN_STEPS}", stacklevel=1)
         self._rows.append(row)
         self._score_if_due()
 
