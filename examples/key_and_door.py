@@ -5,6 +5,9 @@ Importing this file registers the ids:
     topojax train Example/KeyAndDoor-v1 --import examples/key_and_door.py --steps 500000
 """
 
+import functools
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
@@ -14,13 +17,7 @@ from topojax import Effect, Lane, Mark, Move, Tile, levels
 WALL, DOOR, GOAL = 1, 3, 4  # cell types
 KEY = Tile("k", (238, 236, 228), (("ellipse", (12, 12, 35, 35), (230, 180, 0)),))
 LOCK = Tile("L", (150, 100, 20), (("rectangle", (20, 14, 27, 33), (0, 0, 0)),), opaque=True)
-ROOMS = """
-#########
-#@...#..#
-#..../..#
-#....#.G#
-#########
-"""
+ROOMS = topojax.World.from_text("#########\n#@...#..#\n#..../..#\n#....#.G#\n#########")
 
 
 def two_rooms(key: jax.Array) -> levels.Level:
@@ -56,21 +53,16 @@ class KeyAndDoor(topojax.Mechanic):
         return [Mark(KEY, level.extras["key"], locked), Mark(LOCK, level.cells == DOOR, locked)]
 
 
-def make_key_and_door(**options: object) -> tuple[topojax.Env, topojax.Params]:
-    """Fetch the key, and then pass the door, in endless levels"""
+def make_key_and_door(sample: Callable = two_rooms, **options: object) -> tuple:
+    """Fetch the key, and then pass the door"""
     # A level's own horizon knows nothing of the way round by the key.
     options = {"max_steps": 50, "mechanics": [KeyAndDoor()], **options}
-    return topojax.make(levels.sampler(two_rooms), **options)
+    return topojax.make(levels.sampler(sample), **options)
 
 
-def make_one_map(**options: object) -> tuple[topojax.Env, topojax.Params]:
-    """Fetch the key, and then pass the door, in one map"""
-    level = levels.from_world(topojax.World.from_text(ROOMS))._replace(
-        extras={"key": jnp.array([1, 3])}
-    )
-    env, params = make_key_and_door(**options)
-    return env, params.replace(sampler=levels.sampler(lambda key: level))
+def one_map(key: jax.Array) -> levels.Level:
+    return levels.from_world(ROOMS)._replace(extras={"key": jnp.array([1, 3])})
 
 
-topojax.register("Example/KeyAndDoor-v0", make_one_map)
+topojax.register("Example/KeyAndDoor-v0", functools.partial(make_key_and_door, one_map))
 topojax.register("Example/KeyAndDoor-v1", make_key_and_door)

@@ -39,10 +39,11 @@ def assert_certified_as_on_the_host(batch):
         assert int(proof.optimal_actions) == (facts["optimal_actions"] or -1)
 
 
-def assert_episodes_as_in_a_bank(batch, worlds=None, steps=300, **options):
+def assert_episodes_as_in_a_bank(batch, worlds=None, moves=None, steps=300, **options):
     """Returns the time steps, positions and distances. With `privileged`, most actions are best."""
     bank = topojax.Bank(worlds or map(levels.to_world, each(batch)))
-    actions = np.random.default_rng(0).choice(3, (len(bank), steps), p=[0.2, 0.2, 0.6])
+    if moves is None:
+        moves = np.random.default_rng(0).choice(3, (len(bank), steps), p=[0.2, 0.2, 0.6])
 
     def episodes(source, actions, guided, **chosen):
         env, params = topojax.make(source, next_world="same", **options)
@@ -63,7 +64,7 @@ def assert_episodes_as_in_a_bank(batch, worlds=None, steps=300, **options):
 
     first = each(batch)[0]
     guided = options.get("privileged", False)
-    found = episodes(levels.sampler(lambda key: first), actions, guided, level=batch)
+    found = episodes(levels.sampler(lambda key: first), moves, guided, level=batch)
     numbers = np.arange(len(bank), dtype=np.int32)
     chex.assert_trees_all_equal(found, episodes(bank, found[3], False, world=numbers))
     return found[:3]

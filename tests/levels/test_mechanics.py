@@ -97,7 +97,8 @@ def test_edits_that_keep_the_topology_keep_a_route_past_hazards_and_wormholes():
 def test_a_level_and_its_world_give_identical_episodes(options):
     batch = solvable(crowded())
     ts, _, _ = assert_episodes_as_in_a_bank(batch, steps=150, **options)
-    assert (ts.terminated & ~ts.info["goal_reached"]).any() and ts.truncated.any()
+    assert (ts.terminated & ~ts.info["goal_reached"]).any()
+    assert ts.truncated.any() or options["privileged"]
 
 
 @pytest.mark.slow
@@ -131,7 +132,7 @@ def test_light_follows_the_longest_passage_that_a_view_can_hold():
     made = topojax.make(world), topojax.make(levels.sampler(lambda key: level))
     wanted, found = (jax.jit(env.reset)(key, params)[1].obs for env, params in made)
     np.testing.assert_array_equal(found, wanted)
-    assert 4 in found
+    assert 4 in np.asarray(found)
 
 
 def test_the_recorder_and_the_pictures_give_for_a_level_what_they_give_for_its_world():
@@ -175,9 +176,23 @@ def test_a_registered_world_gives_its_banks_episodes_as_a_level(name):
     if max(world.size) > 256:
         assert levels.certify(level).optimal_actions == world.certificate["shortest_actions"]
         return
+    # One lane keeps to the shortest route, one strays from it, and one walks at random.
+    env, params = topojax.make(world, max_steps=2000, privileged=True)
+
+    def actions_of(key, strays):
+        def step(state, noise):
+            action = jax.numpy.where(
+                noise[0] < strays, noise[1] % 3, env.optimal_action(state, params)
+            )
+            return env.step(key, state, action, params)[0], action
+
+        noise = jax.random.randint(key, (2500, 2), 0, 12)
+        return jax.lax.scan(step, env.reset(key, params)[0], noise)[1]
+
+    actions = jax.jit(jax.vmap(actions_of))(keys(3), np.array([0, 2, 12]))
     batch = jax.tree.map(lambda leaf: np.stack([leaf] * 3), level)
-    # Mostly on the shortest route, so that the episodes get far from the start.
-    assert_episodes_as_in_a_bank(batch, [world] * 3, 600, max_steps=500, privileged=True)
+    ts, _, _ = assert_episodes_as_in_a_bank(batch, [world] * 3, actions, max_steps=2000)
+    assert ts.info["goal_reached"][0].any()
 
 
 @pytest.mark.parametrize(

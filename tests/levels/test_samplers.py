@@ -75,6 +75,23 @@ def test_the_tables_made_at_an_auto_reset_are_those_of_the_level_when_it_is_give
     chex.assert_trees_all_equal(*jax.jit(jax.vmap(lane))(keys(500)))
 
 
+@pytest.mark.slow
+def test_a_mixture_of_everything_is_traced_under_strict_promotion_and_for_an_accelerator():
+    def lane(key):
+        sample = levels.mixture([levels.sampler("mixed", size=27), room])
+        env, params = topojax.make(sample, start="random", privileged=True)
+        edited = levels.mutate(key, sample(key), keep_topology=True)
+        return env.step(key, env.reset(key, params, level=edited)[0], 0, params)
+
+    with jax.enable_x64(), jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        strict = jax.eval_shape(lambda keys: jax.vmap(lane)(keys), keys(16))
+    traced = jax.jit(jax.vmap(lane)).trace(keys(16))
+    lowered = traced.lower(lowering_platforms=("cuda",))
+    assert [a.dtype for a in jax.tree.leaves(strict)] == [
+        a.dtype for a in jax.tree.leaves(lowered.out_info)
+    ]
+
+
 def test_a_lane_of_mixed_levels_takes_at_most_8_kib():
     env, params = topojax.make(levels.sampler("mixed"))
     assert tree_bytes(jax.eval_shape(env.reset, keys(1)[0], params)[0]) <= 8 * 1024
@@ -121,8 +138,14 @@ def test_a_family_has_the_topology_and_the_parts_that_were_asked_for(
 def room(key, walled=0.5):
     """A 4×3 room. In some a wall bars the way, and in a tenth the start is on the goal."""
     chance = jax.random.uniform(key)
-    cells = jnp.zeros((3, 4), jnp.uint8).at[0, 3].set(4).at[:, 2].set(chance < walled)
-    return levels.Level(cells, jnp.array([3 * (chance > 0.9), 0]), jnp.array([3, 0]), 0)
+    cells = (
+        jnp.zeros((3, 4), jnp.uint8)
+        .at[0, 3]
+        .set(4)
+        .at[:, 2]
+        .set((chance < walled).astype(jnp.uint8))
+    )
+    return levels.Level(cells, jnp.array([3, 0]) * (chance > 0.9).astype(int), jnp.array([3, 0]), 0)
 
 
 def test_a_mixture_draws_by_its_weights_and_pads_to_the_largest_size():

@@ -100,9 +100,15 @@ def union(boards: jax.Array, chosen: Array | None = None) -> jax.Array:
     return jnp.bitwise_or.reduce(boards, axis=0)
 
 
+def locate(x: jax.Array, strips: int) -> tuple[Int, jax.Array]:
+    """The strip of a column, and its place in that strip."""
+    stride = np.int32(STRIDE)
+    return (0, x) if strips == 1 else (jax.lax.div(x, stride), jax.lax.rem(x, stride))
+
+
 def has(board: jax.Array, x: jax.Array, y: jax.Array, margin: int = 0) -> jax.Array:
     """Whether `(x, y)` is in a board with `margin` more rows above and below."""
-    strip, bit = (0, x) if len(board) == 1 else (jax.lax.div(x, STRIDE), jax.lax.rem(x, STRIDE))
+    strip, bit = locate(x, len(board))
     word = board.at[strip, y + margin].get(mode="clip", wrap_negative_indices=False)
     return word >> (bit + MARGIN).astype(jnp.uint32) & 1 == 1
 

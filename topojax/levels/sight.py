@@ -15,7 +15,7 @@ import numpy as np
 from topojax.core.arrays import look_up, once, once_unsigned
 from topojax.grid.geometry import Geometry
 from topojax.levels import boards
-from topojax.levels.boards import BYTES, MARGIN, STRIDE, bytes_of, swap_bits
+from topojax.levels.boards import BYTES, MARGIN, bytes_of, swap_bits
 from topojax.levels.cell_types import TypeBoards
 from topojax.levels.level import Level, bump_door_cells
 from topojax.levels.seams import unfold
@@ -97,7 +97,7 @@ def _windows(
     planes: jax.Array, x: jax.Array, y: jax.Array, flips_x: jax.Array, flips_y: jax.Array
 ) -> list[Window]:
     strips, rows, count = planes.shape
-    strip, bit = (0, x) if strips == 1 else (jax.lax.div(x, STRIDE), jax.lax.rem(x, STRIDE))
+    strip, bit = boards.locate(x, strips)
     first = once((strip * rows + y + jnp.where(flips_y, _SIDE - 1, 0)) * count)
     stride, shift = once(jnp.where(flips_y, -count, jnp.int32(count))), bit.astype(jnp.uint32)
 

@@ -96,7 +96,7 @@ def resolve(source: object, /, **config: object) -> Recipe:
     if not isinstance(source, World):
         raise ValueError(
             "a world is an id such as 'TopoJAX/Maze-50-v0', a spec, a World or the path of a map"
-            f" file, got {source!r:.80}"
+            f" file, got {source!r:.80}" + "; pass it through levels.sampler" * callable(source)
         )
     return _from_world(source, fields, complex_)
 
