@@ -234,7 +234,10 @@ def make_over(source: Worlds, seeds: Iterable[int] | None, options: Mapping[str,
             raise ValueError(
                 f"a bank's worlds are already built; pass {names} to build_bank instead"
             )
-        raise ValueError(f"a sampler's fields are already set, so {names} cannot apply")
+        raise ValueError(
+            f"a sampler's fields are already set, so {names} cannot apply; its levels follow from "
+            "the key or seed of reset"
+        )
     env, params = compile_env(source, checked)
     return env, jax.device_put(params)
 

@@ -47,6 +47,12 @@ def test_one_layout_is_never_called_held_out(worlds, tmp_path):
     assert not job_of(settle({"bank": tmp_path / "one.bank"})).heldout.unseen
 
 
+@pytest.mark.parametrize("track", ["episode", "lifetime"])
+def test_levels_are_called_endless_only_if_lanes_leave_them(track):
+    job = job_of(settle({"levels": "maze", "options": {"size": 7, "track": track}}))
+    assert job.description.startswith("endless" if track == "episode" else "one maze level")
+
+
 @pytest.mark.parametrize(
     "source", [{"levels": "maze", "curriculum": "replay"}, {"recipe": "guided"}]
 )

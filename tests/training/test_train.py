@@ -235,6 +235,7 @@ print(collectives(total, state.lanes.number))
         ({"options": {"max_steps": 9}}, True, "max_steps was 12, now 9"),
         ({"options": {"view_radius": 2}}, True, "view_radius was None, now 2"),
         ({"bonus": "rnd"}, True, "bonus was None, now 'rnd'"),
+        ({"curriculum": "learnability"}, True, "curriculum was None, now 'learnability'"),
         ({"sweep": {"learning_rate": [0.1]}}, True, r"learning_rate was \[0.003, 0.001\], now"),
         ({"ppo": {"steps": 100}}, True, "steps was 10240, now 100"),
     ],

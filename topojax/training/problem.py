@@ -102,6 +102,8 @@ def _without_bank(settings: Settings) -> Job:
     unseen = not (has_maps or isinstance(env.unwrapped, MultiArea))
     record = Record(settings.plain(), describe(env=env, params=params), fingerprint_of(params))
     where = f"endless {settings.levels} levels" if settings.levels else settings.ids[0]
+    if settings.levels and not settings.curriculum and getattr(env, "next_world", "") == "same":
+        where = f"one {settings.levels} level for each lane, since next_world is 'same'"
     heldout = Heldout(env, params, settings.episodes, unseen)
     return Job(algorithm, params, record, settings.labels, heldout, description=where)
 

@@ -44,7 +44,8 @@ class Saved(NamedTuple):
         if "ids" in then and "ids" not in now:
             raise ValueError(f"{folder} was begun by topojax train; go on with its --resume")
         free = ["bank", "episodes"]  # a bank is known by its worlds, wherever the file lies
-        for name in "env", "module", "curriculum":  # an identity says all that a repr does
+        shown_as_reprs = () if "ids" in now else ("env", "module", "curriculum")
+        for name in shown_as_reprs:  # an identity says all that a repr does
             if self.record.identity.values or reprs_agree(now.get(name), then.get(name)):
                 free.append(name)
         steps = [msgspec.convert(settings["ppo"], PPOConfig).steps for settings in (now, then)]
