@@ -42,6 +42,7 @@ HOST_FIELDS = {  # the worlds that the sampler makes by default
 SAMPLED, CERTIFIED = "levels generated", "levels generated and certified"
 HOST, THEIR_LEVELS = "host worlds generated and certified", "JaxUED mazes generated"
 NEW, SAME, TABLE = "steps, new levels", "steps, same level", "steps, one world of a bank"
+MIXED, MIXED_SAME = "steps, new mixed levels", "steps, same mixed level"
 THEIR_NEW, THEIR_SAME = "JaxUED steps, new levels", "JaxUED steps, same level"
 PAIRS = (
     (SAMPLED, HOST),
@@ -51,6 +52,7 @@ PAIRS = (
     (NEW, THEIR_NEW),
     (NEW, THEIR_SAME),
     (SAME, THEIR_SAME),
+    (MIXED, NEW),
 )
 
 
@@ -123,6 +125,8 @@ def main() -> None:
         NEW: topojax.make(sample),
         SAME: topojax.make(sample, next_world="same"),
         TABLE: topojax.make(recipe.build(0)),
+        MIXED: topojax.make(levels.sampler("mixed")),
+        MIXED_SAME: topojax.make(levels.sampler("mixed"), next_world="same"),
     }
     for name, (env, params) in made.items():
         timers[name] = settled(stepper_for(env, params), args.lanes, args.settle).rate

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from topojax.core.arrays import in_memory
 from topojax.core.types import Flag
 from topojax.core.varying import vary_as
 from topojax.grid.homology import betti_numbers
@@ -65,5 +66,6 @@ def _optimal_actions(level: Level) -> jax.Array:
 def _certify(level: Level, valid: Flag) -> Proof:
     level = vary_as(level, level)
     actions = _optimal_actions(level)
-    betti = jnp.where(valid, betti_numbers(level.free, level.geometry), -1)
+    free = in_memory(level.free.astype(jnp.int32)) == 1
+    betti = jnp.where(valid, betti_numbers(free, level.geometry), -1)
     return Proof(betti, valid & (actions >= 0), jnp.where(valid, actions, -1))
