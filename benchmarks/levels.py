@@ -22,13 +22,14 @@ from timing import (
     parser_for,
     ratio,
     save,
+    settled,
 )
 
 import topojax
 from topojax import levels
 from topojax.core.types import Key, PyTree
 from topojax.io.printing import format_table
-from topojax.throughput.workload import Stepper, Workload, stepper_for
+from topojax.throughput.workload import Workload, stepper_for
 from topojax.worlds.recipe import resolve
 
 HOST_FIELDS = {  # the worlds that the sampler makes by default
@@ -63,14 +64,6 @@ def generating(generate: Callable[[Key], PyTree], batch: int) -> Timer:
 
     calls = over_seeds(lambda seed: jax.block_until_ready(many(seed)))
     return lambda seconds: batch * calls(seconds)
-
-
-def settled(stepper: Stepper, lanes: int, steps: int) -> Workload:
-    """After `steps` in each lane: lanes begin together, and so at first they would end together."""
-    workload = Workload(stepper, lanes)
-    for _ in range(0, steps, workload.length):
-        workload.rate(0)
-    return workload
 
 
 def novelty(sample: levels.Sampler, lanes: int, resets: int) -> dict[str, float]:
@@ -129,7 +122,7 @@ def main() -> None:
         MIXED_SAME: topojax.make(levels.sampler("mixed"), next_world="same"),
     }
     for name, (env, params) in made.items():
-        timers[name] = settled(stepper_for(env, params), args.lanes, args.settle).rate
+        timers[name] = settled(Workload(stepper_for(env, params), args.lanes), args.settle).rate
     if importlib.util.find_spec("jaxued"):  # its step costs the same whether or not a lane resets
         timers[THEIR_LEVELS] = generating(entrants.jaxued_generator(args.size), args.batch)
         for name in THEIR_NEW, THEIR_SAME:

@@ -17,8 +17,7 @@ from importlib import metadata
 from pathlib import Path
 
 import entrants
-from levels import settled
-from timing import Played, Timer, add_turns, in_turns, on_one_core, parser_for, ratio, save
+from timing import Played, Timer, add_turns, in_turns, on_one_core, parser_for, ratio, save, settled
 
 import topojax
 from topojax.io.printing import format_table
@@ -178,7 +177,7 @@ def main() -> None:
     for name in track(names, len(names), "Compiling"):
         stepper, counts = (swept | single)[name](), args.lanes if name in swept else [most]
         steps = SETTLE if name == LEVELS else 0
-        workloads |= {(name, count): settled(stepper, count, steps) for count in counts}
+        workloads |= {(name, count): settled(Workload(stepper, count), steps) for count in counts}
     hosted = dict(played(args.lanes, wanted))
     timers = {key: workload.rate for key, workload in workloads.items()} | hosted
     rates = in_turns(timers, args.rounds, args.seconds)

@@ -35,14 +35,14 @@ def stepping(seeds: int = 1, loops: bool = False, **settings: object) -> Timer:
 
 
 def endless_levels(name: str, **fields: object) -> Timer:
+    from timing import settled
+
     import topojax
     from topojax import levels
     from topojax.throughput.workload import Workload, stepper_for
 
     workload = Workload(stepper_for(*topojax.make(levels.sampler(name, **fields))), LANES)
-    for _ in range(0, 1024, workload.length):  # lanes begin together, and so at first end together
-        workload.rate(0)
-    return workload.rate
+    return settled(workload, 1024).rate
 
 
 def mixed_levels() -> Timer:

@@ -8,10 +8,13 @@ import statistics
 import time
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import gymnasium
 import numpy as np
+
+if TYPE_CHECKING:
+    from topojax.throughput.workload import Workload
 
 Name = TypeVar("Name", bound=Hashable)
 Timer = Callable[[float], float]  # from the seconds to spend, to a rate
@@ -47,6 +50,13 @@ def on_one_core() -> None:
     """Pin this process and its children. Call it before JAX starts its threads."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def settled(workload: "Workload", steps: int) -> "Workload":
+    """After `steps` in each lane: lanes begin together, and so at first they would end together."""
+    for _ in range(0, steps, workload.length):
+        workload.rate(0)
+    return workload
 
 
 def in_turns(timers: Mapping[Name, Timer], rounds: int, seconds: float) -> dict[Name, list[float]]:

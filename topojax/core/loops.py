@@ -82,12 +82,13 @@ def repeat_in_step(
         filled = (arrays.get(place, leaf) for place, leaf in enumerate(leaves))
         return advance(jax.tree.unflatten(structure, filled), value)
 
+    def alone(arrays: dict[int, jax.Array], value: TreeT) -> TreeT:
+        return repeat_while(goes_on, functools.partial(one_round, arrays), value, rounds)
+
     @over_all_lanes
     def repeat(arrays: dict[int, jax.Array], value: TreeT) -> TreeT:
         if len(jax.tree.leaves(value)[0]) == 1:
-            arrays, value = jax.tree.map(lambda leaf: leaf[0], (arrays, value))
-            value = repeat_while(goes_on, functools.partial(one_round, arrays), value, rounds)
-            return jax.tree.map(lambda leaf: leaf[None], value)
+            return side_by_side(alone, arrays, value)
         arrays, shaped = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), (arrays, value))
 
         # The loop carries flat arrays, since XLA would choose their layout to undo the move.

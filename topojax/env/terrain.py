@@ -18,7 +18,7 @@ from topojax.env.state import Place, State
 from topojax.grid.geometry import Geometry
 from topojax.grid.light import occlude
 from topojax.levels.boards import MARGIN
-from topojax.levels.level import tries_at
+from topojax.levels.level import listed_at, tries_at
 from topojax.levels.sight import view_of
 from topojax.worlds.codes import Cell, Seen
 
@@ -285,8 +285,7 @@ class LevelTerrain(Terrain):
         y, x = jnp.divmod(jnp.maximum(cells, 0), self.geometry.width)
         codes = look_up(CODE_OF_KIND, self._types(x, y))
         if (doors := self.level.bump_doors) is not None:
-            shut = doors.at[:, 2].set(present(self._shut).astype(jnp.int32))
-            hidden = tries_at(self.level._replace(bump_doors=shut), x, y) > 0
+            hidden = listed_at(doors[:, :2], present(self._shut).astype(jnp.int32), x, y) > 0
             codes = jnp.where(hidden, Seen.WALL, codes)
         return jnp.where(cells < 0, Seen.OUTSIDE, codes)
 

@@ -283,17 +283,16 @@ def _reset(
 ) -> tuple[object, TimeStep, jax.Array]:
     """`reset`, again and again while it gives a broken level; and how many of those it gave."""
 
-    def attempt(count: jax.Array) -> tuple[object, TimeStep, jax.Array]:
-        state, ts = env.reset_with(jax.random.fold_in(key, count), params, **options)
-        return state, ts, count + ts.info[BROKEN].astype(jnp.int32)
+    def again(last: tuple[object, TimeStep, jax.Array]) -> tuple[object, TimeStep, jax.Array]:
+        state, ts = env.reset_with(jax.random.fold_in(key, last[2]), params, **options)
+        return state, ts, last[2] + ts.info[BROKEN].astype(jnp.int32)
 
-    first = *env.reset_with(key, params, **options), jnp.int32(0)
-    if BROKEN not in first[1].info:
-        return first
+    state, ts = env.reset_with(key, params, **options)
+    if BROKEN not in ts.info:
+        return state, ts, jnp.int32(0)
+    first = state, ts, ts.info[BROKEN].astype(jnp.int32)
     return jax.lax.while_loop(
-        lambda last: last[1].info[BROKEN] & (last[2] < _REDRAWS),
-        lambda last: attempt(jnp.maximum(last[2], 1)),
-        first,
+        lambda last: last[1].info[BROKEN] & (last[2] < _REDRAWS), again, first
     )
 
 
