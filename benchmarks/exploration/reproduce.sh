@@ -6,7 +6,7 @@ mkdir -p "${1:-runs}"
 cd "${1:-runs}"
 
 topojax explore --method random --episodes 50 --out random
-for method in ppo rnd icm topo-explore frontier; do
+for method in ppo rnd icm go-explore-phase1and2 topo-explore frontier; do
     topojax explore --method "$method" --out "$method"
 done
 for seed in 0 1 2; do
@@ -21,5 +21,5 @@ for group in family all; do
     topojax transfer --group "$group" --train TopoJAX/train --val TopoJAX/val --out "transfer-$group"
 done
 
-topojax report random ppo rnd icm go-explore-0 go-explore-1 go-explore-2 icm-go-explore \
-    topo-explore-flat topo-explore frontier transfer-family transfer-all --out .
+topojax report random ppo rnd icm go-explore-0 go-explore-1 go-explore-2 go-explore-phase1and2 \
+    icm-go-explore topo-explore-flat topo-explore frontier transfer-family transfer-all --out .

@@ -5,7 +5,7 @@ set -eu
 mkdir -p "${1:-runs}"
 cd "${1:-runs}"
 
-for method in pretrained wall-follower go-explore frontier; do
+for method in searcher pretrained wall-follower go-explore frontier; do
     for protocol in independent consecutive; do
         topojax transfer --method "$method" --protocol "$protocol" --out "$method-$protocol"
     done

@@ -82,6 +82,12 @@ def test_an_exploration_ends_with_the_results_of_the_release(name, tmp_path):
     out = shutil.copytree(RELEASE / name, tmp_path / name)
     explore("go-explore", SPLIT, steps=3000, out=out, eval_episodes=4)
     assert_has_table(out / "results.csv", RELEASE / "explore-finished/results.csv")
+    # That release kept no chambers for a finished world.
+    for row, line in enumerate(table(out / "results.csv")):
+        unknown = (RELEASE / name / f"progress/{row}.done").exists()
+        assert (
+            (line["chambers_entered"] == "") == (line["frozen_chambers_entered"] == "") == unknown
+        )
 
 
 @pytest.mark.parametrize("name", ["transfer-half", "transfer-finished"])

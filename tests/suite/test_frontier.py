@@ -1,7 +1,7 @@
 import pytest
 
 from tests.suite.drawn import drawn, split_of
-from topojax.suite import explore
+from topojax.suite import explore, score
 
 # One corridor, which leaves by the right edge and comes back, mirrored, at the left.
 SEAM = """
@@ -50,6 +50,8 @@ DEAD_END = """
     #G......#
     #########
 """
+# On the projective plane, both ways out of the start lead to the opposite corner.
+CORNER = ".G####### " + "######### " * 7 + "########@"
 SEALED = DEAD_END.replace("*", ".")
 
 
@@ -73,6 +75,11 @@ def test_it_finds_the_goal_in_one_episode_and_its_map_leads_there_again(rows, na
 @pytest.mark.parametrize("name", ["hurried", "dead end"])
 def test_restarts_reach_a_goal_that_no_single_episode_can(rows, name):
     assert (rows[name]["solved"], rows[name]["frozen_solved"]) == (1, 0)
+
+
+def test_it_finds_its_heading_from_a_corner_of_the_projective_plane():
+    (row,) = score("frontier", split_of([drawn(CORNER, "rp2", horizon=30)]), "search", episodes=8)
+    assert row["frozen_success"] == 1
 
 
 def test_it_gives_up_once_it_has_seen_all_that_it_can_reach(rows):

@@ -299,6 +299,16 @@ def test_the_committed_results_open_and_are_grouped_by_the_surface_of_their_ids(
     assert cells(text, "Pairs: frozen_success", "Second", "Worlds") == [("frontier", "189")]
 
 
+def test_the_documented_figures_of_the_second_phase_are_those_of_its_committed_run():
+    name = "go-explore-phase1and2"
+    (row,) = table(report([ROOT / "benchmarks/exploration" / name]), "All worlds")
+    page = (ROOT / "docs/exploration.md").read_text("utf-8")
+    (line,) = (line for line in page.splitlines() if line.startswith(f"| {name} "))
+    columns = "Reached in training", "Frozen evaluation", "Coverage in training", "Frozen success"
+    documented = [cell.split()[0] for cell in line.split("|")[5:-1]]
+    assert documented == [row[column].split()[0] for column in columns]
+
+
 def test_trained_policies_count_as_seeds_only_when_asked(tmp_path):
     runs = [
         run(tmp_path / w, "m", range(k), fields={"weights": w}) for k, w in ((2, "a"), (5, "b"))

@@ -47,6 +47,26 @@ def test_a_bare_name_means_the_published_worlds():
     assert jitters == {(50, 3), (100, 6), (200, 12), (400, 25)}
 
 
+def test_anywhere_has_rooms_at_random_on_every_surface_and_mazes_each_with_a_seed_of_its_own():
+    val, test = orders_of("TopoJAX/anywhere-val"), orders_of("TopoJAX/anywhere-test")
+    seeds = {order.seed for order in val + test}
+    assert len(seeds) == len(val) + len(test) == 2 * 228
+    assert not seeds & {order.seed for name in SPLITS for order in orders_of(name)}
+    configs = [order.recipe.config for order in test if not order.unit.startswith("Maze")]
+    assert len(configs) == 216
+    assert {(each["placement"], each["start_placement"]) for each in configs} == {("random",) * 2}
+    assert len({(each["base"], each["size"]) for each in configs}) == 6 * len((50, 100, 200))
+
+
+def test_the_fields_in_a_template_ids_brackets_are_read_back(tmp_path):
+    fields = {"base": "klein", "size": (16, 12), "door_tries": (2, 3), "goal_in_chamber": True}
+    split = as_split(build_bank("TopoJAX/Grid2D-v0", range(2), n_holes=0, **fields))
+    split.to_csv(tmp_path / "mine.csv")
+    assert digests(load_split(tmp_path / "mine.csv").bank) == digests(split.bank)
+    with pytest.raises(ValueError, match=r"line 2: .*'bass'"):
+        load_split(written(tmp_path, "template_id,seed\nTopoJAX/Grid2D-v0[bass=klein],0\n"))
+
+
 def test_held_out_worlds_are_never_trained_on():
     def values(name, read):
         return {read(order.recipe.entry) for order in orders_of(name)}

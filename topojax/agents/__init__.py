@@ -10,6 +10,7 @@ from topojax.agents.encoding import visible_codes
 from topojax.agents.guided.method import Guided
 from topojax.agents.policy import Policy
 from topojax.agents.ppo import PPO, Rollout
+from topojax.agents.searcher.method import Searcher
 from topojax.agents.storage import load_policy
 from topojax.agents.update import Minibatch
 
@@ -28,6 +29,7 @@ __all__ = [
     "Policy",
     "RNDBonus",
     "Rollout",
+    "Searcher",
     "Transitions",
     "evaluate",
     "load_policy",

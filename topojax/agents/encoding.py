@@ -9,8 +9,10 @@ import numpy as np
 
 from topojax.bank.phases import FIRST_SWITCH
 from topojax.bank.tables import Tables
+from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec, Spec, widest_spec
 from topojax.core.types import Obs, PyTree
+from topojax.core.wrapper import Wrapper
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.env.terrain import present
@@ -119,6 +121,14 @@ def codes_in_sight(
     if env.view_radius < 2:  # light reaches all the neighbours, and radius 0 shows none of them
         found -= {Seen.UNSEEN} if env.view_radius else _NEVER_UNDERFOOT
     return tuple(sorted(found - {Seen.EMPTY})) or (Seen.WALL,)
+
+
+def may_change_observations(env: Environment) -> bool:
+    if isinstance(env, Wrapper):
+        ours = type(env).__module__.startswith("topojax.")  # those that change it change its spec
+        kept = ours and env.observation_spec == env.env.observation_spec
+        return not kept or may_change_observations(env.env)
+    return not isinstance(env, Env) or env.observation_fn is not None
 
 
 def _bank_codes(tables: Tables) -> set[int]:

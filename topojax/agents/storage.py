@@ -20,7 +20,8 @@ from topojax.io.files import StrPath
 from topojax.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 
 FILE_NAME = "checkpoint.topojax"
-PRETRAINED = "pretrained"
+PRETRAINED, SEARCHER = "pretrained", "searcher"
+SHIPPED = {PRETRAINED: "topojax.agents.guided", SEARCHER: "topojax.agents.searcher"}  # its package
 
 
 class _Spec(msgspec.Struct):
@@ -101,15 +102,19 @@ def save_policy(path: StrPath, policy: Policy) -> None:
     write_checkpoint(path, {"weights": weights}, {"network": describe_network(policy.network)})
 
 
+def shipped_file(name: str) -> Path:
+    return Path(str(importlib.resources.files(SHIPPED[name]) / f"{name}.topojax"))
+
+
 def policy_file(path: StrPath) -> Path:
-    """The checkpoint that a file, a run's folder or "pretrained" stands for."""
-    if os.fspath(path) == PRETRAINED and not os.path.exists(path):
-        return Path(str(importlib.resources.files("topojax.agents.guided") / "pretrained.topojax"))
+    """The checkpoint that a file, a run's folder or the name of a shipped policy stands for."""
     file = Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
+    if not file.is_file() and (name := os.fspath(path)) in SHIPPED:
+        return shipped_file(name)
     if not file.is_file():
         raise FileNotFoundError(
             f"there is no policy at {file}; give the folder of topojax train or of a guided "
-            f"transfer, a checkpoint, or {PRETRAINED!r}"
+            f"transfer, a checkpoint, {PRETRAINED!r} or {SEARCHER!r}"
         )
     return file
 
@@ -118,8 +123,8 @@ def load_policy(path: StrPath, run: int = 0, *, network: nn.Module | None = None
     """Read a trained policy.
 
     Args:
-        path: a run's folder, or its checkpoint. "pretrained" is the guided policy that comes with
-            the package, unless there is a file or a folder of that name.
+        path: a run's folder, or its checkpoint. "pretrained" and "searcher" are the policies that
+            come with the package, unless a checkpoint or a run of yours has that name.
         run: which of a training's runs, counted from 0.
         network: the Flax module of your own that the run trained, if it did.
 

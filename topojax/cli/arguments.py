@@ -1,11 +1,9 @@
 """Argument types that several commands share."""
 
-import ast
 import importlib
 import os
 import re
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +11,7 @@ from typing import Annotated
 import typer
 
 from topojax.io.files import cache_dir
+from topojax.io.literals import read_literal
 from topojax.io.memory import require_memory
 
 
@@ -114,11 +113,7 @@ def _literal(key: str, value: str) -> object:
         return value
     if value.lower() in _WORDS:
         return _WORDS[value.lower()]
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Python's, about code that this is not
-            return ast.literal_eval(value)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return tuple(word.strip() for word in value.split(",") if word) if "," in value else value
+    return read_literal(value)
 
 
 def use_compilation_cache() -> None:

@@ -19,15 +19,15 @@ from topojax.io.printing import format_table
 if TYPE_CHECKING:
     from topojax.suite.named_agents import AnyAgent
 
-_FORMATS = "", "d", ".0f", ".1%", ".3f"  # of the columns of `by_family`
+_FORMATS = "", "d", ".0f", ".1%", ".3f", ".1f"  # of the columns of `by_family`
 
 
 def run(
     policy: Annotated[
         str,
         typer.Argument(
-            help="A run's folder or checkpoint; pretrained, optimal, frontier or another built-in; "
-            "or the name of an agent in a module of --import."
+            help="A run's folder or checkpoint; searcher, pretrained, optimal, frontier or another "
+            "built-in; or the name of an agent in a module of --import."
         ),
     ],
     ids: Annotated[
@@ -82,7 +82,9 @@ def run(
         ["-" if x is None else format(x, f) for x, f in zip(row.values(), _FORMATS, strict=True)]
         for row in by_family(rows)
     )
-    print(format_table(["family", "worlds", "solved", "success", "return"], lines, "<>>>>"))
+    print(
+        format_table(["family", "worlds", "solved", "success", "return", "steps"], lines, "<>>>>>")
+    )
     files = sorted(path.name for path in folder.glob("[!.]*") if path.is_file())
     print(f"In {folder}: {', '.join(files)}")
 

@@ -13,8 +13,9 @@ def run(
     method: Annotated[
         str,
         typer.Option(
-            help="random, ppo, rnd, icm, go-explore, topo-explore, frontier, "
-            "icm-go-explore or wall-follower; or a Method in a module of --import."
+            help="random, ppo, rnd, icm, go-explore, go-explore-phase1and2, topo-explore, "
+            "frontier, searcher, icm-go-explore or wall-follower; or a Method in a module of "
+            "--import."
         ),
     ],
     out: Annotated[Path, typer.Option(help="The run's directory; an unfinished run resumes.")],
@@ -40,16 +41,15 @@ def run(
     accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Run an exploration method in every world of a split, and write OUT/results.csv."""
-    from topojax.agents.explorers import METHODS
     from topojax.runs.devices import join_processes
     from topojax.suite.exploration import explore
-    from topojax.suite.named_agents import method_of
+    from topojax.suite.named_agents import EXPLORE_METHODS, method_of
 
     if coordinator is None:
         use_compilation_cache()
     join_processes(coordinator, num_processes, process_id)
     rows = explore(
-        method_of(imported_agent(method, imports), METHODS),
+        method_of(imported_agent(method, imports), EXPLORE_METHODS),
         split,
         steps=steps,
         out=out,

@@ -43,7 +43,8 @@ def run(
         str | None, _option("learnability or replay: play the levels that teach most again.")
     ] = None,
     recipe: Annotated[
-        str | None, _option("guided: a teacher in training, and an episodic memory.")
+        str | None,
+        _option("searcher: a map, a planner and no teacher. guided: a teacher in training."),
     ] = None,
     bonus: Annotated[str | None, _option("rnd or icm: a learnt reward for surprise.")] = None,
     seeds: Annotated[str | None, _option("Of the training worlds.", "0-399")] = None,
@@ -138,11 +139,12 @@ def train_and_report(
 
     options, ids = options or RunOptions(progress=True), given.get("ids")
     source = given.get("bank") or given.get("levels") or (ids[0] if isinstance(ids, list) else None)
-    with saving.opened(out, str(source or "surfaces"), resume) as folder:
+    source = source or ("searcher" if given.get("recipe") == "searcher" else "surfaces")
+    with saving.opened(out, str(source), resume) as folder:
         saved = saving.read_saved(folder)
         settings = settle(given, saved and saved.record.settings, options.devices)
         job = problem.job_of(settings)
-        if overlay and not (job.worlds or settings.levels):
+        if overlay and not (job.worlds or settings.levels or settings.recipe):
             raise ValueError("--overlay draws the loops of a gridworld; leave it out for this id")
         run = Run(job, folder, options)
         if resume and not saved:

@@ -20,7 +20,7 @@ def run(
     method: Annotated[
         str,
         typer.Option(
-            help="guided, ppo, rnd or icm; or, with no training, pretrained, frontier, "
+            help="guided, ppo, rnd or icm; or, with no training, searcher, pretrained, frontier, "
             "go-explore, optimal or a run's folder; or an agent in a module of --import."
         ),
     ] = "ppo",

@@ -10,9 +10,10 @@ import numpy as np
 import numpy.typing as npt
 
 from topojax.agents.distributions import Categorical, draw_uniformly, lane_keys
-from topojax.agents.explorers.method import Method, Trajectory
-from topojax.agents.guided.wrappers import require_percepts
+from topojax.agents.explorers.method import Method, Trajectory, require_percepts
 from topojax.agents.policy import Policy
+from topojax.agents.searcher.method import begun_with
+from topojax.agents.searcher.wrapper import require_fit
 from topojax.core.arrays import select
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec
@@ -231,3 +232,20 @@ class MethodAgent(BaseAgent):
 
     def choose(self, memory: object, key: Key, starting: jax.Array) -> tuple[object, PyTree]:
         return self.method.choose(memory, key, starting) if self.method.archive else (memory, None)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class SearcherAgent(MethodAgent):
+    """A `Searcher`. It plays any `own` policy in place of the shipped one."""
+
+    own: Policy | None = None
+
+    def prepare(self, env: Environment) -> Environment:
+        require_fit(env)
+        return env
+
+    def start(self, key: Key, states: object, params: Params) -> object:
+        if self.own is None:
+            return super().start(key, states, params)
+        return begun_with(self.own, runner.gluing_of(grid_state(states).world[0], params))

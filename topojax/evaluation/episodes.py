@@ -30,6 +30,7 @@ from topojax.env.state import State
 from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent, Sight
 from topojax.evaluation.recording import Capture, Captured, Moves, Recorder, seen_in
 from topojax.evaluation.runner import has_won, is_over, permitted_starts
+from topojax.evaluation.world_run import NEVER
 from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
 from topojax.wrappers.bonus import grid_state
@@ -64,12 +65,20 @@ class Resets(NamedTuple):
     worlds: int = 1  # the first so many of the schedule's count, and the other lanes are spare
 
 
+class Visits(NamedTuple):
+    """Where the lanes of each world have stood. Planes are (worlds, H, W) int32."""
+
+    counts: Array
+    first: Array  # the fewest steps that a lane had taken in its wave on ending one there, or NEVER
+
+
 class WorldEpisodes(NamedTuple):
     metrics: dict[str, np.ndarray]  # (episodes,): `return`, `length`; perhaps `success`, `cut`
     starts: np.ndarray | None  # (episodes,) int32: the first pose of each
     visits: np.ndarray | None  # (H, W) int32
     states: PyTree = None  # (1 + steps, drawn lanes, ...): what follows an end is void
     steps: dict[str, np.ndarray] | None = None  # recorded, episode after episode
+    first_stood: np.ndarray | None = None  # (H, W) int32: see `Visits.first`
 
 
 class _Lanes(NamedTuple):
@@ -83,7 +92,8 @@ class _Lanes(NamedTuple):
     over: jax.Array  # (lanes,) bool
     left: jax.Array  # (lanes,) int32: the episodes that are still to begin
     metrics: Metrics  # (episodes of a lane, lanes)
-    visits: jax.Array | None  # (worlds, H, W) int32
+    visits: Visits | None
+    clock: jax.Array  # (lanes,) int32: the steps taken in this wave, if `visits` are kept
     redrawn: jax.Array  # (lanes,) int32: the broken levels that each has passed over
 
 
@@ -180,7 +190,7 @@ def play(
 @functools.partial(jax.jit, static_argnums=1)
 def play_on_device(
     agent: BaseAgent, schedule: Schedule, params: PyTree, resets: Resets
-) -> tuple[Metrics, jax.Array]:
+) -> tuple[Metrics, Visits]:
     """The same episodes as `play` has, in one call. Read a world's with `episodes_in`."""
 
     def until_one_must_restart(lanes: _Lanes) -> _Lanes:
@@ -190,7 +200,7 @@ def play_on_device(
             _restart(agent, schedule, params, lanes) if schedule.consecutive else lanes,
         )
 
-    def one_wave(visits: jax.Array, wave: jax.Array) -> tuple[jax.Array, Metrics]:
+    def one_wave(visits: Visits, wave: jax.Array) -> tuple[Visits, Metrics]:
         lanes = _open(agent, schedule, params, resets, wave, visits)
         if schedule.consecutive:
             lanes = jax.lax.while_loop(lambda now: now.left.any(), until_one_must_restart, lanes)
@@ -204,7 +214,7 @@ def play_on_device(
 
 
 def episodes_in(
-    schedule: Schedule, place: int, metrics: Mapping[str, Array], visits: Array | None
+    schedule: Schedule, place: int, metrics: Mapping[str, Array], visits: Visits | None
 ) -> WorldEpisodes:
     """Those of the world at `place`, from the `(turns, lanes)` metrics of all."""
     lanes, count = slice(place * schedule.lanes, (place + 1) * schedule.lanes), schedule.episodes
@@ -221,13 +231,15 @@ def episodes_in(
         choices = schedule.env.num_actions
         raise ValueError(f"the agent chose an action that is not from 0 to {choices - 1}")
     starts = own.pop("start", None)
-    return WorldEpisodes(
-        own, starts, None if visits is None else np.array(np.asarray(visits)[place])
-    )
+    if visits is None:
+        return WorldEpisodes(own, starts, None)
+    counts, first = (np.array(np.asarray(plane)[place]) for plane in visits)
+    return WorldEpisodes(own, starts, counts, first_stood=first)
 
 
-def _no_visits(schedule: Schedule, params: PyTree) -> jax.Array:
-    return jnp.zeros((schedule.worlds, *params.extent[::-1]), jnp.int32)
+def _no_visits(schedule: Schedule, params: PyTree) -> Visits:
+    shape = schedule.worlds, *params.extent[::-1]
+    return Visits(jnp.zeros(shape, jnp.int32), jnp.full(shape, NEVER, jnp.int32))
 
 
 def _metrics_of(tally: Tally, ts: TimeStep) -> Metrics:
@@ -248,7 +260,7 @@ def _open(
     params: PyTree,
     resets: Resets,
     wave: jax.Array,
-    visits: jax.Array | None,
+    visits: Visits | None,
 ) -> _Lanes:
     """The lanes of a wave. Consecutive episodes are all still to begin."""
     env, count, options = schedule.env, schedule.worlds * schedule.lanes, resets.options
@@ -274,6 +286,7 @@ def _open(
         left=jnp.where(wanted & schedule.consecutive, jnp.int32(turns), 0),
         metrics={name: jnp.zeros((turns, count), each.dtype) for name, each in like.items()},
         visits=_no_visits(schedule, params) if schedule.tracks and visits is None else visits,
+        clock=jnp.zeros(count, jnp.int32),
         redrawn=redrawn,
     )
 
@@ -304,7 +317,8 @@ def _restart(agent: BaseAgent, schedule: Schedule, params: PyTree, lanes: _Lanes
     memory, wishes = agent.choose(lanes.memory, choice_key, starting)
     if wishes is not None and lanes.visits is not None:
         world = grid_state(lanes.state).world[0]
-        options["start"] = permitted_starts(wishes, lanes.visits[0] > 0, world, params)[0]
+        stood = jnp.asarray(lanes.visits.counts)[0] > 0
+        options["start"] = permitted_starts(wishes, stood, world, params)[0]
 
     def begin(
         key: Key, old: _StateAndObs, wanted: jax.Array, own: Mapping[str, jax.Array]
@@ -368,7 +382,14 @@ def _round(
     if lanes.visits is not None:
         begins = (lanes.tally.length == 0) & ~lanes.over
         (x, y), stood = history.states.xy, jnp.concatenate([begins[None], moves.live])
-        visits = lanes.visits.at[numbers[None] // schedule.lanes, y, x].add(stood.astype(jnp.int32))
+        place, (counts, earliest) = numbers[None] // schedule.lanes, map(jnp.asarray, lanes.visits)
+        # A lane's live steps are the first of the round.
+        clocks = lanes.clock[None] + np.arange(1, len(moves.live) + 1, dtype=np.int32)[:, None]
+        visits = Visits(
+            counts.at[place, y, x].add(stood.astype(jnp.int32)),
+            earliest.at[place, y[1:], x[1:]].min(jnp.where(moves.live, clocks, NEVER)),
+        )
+        now = now._replace(clock=lanes.clock + moves.live.sum(axis=0, dtype=jnp.int32))
         start = jnp.where(begins, grid_state(lanes.state).pose, before["start"])
         wrong = moves.live & ((moves.actions < 0) | (moves.actions >= env.num_actions))
         noted = {"start": start, "invalid": before["invalid"] | wrong.any(axis=0)}

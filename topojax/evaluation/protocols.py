@@ -16,6 +16,8 @@ from topojax.agents.explorers import Gluing, Method
 from topojax.agents.guided.method import Guided
 from topojax.agents.guided.network import Navigator
 from topojax.agents.policy import Policy, warn_of_new_codes
+from topojax.agents.searcher.method import Searcher, require_room_in
+from topojax.agents.searcher.network import SearchNetwork
 from topojax.bank import Bank
 from topojax.core import static
 from topojax.core.environment import Environment
@@ -25,7 +27,14 @@ from topojax.env.factory import compile_env
 from topojax.env.options import Options
 from topojax.env.params import Params
 from topojax.env.terrain import present
-from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent
+from topojax.evaluation.agents import (
+    BaseAgent,
+    FunctionAgent,
+    MethodAgent,
+    PolicyAgent,
+    SearcherAgent,
+)
+from topojax.evaluation.chambers import no_entries
 from topojax.evaluation.episodes import (
     Resets,
     Schedule,
@@ -118,7 +127,9 @@ class Evaluator:
 
     def require_fit(self, agent: BaseAgent) -> None:
         """Raise unless the agent can act here, and warn if a policy would see new things."""
-        env, params, _ = self._compile(self._groups(self._suited(agent))[0])
+        if isinstance(suited := self._suited(agent), SearcherAgent):
+            require_room_in(self.bank)
+        env, params, _ = self._compile(self._groups(suited)[0])
         agent.prepare(env)
         if isinstance(agent, PolicyAgent):
             warn_of_new_codes(agent.policy, env, params)
@@ -160,6 +171,8 @@ class Evaluator:
         # `Guided` calls the network itself, so a subclass of `Policy` must stay as it is.
         if type(policy) is Policy and isinstance(policy.network.module, Navigator):
             agent = MethodAgent(Guided(), policy=policy)
+        if type(policy) is Policy and isinstance(policy.network.module, SearchNetwork):
+            agent = SearcherAgent(Searcher(), own=policy)
         if not isinstance(agent, MethodAgent):
             return agent
         if agent.policy is not None and self.protocol != "consecutive":
@@ -171,7 +184,8 @@ class Evaluator:
         method = static.replace(method, lanes=lanes)
         if trained is not None:
             trained = _for_lanes(trained, memory_shapes(method, self.bank.world(0).size))
-        return MethodAgent(method, trained, agent.policy, learns=lasts and trained is None)
+        learns = lasts and trained is None
+        return dataclasses.replace(agent, method=method, trained=trained, learns=learns)
 
     def _layout(self, agent: BaseAgent) -> tuple[int, int]:
         """The lanes of a world, and the worlds of a batch."""
@@ -198,8 +212,8 @@ class ScoreTable:
         self, labels: Sequence[Mapping[str, object]], evaluator: Evaluator, parts: Parts | None
     ) -> None:
         self._labels, self._evaluator, self._parts = labels, evaluator, parts
-        self._consecutive = evaluator.protocol == "consecutive"
-        like = WorldScores(won=np.zeros(evaluator.episodes, bool) if self._consecutive else None)
+        won = np.zeros(evaluator.episodes, bool) if evaluator.protocol == "consecutive" else None
+        self._like = like = WorldScores(won=won, chamber_entries=no_entries(evaluator.bank.worlds))
         self._scores = [parts and parts.load(_PART.format(row), like) for row in range(len(labels))]
         self.training = [UNTRAINED] * len(labels)  # each row's columns of training
         self.drawn: dict[int, WorldEpisodes] = {}  # by row, where a batch captured states
@@ -247,7 +261,7 @@ class ScoreTable:
         bank, rules = self._evaluator.bank, batch.schedule.env.unwrapped
         assert isinstance(rules, Env)
         for row, played in batch.play():
-            self._scores[row] = scores_of(played, bank.world(row), rules, self._consecutive)
+            self._scores[row] = scores_of(played, bank.world(row), rules, self._like)
             if played.states is not None:
                 self.drawn[row] = played._replace(steps=None)
             if self._parts and played.steps:

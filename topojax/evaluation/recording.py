@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from topojax.agents.guided.wrappers import WithEpisodicMemory
+from topojax.agents.searcher.wrapper import WithMap
 from topojax.core.environment import Environment
 from topojax.core.types import Obs, PyTree
 from topojax.env.environment import Env
@@ -51,7 +52,7 @@ def seen_in(env: Environment, state: object, obs: Obs | None, params: Params) ->
     if not isinstance(grid := env.unwrapped, Env):
         return {"observations": obs}
     lanes = grid_state(state)
-    if obs is None or isinstance(env, WithEpisodicMemory):
+    if obs is None or isinstance(env, WithEpisodicMemory | WithMap):
         obs = jax.vmap(lambda lane: observe(lane, params, grid))(lanes)
     return {"observations": obs, "positions": lanes.position}
 

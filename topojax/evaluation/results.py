@@ -9,6 +9,7 @@ import numpy.typing as npt
 from topojax.bank.packing import unpack_place
 from topojax.env.rules import Rules
 from topojax.env.state import place_of
+from topojax.evaluation.chambers import entries_of, entry_columns, no_entries
 from topojax.worlds.routes import Planner
 from topojax.worlds.world import World
 
@@ -44,12 +45,16 @@ class ResultRow(TypedDict, total=False):
     coverage: float | None
     refused_restarts: int
     coverage_curve: list[float]
+    chambers_entered: int | None
+    chamber_entry_steps: list[int] | None
     frozen_solved: int | None
     frozen_success: float | None
     frozen_return: float | None
     frozen_coverage: float | None
     frozen_length: float | None
     frozen_efficiency: float | None
+    frozen_chambers_entered: int | None
+    frozen_chamber_entry_steps: list[int] | None
     frozen_first_success: int | None
     frozen_success_curve: list[float]
     frozen_cut: float
@@ -59,7 +64,7 @@ UNTRAINED: ResultRow = {"solved": None, "steps_to_goal": None, "steps": 0, "cove
 
 
 class WorldScores(NamedTuple):
-    """Totals over a world's frozen episodes. Each is `()`, and is stored under its name."""
+    """Totals over a world's frozen episodes. Each is stored under its name, and most are `()`."""
 
     goals: np.int32 = np.int32(0)
     reward: np.float32 = np.float32(0)
@@ -67,14 +72,16 @@ class WorldScores(NamedTuple):
     length: np.float32 = np.float32(0)  # the mean; NaN from release 0.1
     efficiency: np.float32 = np.float32(0)  # likewise
     won: npt.NDArray[np.bool_] | None = None  # (episodes,), where they are consecutive
+    chamber_entries: np.ndarray = no_entries()  # see `entries_of`; zeros before format 4
 
 
 def scores_of(
-    played: "WorldEpisodes", world: World, rules: Rules, consecutive: bool = False
+    played: "WorldEpisodes", world: World, rules: Rules, like: WorldScores
 ) -> WorldScores:
-    """An episode's efficiency goes by the shortest route from the pose in which it began."""
+    """In the shapes of `like`. Efficiency goes by the shortest route from an episode's start."""
     won, length = played.metrics["success"], played.metrics["length"]
     assert played.starts is not None and played.visits is not None
+    assert played.first_stood is not None
     efficiency = 0.0 if rules.goal_ends_episode else np.nan  # else the steps after it would count
     if rules.goal_ends_episode and world.goal is not None and won.any():
         planner, starts = Planner(world, rules.actions), played.starts[won]
@@ -88,7 +95,8 @@ def scores_of(
         cells=np.int32(np.count_nonzero(played.visits)),
         length=np.float32(length.mean()),
         efficiency=np.float32(efficiency),
-        won=won if consecutive else None,
+        won=None if like.won is None else won,
+        chamber_entries=entries_of(played.first_stood, world, like.chamber_entries),
     )
 
 
@@ -104,6 +112,7 @@ def result_row(
     row = cast(ResultRow, {column: labels[column] for column in _LABELS})
     row |= {"base": world.surface.name, "betti_1": facts["betti_z2_free"][1]}
     row |= {"chambers": facts["n_chambers"], "shortest_actions": facts["shortest_actions"]}
+    entered, entry_steps = entry_columns(scores.chamber_entries)
     frozen: ResultRow = {
         "frozen_solved": int(scores.goals > 0),
         "frozen_success": round(int(scores.goals) / max(episodes, 1), 6),
@@ -111,6 +120,8 @@ def result_row(
         "frozen_coverage": coverage(int(scores.cells), world),
         "frozen_length": _rounded(scores.length, 3),
         "frozen_efficiency": _rounded(scores.efficiency, 6),
+        "frozen_chambers_entered": entered,
+        "frozen_chamber_entry_steps": entry_steps,
     }
     if scores.won is not None:
         bins = np.array_split(scores.won, min(episodes, _CURVE_BINS))
@@ -151,6 +162,7 @@ def by_family(rows: Sequence[ResultRow]) -> list[dict[str, object]]:
             "frozen_solved": total([row["frozen_solved"] for row in members], 1),
             "frozen_success": total([row["frozen_success"] for row in members], len(members)),
             "frozen_return": total([row["frozen_return"] for row in members], len(members)),
+            "frozen_length": total([row["frozen_length"] for row in members], len(members)),
         }
 
     names = sorted({row["family"] for row in rows})

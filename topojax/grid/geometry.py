@@ -51,7 +51,7 @@ class Geometry(NamedTuple):
             x_laps = (x >= self.width).astype(jnp.int32) - (x < 0).astype(jnp.int32)
             y_laps = (y >= self.height).astype(jnp.int32) - (y < 0).astype(jnp.int32)
         else:
-            x_laps, y_laps = x // self.width, y // self.height
+            x_laps, y_laps = _laps(x, self.width), _laps(y, self.height)
         x, y = x - x_laps * self.width, y - y_laps * self.height
         flips_y = (self.x_rule == FLIP) & (x_laps & 1 == 1)
         flips_x = (self.y_rule == FLIP) & (y_laps & 1 == 1)
@@ -99,3 +99,9 @@ class Geometry(NamedTuple):
         """The same on the host, for concrete values."""
         names = {rules: name for name, rules in GLUINGS.items()}
         return Surface(names[int(self.x_rule), int(self.y_rule)], int(self.width), int(self.height))
+
+
+def _laps(place: jax.Array, side: Int) -> jax.Array:
+    """`place // side`, exact up to a million. A CPU divides floats many at a time, but not ints."""
+    ratio = (place.astype(jnp.float32) + 0.5) / jnp.asarray(side, jnp.float32)
+    return jnp.floor(ratio).astype(jnp.int32)

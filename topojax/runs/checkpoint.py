@@ -10,9 +10,9 @@ from topojax.core.types import TreeT
 from topojax.io.container import FormatError, read_container, write_container
 from topojax.io.files import StrPath
 from topojax.runs.leaves import named_leaves
-from topojax.runs.migration import FORMER_KINDS, from_version_1, from_version_2
+from topojax.runs.migration import FORMER_KINDS, from_version_1, from_version_2, from_version_3
 
-FORMAT = 3
+FORMAT = 4
 _KIND = "checkpoint"
 
 
@@ -28,6 +28,7 @@ class Checkpoint:
         wanted = named_leaves(like, prefix)
         leaves = from_version_1(self.leaves, like, prefix) if self.version == 1 else self.leaves
         leaves = from_version_2(leaves, like) if self.version <= 2 else leaves
+        leaves = from_version_3(leaves, like) if self.version <= 3 else leaves
         for name, leaf in wanted.items():
             if name not in leaves or leaves[name].shape != np.shape(leaf):
                 found = f"of shape {leaves[name].shape}" if name in leaves else "missing"

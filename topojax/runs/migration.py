@@ -38,6 +38,8 @@ _RENAMED = {
 }
 _PLAYABLE = "level_tables/playable"
 _OUTCOMES, _LANE_STATE = "lanes/latest/", "lanes/state/"
+# New in format 4, in a finished world.
+_CHAMBER_ENTRIES = ("chamber_entries", "frozen/chamber_entries")
 _CURRICULUM = ("lanes/state/own/", "store/following", "store/gains", "store/earned", "store/ended")
 
 
@@ -50,7 +52,8 @@ def from_version_1(
     former = jax.tree.map(_former_state, names, is_leaf=lambda part: isinstance(part, State))
     sources = {name: path for path, name in named_leaves(former, prefix).items()}
     if all(map(str.isdecimal, saved)):
-        sources = {n: str(k) for k, n in enumerate(n for n in sources if n not in _LENGTHS)}
+        numbered = (name for name in sources if name not in _LENGTHS + _CHAMBER_ENTRIES)
+        sources = {name: str(k) for k, name in enumerate(numbered)}
     found = {}
     for name, leaf in wanted.items():
         source = re.sub("^optimiser_state", "moments", _MOVED.get(name) or sources.get(name, ""))
@@ -82,6 +85,13 @@ def from_version_2(saved: Mapping[str, np.ndarray], like: object) -> dict[str, n
         if name.endswith(_PLAYABLE):
             blanks |= _level_tables(blanks | dict(saved), name.removesuffix(_PLAYABLE))
     return blanks | dict.fromkeys(_LENGTHS, np.array(np.nan, np.float32)) | dict(saved)
+
+
+def from_version_3(saved: Mapping[str, np.ndarray], like: object) -> dict[str, np.ndarray]:
+    """The `saved` arrays, with zeros, which mean unknown, for the steps that entered chambers."""
+    wanted = named_leaves(like)
+    blanks = {name: np.zeros_like(wanted[name]) for name in _CHAMBER_ENTRIES if name in wanted}
+    return blanks | dict(saved)
 
 
 def reprs_agree(first: object, second: object) -> bool:

@@ -1,10 +1,12 @@
-"""The rule that makes the named splits: 63 units, each with the seeds of a band."""
+"""The rules that make the named splits out of 63 units."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from topojax import checks
 from topojax.worlds import registry
 from topojax.worlds.recipe import Recipe, resolve
+from topojax.worlds.surface import GLUINGS
 
 NAMESPACES = ("TopoGym", "TopoJAX")
 
@@ -17,7 +19,8 @@ _SEEDS = {
 _DERIVED = ("size-extrapolation", "family-holdout")
 SPLITS = (*_SEEDS, *(f"{kind}-{side}" for kind in _DERIVED for side in ("train", "test")))
 """The names of the built-in splits. Each also serves with "TopoGym/" or "TopoJAX/" before it."""
-NAMES = (*SPLITS, *(f"{namespace}/{name}" for namespace in NAMESPACES for name in SPLITS))
+_ANYWHERE = {"TopoJAX/anywhere-val": 5000, "TopoJAX/anywhere-test": 6000}  # the first seed of each
+NAMES = (*SPLITS, *(f"{space}/{name}" for space in NAMESPACES for name in SPLITS), *_ANYWHERE)
 
 _SIZES = {
     "Dilution": (50, 200),
@@ -26,7 +29,7 @@ _SIZES = {
     **dict.fromkeys(("Decoys", "Nested", "GiveUp", "Maze"), (50, 100)),
     **dict.fromkeys(("ShapeSq", "ShapeCi", "ShapeTr", "ShapeSt"), (50, 100)),
 }
-_LARGEST_TRAINED = 100
+_LARGEST_TRAINED, _LARGEST_ANYWHERE = 100, 200
 _HELD_OUT = ("GiveUp", "Bottleneck", "SpaceWarp", "SearchRescue")
 
 
@@ -41,7 +44,10 @@ class Order(NamedTuple):
 
 def orders_of(name: str) -> list[Order]:
     """The rows of `test`, `TopoJAX/test` and the like. A bare name means TopoGym's worlds."""
-    namespace, _, split = checks.choice("split", name, NAMES).rpartition("/")
+    if checks.choice("split", name, NAMES) in _ANYWHERE:
+        rows = enumerate(_anywhere(), _ANYWHERE[name])
+        return [Order(unit, "", recipe, seed) for seed, (unit, recipe) in rows]
+    namespace, _, split = name.rpartition("/")
     kind, _, side = split.rpartition("-")
     return [
         Order(unit, aliases, recipe, seed)
@@ -59,6 +65,18 @@ def unit_name(recipe: Recipe) -> str:
     if recipe.entry.slice == "Texture":
         return recipe.entry.name
     return f"{recipe.entry.name.partition('-')[0]}-{recipe.size[0]}"
+
+
+def _anywhere() -> Iterator[tuple[str, Recipe]]:
+    """Each unit of rooms on each surface, with all placed at random; and each maze as often."""
+    for unit, _, recipe in _units("TopoJAX"):
+        assert recipe.entry is not None
+        style, (size, _) = recipe.entry.config.style, recipe.size
+        if style == "maze":
+            yield from [(unit, resolve(recipe.id, size=size))] * len(GLUINGS)
+        elif (style, recipe.entry.slice) == ("rooms", "GridWorld2D") and size <= _LARGEST_ANYWHERE:
+            fields = {"size": size, "placement": "random", "start_placement": "random"}
+            yield from ((unit, resolve(recipe.id, base=base, **fields)) for base in GLUINGS)
 
 
 def _is_held_out(recipe: Recipe, kind: str) -> bool:

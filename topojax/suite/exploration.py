@@ -12,15 +12,17 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from topojax import checks
-from topojax.agents.explorers import METHODS, Method
+from topojax.agents.explorers import Method
 from topojax.agents.guided.method import Guided
+from topojax.agents.searcher.method import Searcher, require_room_in
 from topojax.agents.update import Metrics
 from topojax.core.arrays import side_by_side
 from topojax.core.types import Key, TreeT
 from topojax.env.params import Params
 from topojax.evaluation import world_run
 from topojax.evaluation.agents import MethodAgent
-from topojax.evaluation.episodes import Resets, Schedule, episodes_in, play_on_device
+from topojax.evaluation.chambers import entries_of, entry_columns, no_entries
+from topojax.evaluation.episodes import Resets, Schedule, Visits, episodes_in, play_on_device
 from topojax.evaluation.protocols import by_size, compile_worlds
 from topojax.evaluation.results import (
     CURVE_POINTS,
@@ -40,7 +42,7 @@ from topojax.runs.devices import on_cpu, require_agreement
 from topojax.runs.folder import Parts
 from topojax.runs.termination import Termination
 from topojax.runs.workers import work_through
-from topojax.suite.named_agents import method_of, named_agent
+from topojax.suite.named_agents import EXPLORE_METHODS, method_of, named_agent
 from topojax.suite.settings import MAX_STEPS, fingerprint, horizons, key_for, opened
 from topojax.suite.splits import AnyWorlds, Split, as_split
 
@@ -57,6 +59,13 @@ class WorldOutcome(NamedTuple):
     refused: np.int32 = np.int32(0)
     curve: np.ndarray = np.zeros(CURVE_POINTS, np.int32)  # cells stood on
     frozen: WorldScores = WorldScores()
+    chamber_entries: np.ndarray = no_entries()  # see `entries_of`; zeros before format 4
+
+    @classmethod
+    def blank(cls, split: Split) -> "WorldOutcome":
+        """Zeros, in the shapes that the outcomes of a split have."""
+        entries = no_entries(split.bank.worlds)
+        return cls(frozen=WorldScores(chamber_entries=entries), chamber_entries=entries)
 
 
 class _Batch(NamedTuple):
@@ -87,7 +96,7 @@ def explore(
     every process must call it, and process 0 writes the results.
 
     Args:
-        method: a `Method`, or the name of one in `METHODS`.
+        method: a `Method`, the name of one in `METHODS`, or "searcher".
         split: the worlds, in any of the forms that `score` takes.
         steps: the most steps in each world.
         out: the run's directory.
@@ -102,7 +111,7 @@ def explore(
     Returns:
         The rows of `results.csv`: a dict for each world.
     """
-    method = method_of(method, METHODS)
+    method = method_of(method, EXPLORE_METHODS)
     if isinstance(method, Guided):
         raise ValueError("guided learns in many worlds at once; give it to transfer")
     named = named_agent(method)
@@ -117,13 +126,16 @@ def explore(
     }
     batch = batch if batch is None else checks.integer("batch", batch, 1)
     split = as_split(split)
+    if isinstance(method, Searcher):
+        require_room_in(split.bank)
     settings |= {"worlds": fingerprint(split), "world_count": len(split)}
     require_agreement(settings)
 
     identity = named.identity(horizons=horizons(split))
     with opened(out, settings | {"split": split.name}, identity, accept_code_change) as parts:
         mine = range(jax.process_index(), len(split), jax.process_count())
-        saved = {row: parts.load(f"{row}.done", WorldOutcome()) for row in mine}
+        blank = WorldOutcome.blank(split)
+        saved = {row: parts.load(f"{row}.done", blank) for row in mine}
         outcomes = {row: outcome for row, outcome in saved.items() if outcome}
         waiting = set(mine) - outcomes.keys()
         shown = Progress("Worlds" if progress else None, len(mine), len(mine) - len(waiting))
@@ -133,7 +145,7 @@ def explore(
             run = _Exploration(split, seed, limits, eval_episodes, parts, outcomes, termination)
             work_through(batches, run.play, shown)
 
-        rows = _rows(split, _from_all_processes(outcomes, len(split)), eval_episodes)
+        rows = _rows(split, _from_all_processes(outcomes, blank, len(split)), eval_episodes)
         if jax.process_index() == 0:
             write_csv(parts.folder / RESULTS, rows)
     return rows
@@ -148,6 +160,10 @@ class _Exploration:
     parts: Parts
     outcomes: dict[int, WorldOutcome]
     termination: Termination
+
+    @functools.cached_property
+    def _blank(self) -> WorldOutcome:
+        return WorldOutcome.blank(self.split)
 
     def play(self, batch: _Batch) -> Iterator[int]:
         """Run a batch to its end or to a SIGTERM, saving it now and then."""
@@ -176,14 +192,16 @@ class _Exploration:
                 return
             yield 0
 
-        frozen = [WorldScores()] * len(rows)
+        frozen = [self._blank.frozen] * len(rows)
         if self.frozen_episodes:
             frozen = list(self._evaluate(batch, runs.memory, params))
         marks = self.limits.steps * np.arange(1, CURVE_POINTS + 1) // CURVE_POINTS
         for row, run, scores in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
             curve = np.searchsorted(np.sort(run.first_stood, None), marks, "right").astype(np.int32)
             counts = np.array([run.steps, run.episodes, run.first_goal, run.refused], np.int32)
-            outcome = WorldOutcome._make([*counts, curve, scores])
+            world, like = self.split.bank.world(row), self._blank.chamber_entries
+            entries = entries_of(np.asarray(run.first_stood), world, like)
+            outcome = WorldOutcome._make([*counts, curve, scores, entries])
             self.parts.save(f"{row}.done", outcome)
             self.parts.delete(f"{row}.run")
             self.outcomes[row] = outcome
@@ -198,14 +216,14 @@ class _Exploration:
         played = _play_frozen(MethodAgent(method, memories), schedule, params, keys, worlds)
         for row, each in zip(batch.rows, _unstack(played, len(keys)), strict=True):
             world = self.split.bank.world(row)
-            yield scores_of(episodes_in(schedule, 0, *each), world, env)
+            yield scores_of(episodes_in(schedule, 0, *each), world, env, self._blank.frozen)
 
     def _key(self, row: int, purpose: str) -> jax.Array:
         return key_for(self.seed, f"{purpose} {self.split.bank.world(row).digest()}")
 
     def _budget(self, method: Method, row: int) -> Budget:
-        steps = self.limits.steps
-        episodes = steps // self.split.bank.horizon(row) if method.archive else steps
+        steps, capped = self.limits.steps, method.archive and not method.short_episodes
+        episodes = steps // self.split.bank.horizon(row) if capped else steps
         return Budget(jnp.int32(steps), jnp.int32(min(episodes, self.limits.episodes)))
 
 
@@ -220,8 +238,8 @@ def _advance(
 @functools.partial(jax.jit, static_argnums=1)
 def _play_frozen(
     agents: MethodAgent, schedule: Schedule, params: Params, keys: Key, worlds: jax.Array
-) -> tuple[Metrics, jax.Array]:
-    def one(key: Key, agent: MethodAgent, world: jax.Array) -> tuple[Metrics, jax.Array]:
+) -> tuple[Metrics, Visits]:
+    def one(key: Key, agent: MethodAgent, world: jax.Array) -> tuple[Metrics, Visits]:
         return play_on_device(agent, schedule, params, Resets(key, {"world": world}))
 
     return side_by_side(one, keys, agents, worlds)
@@ -250,8 +268,10 @@ def _batches(
             yield _Batch(Runner(method, env), params, part, tuple(rows[world] for world in part))
 
 
-def _from_all_processes(outcomes: dict[int, WorldOutcome], count: int) -> list[WorldOutcome]:
-    own = [outcomes.get(row, WorldOutcome()) for row in range(count)]
+def _from_all_processes(
+    outcomes: dict[int, WorldOutcome], blank: WorldOutcome, count: int
+) -> list[WorldOutcome]:
+    own = [outcomes.get(row, blank) for row in range(count)]
     if jax.process_count() == 1:
         return own
     everyone = multihost_utils.process_allgather(_stack(own))
@@ -266,6 +286,7 @@ def _rows(split: Split, outcomes: Sequence[WorldOutcome], frozen_episodes: int) 
     rows = []
     for labels, world, outcome in zip(split.rows, split.bank.worlds, outcomes, strict=True):
         solved = outcome.first_goal != NEVER
+        entered, entry_steps = entry_columns(outcome.chamber_entries)
         training: ResultRow = {
             "solved": int(solved),
             "steps_to_goal": int(outcome.first_goal) if solved else None,
@@ -274,6 +295,8 @@ def _rows(split: Split, outcomes: Sequence[WorldOutcome], frozen_episodes: int) 
             "coverage": coverage(int(outcome.curve[-1]), world),
             "refused_restarts": int(outcome.refused),
             "coverage_curve": [round(coverage(n, world), 3) for n in outcome.curve.tolist()],
+            "chambers_entered": entered,
+            "chamber_entry_steps": entry_steps,
         }
         rows.append(result_row(labels, world, training, outcome.frozen, frozen_episodes))
     return rows

@@ -15,7 +15,18 @@ from topojax.agents.explorers import METHODS, Method
 from topojax.agents.guided.method import Guided
 from topojax.agents.guided.network import Navigator
 from topojax.agents.policy import Policy
-from topojax.agents.storage import FILE_NAME, PRETRAINED, load_policy, policy_file, saved_module
+from topojax.agents.searcher.method import Searcher
+from topojax.agents.searcher.network import SearchNetwork
+from topojax.agents.storage import (
+    FILE_NAME,
+    PRETRAINED,
+    SEARCHER,
+    SHIPPED,
+    load_policy,
+    policy_file,
+    saved_module,
+    shipped_file,
+)
 from topojax.core import static
 from topojax.env.options import OPTION_NAMES
 from topojax.evaluation.agents import (
@@ -25,6 +36,7 @@ from topojax.evaluation.agents import (
     MethodAgent,
     OptimalAgent,
     PolicyAgent,
+    SearcherAgent,
 )
 from topojax.evaluation.results import RESULTS
 from topojax.io.files import StrPath
@@ -37,7 +49,8 @@ from topojax.runs.source import digests_of
 from topojax.training.settings import Settings, labels_of, settle
 from topojax.training.trainer import fingerprint_of
 
-TRANSFER_METHODS: dict[str, Method] = METHODS | {"guided": Guided()}
+EXPLORE_METHODS: dict[str, Method] = METHODS | {SEARCHER: Searcher()}
+TRANSFER_METHODS: dict[str, Method] = EXPLORE_METHODS | {"guided": Guided()}
 BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal")
 
 
@@ -90,11 +103,11 @@ def named_agent(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> Na
     if isinstance(given, Policy):
         module = given.network.module
         name = "policy" if module is None else type(module).__name__
-        name = "guided" if isinstance(module, Navigator) else name
+        name = {Navigator: "guided", SearchNetwork: SEARCHER}.get(type(module), name)
         return _of_policy(given, name if type(given) is Policy else type(given).__name__)
     if isinstance(given, str | os.PathLike):
         path = Path(given)
-        if given == PRETRAINED or (path / FILE_NAME).is_file() or given not in BUILT_IN:
+        if given in SHIPPED or (path / FILE_NAME).is_file() or given not in BUILT_IN:
             return _of_file(given, run)
         if given == "optimal":
             return NamedAgent(OptimalAgent(), str(given))
@@ -131,6 +144,9 @@ def _of_method(method: Method) -> NamedAgent:
     for field in dataclasses.fields(method):
         if field.metadata.get("optional") and fields.pop(field.name) != field.default:
             fields[field.name] = getattr(method, field.name)  # a bonus goes by its repr
+    if isinstance(method, Searcher):
+        fields |= _of_file(shipped_file(SEARCHER), 0).fields
+        return NamedAgent(SearcherAgent(method), name, plain(fields))
     return NamedAgent(MethodAgent(method), name, plain(fields))
 
 
@@ -143,7 +159,7 @@ def _of_policy(policy: Policy, name: str) -> NamedAgent:
 
 
 def _of_file(source: StrPath, run: int) -> NamedAgent:
-    if source != PRETRAINED and not os.path.exists(source):
+    if source not in SHIPPED and not os.path.exists(source):
         unknown = checks.unknown("agent", os.fspath(source), BUILT_IN)
         raise ValueError(f"there is no policy at {source}, and it is an {unknown}")
     saved = read_checkpoint(policy_file(source))
@@ -151,7 +167,7 @@ def _of_file(source: StrPath, run: int) -> NamedAgent:
     _require_same_network(source, policy, msgspec.convert(meta.get("identity", {}), Identity))
     stored, trained_on = meta.get("settings"), meta.get("fingerprint")
     settings = stored if isinstance(stored, dict) else {}
-    named = _of_policy(policy, PRETRAINED if source == PRETRAINED else Path(source).resolve().stem)
+    named = _of_policy(policy, Path(source).resolve().stem)
     sweep = settings.get("sweep")
     arm = labels_of(0, settings["runs"], sweep)[run] if sweep else {}
     return named._replace(

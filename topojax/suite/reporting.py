@@ -77,8 +77,8 @@ def report(
     compared = [compare] if isinstance(compare, str) else list(compare)
     if not folders:
         raise ValueError("there is nothing to report; give the directory of at least one run")
-    if curves := [name for name in compared if name.endswith("_curve")]:
-        raise ValueError(f"{curves[0]} has many numbers for each world, so it cannot be compared")
+    if lists := [name for name in compared if name.endswith(("_curve", "_entry_steps"))]:
+        raise ValueError(f"{lists[0]} has many numbers for each world, so it cannot be compared")
     trained = [folder for folder in folders if (folder / METRICS).is_file()]
     results = [read_results(folder, compared) for folder in folders if folder not in trained]
     arms = arms_of(list(with_weights_as_seeds(results)) if pool_weights else results)

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from topojax import checks
+from topojax.agents.storage import SEARCHER
 from topojax.bank import Bank, build_bank
 from topojax.core.environment import Environment
 from topojax.env.options import split_options
@@ -73,7 +74,7 @@ def score(
     `out` they are saved too, and the same call goes on from there.
 
     Args:
-        agent: a `Policy`; a `Method`; a built-in's name, such as "frontier", "pretrained" or
+        agent: a `Policy`; a `Method`; a built-in's name, such as "searcher", "frontier" or
             "optimal"; a run's folder; or a function `agent(obs, first)`. That gets `(lanes, ...)`
             NumPy observations and `(lanes,)` bool, true where an episode has just begun, and
             returns an action for each lane.
@@ -172,7 +173,7 @@ def _play_split(
         batches = evaluator.batches(named.agent, lambda row: key_for(seed, ""), few)
         table.play(_captured(batches, few, Capture()), Progress(None, len(few)))
     if parts and table.drawn:
-        _draw(parts.folder, split, batches, table.drawn)
+        _draw(parts.folder, split, batches, table.drawn, evaluator.protocol == "search")
     return rows
 
 
@@ -211,13 +212,19 @@ def _bytes_to_record(batch: WorldBatch) -> int:
 
 
 def _draw(
-    folder: Path, split: Split, batches: Sequence[WorldBatch], shown: Mapping[int, WorldEpisodes]
+    folder: Path,
+    split: Split,
+    batches: Sequence[WorldBatch],
+    shown: Mapping[int, WorldEpisodes],
+    mapped: bool,
 ) -> None:
     frames, titled = list[np.ndarray](), []
     for row, played in sorted(shown.items()):
         batch = next(batch for batch in batches if row in batch.rows)
         title = f"{split.rows[row]['unit']} #{split.rows[row]['seed']}"
-        frames += pictures.captioned_frames(batch.schedule.env, batch.params(), played, title)
+        frames += pictures.captioned_frames(
+            batch.schedule.env, batch.params(), played, title, mapped
+        )
         titled.append((title, split.bank.world(row), played))
     save_gif(folder / GIF, frames)
     with if_drawable(HEAT_MAP):
@@ -271,7 +278,7 @@ def _subject(
         )
     if fields:
         raise ValueError(f"these worlds are already chosen, so {', '.join(fields)} cannot apply")
-    if worlds is not None or not named.trained_on:
+    if worlds is not None or not named.trained_on or (run and run.recipe == SEARCHER):
         return as_split(_SHOWCASE if worlds is None else worlds)
     if not run:
         raise ValueError("this run was made from Python; name its worlds by ids, --bank or --split")

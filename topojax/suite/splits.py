@@ -15,6 +15,7 @@ from topojax.bank.build import Source, assemble, require_room
 from topojax.io.container import MAGIC
 from topojax.io.croissant import table_beside, write_described_csv
 from topojax.io.files import StrPath
+from topojax.io.literals import read_literal
 from topojax.io.sheets import Line, read_sheet
 from topojax.io.tabular import write_csv
 from topojax.suite.catalogue import NAMES, Order, orders_of, unit_name
@@ -24,6 +25,7 @@ from topojax.worlds.world import World
 
 _FIELDS = ("size", "placement_jitter")
 _FIXED = {*CONFIG_FIELDS} - {*_FIELDS}  # by the id
+_TAGGED = re.compile(r"(.+?)\[(\w+=.{1,1000})\]")
 _LABELS = ("split", "unit", "aliases", "slice", "family")
 _COUNTS = ("horizon", "optimal_actions", "n_free_cells")
 _BETTIS = ("betti_z2", "betti_z2_sealed")
@@ -99,7 +101,7 @@ class Split:
         return dataclasses.replace(self, bank=self.bank.select(listed), rows=rows)
 
     def to_csv(self, path: StrPath) -> None:
-        """Write the table, which `load_split` reads back unless a `template_id` has brackets.
+        """Write the table, which `load_split` reads back if all its worlds are of ids.
 
         Args:
             path: the CSV file.
@@ -128,10 +130,10 @@ def load_split(name_or_csv: StrPath) -> Split:
     """Build the worlds of a named split, or those that a CSV lists.
 
     Args:
-        name_or_csv: one of `SPLITS`, or the path of a CSV. "test" is TopoGym's published worlds,
-            and "TopoJAX/test" our own twins of them. A CSV needs the columns `template_id` and
-            `seed`, and may give `size` and `placement_jitter`. What it records of a world's
-            topology is checked.
+        name_or_csv: one of `SPLITS`, "TopoJAX/anywhere-val", "TopoJAX/anywhere-test", or the path
+            of a CSV. "test" is TopoGym's published worlds, and "TopoJAX/test" our own twins of
+            them. A CSV needs the columns `template_id` and `seed`, and may give `size` and
+            `placement_jitter`. What it records of a world's topology is checked.
 
     Returns:
         The split.
@@ -280,7 +282,11 @@ def _from_csv(path: Path) -> Split:
     return split
 
 
-def _recipe(world_id: str, **fields: int) -> Recipe:
+def _recipe(world_id: str, **fields: object) -> Recipe:
+    """Of a `template_id`, with any fields that `_row` has put in its brackets."""
+    if (tagged := _TAGGED.fullmatch(world_id)) and tagged[1] in IDS:
+        pairs = (pair.partition("=") for pair in re.split(r" (?=\w+=)", tagged[2]))
+        world_id, fields = tagged[1], fields | {name: read_literal(x) for name, _, x in pairs}
     if world_id not in IDS and os.path.isfile(world_id):
         raise ValueError(f"template_id must be an id (see `topojax list`), got {world_id!r}")
     return resolve(world_id, **fields)

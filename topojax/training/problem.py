@@ -4,9 +4,11 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from topojax import levels
+from topojax import checks, levels
 from topojax.agents.bonuses import BONUSES
 from topojax.agents.guided.recipe import GuidedRecipe
+from topojax.agents.searcher.recipe import SearcherRecipe, training_levels
+from topojax.agents.storage import SEARCHER
 from topojax.bank import Bank, load_bank
 from topojax.bank.build import assemble, require_room
 from topojax.core.environment import Environment
@@ -58,10 +60,15 @@ def job_of(settings: Settings) -> Job:
             "--curriculum replay edits levels; add --levels, such as --levels chambers"
         )
     if settings.curriculum and settings.recipe:
-        raise ValueError("--recipe guided chooses its own worlds; leave out --curriculum")
-    if settings.recipe and (own or settings.levels):
+        raise ValueError(
+            f"--recipe {settings.recipe} chooses its own worlds; leave out --curriculum"
+        )
+    if settings.recipe == "guided" and (own or settings.levels):
         raise ValueError("--recipe guided trains on the worlds of ids or of --bank")
-    job = (_without_bank if own or settings.levels else _gridworlds)(settings)
+    if settings.recipe == SEARCHER:
+        job = _searcher(settings)
+    else:
+        job = (_without_bank if own or settings.levels else _gridworlds)(settings)
     return job._replace(algorithm=replace(job.algorithm, bonus=BONUSES.get(settings.bonus or "")))
 
 
@@ -105,6 +112,24 @@ def _without_bank(settings: Settings) -> Job:
     if settings.levels and not settings.curriculum and getattr(env, "next_world", "") == "same":
         where = f"one {settings.levels} level for each lane, since next_world is 'same'"
     heldout = Heldout(env, params, settings.episodes, unseen)
+    return Job(algorithm, params, record, settings.labels, heldout, description=where)
+
+
+def _searcher(settings: Settings) -> Job:
+    if any((settings.ids, settings.bank, settings.levels, settings.seeds, settings.heldout_seeds)):
+        raise ValueError(
+            "--recipe searcher learns in endless levels of its own; leave out ids, --bank, "
+            "--levels and their seeds"
+        )
+    fields = [field.name for field in dataclasses.fields(SearcherRecipe)]
+    for name in settings.options:
+        checks.choice("field of the searcher's recipe", name, fields)
+    recipe = SearcherRecipe(**settings.options)  # type: ignore[arg-type]
+    env, params = training_levels()
+    in_full = settings.plain() | {"options": dataclasses.asdict(recipe)}
+    record = Record(in_full, describe(env=env, params=params), fingerprint_of(params))
+    heldout, where = Heldout(env, params, settings.episodes), "the searcher's endless levels"
+    algorithm = recipe.prepare(env, settings.ppo)
     return Job(algorithm, params, record, settings.labels, heldout, description=where)
 
 

@@ -15,9 +15,10 @@ from topojax import checks
 from topojax.agents.bonuses import BONUSES
 from topojax.agents.config import REAL_FIELDS, PPOConfig, real_field
 from topojax.agents.curriculum import Curriculum
-from topojax.agents.guided.recipe import HYPERPARAMETERS
+from topojax.agents.guided import recipe as guided
 from topojax.agents.learnability import Learnability
 from topojax.agents.replay import Replay
+from topojax.agents.searcher import recipe as searcher
 from topojax.core.static import replace
 from topojax.core.types import PyTree
 from topojax.env.options import Options, split_options
@@ -31,7 +32,13 @@ _BYTES_PER_WORLD = 12_000
 _ACCELERATOR_LANES = 4096  # for each device
 _FEW_ITERATIONS = 50
 CURRICULA: dict[str, Curriculum] = {"learnability": Learnability(), "replay": Replay()}
-_CHOICES = {"recipe": ["guided"], "curriculum": CURRICULA, "bonus": BONUSES, "levels": NAMES}
+_RECIPES = {"guided": guided.HYPERPARAMETERS, "searcher": searcher.HYPERPARAMETERS}
+_CHOICES: dict[str, Collection[str]] = {
+    "recipe": _RECIPES,
+    "curriculum": CURRICULA,
+    "bonus": BONUSES,
+    "levels": NAMES,
+}
 _FOR_DEFAULT_WORLDS = PPOConfig(gae_lambda=0.9)  # with 0.8, a seed now and then learns far less
 
 
@@ -89,7 +96,7 @@ def settle(
         if merged.get(name) is not None:
             checks.choice(name, merged[name], allowed)
     own_worlds = any(map(merged.get, ("ids", "bank", "levels")))
-    usual = HYPERPARAMETERS if merged.get("recipe") else None if own_worlds else _FOR_DEFAULT_WORLDS
+    usual = _RECIPES.get(merged.get("recipe", ""), None if own_worlds else _FOR_DEFAULT_WORLDS)
     ppo = config_for_device(merged.pop("ppo"), usual, devices)
     merged["sweep"] = checked_sweep(merged.get("sweep", {}), given.get("ppo", ()))
     labels_of(merged.get("seed", 0), merged.get("runs", 1), merged["sweep"])  # it checks them

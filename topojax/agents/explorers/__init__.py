@@ -7,6 +7,7 @@ from topojax.agents.explorers.hybrid import ICMGoExplore
 from topojax.agents.explorers.learner import ICM, RND, Learner
 from topojax.agents.explorers.method import Method, Percept, Trajectory
 from topojax.agents.explorers.topo_explore import TopoExplore
+from topojax.agents.explorers.two_phases import TwoPhaseGoExplore
 from topojax.agents.explorers.wall_follower import WallFollower
 
 METHODS: dict[str, Method] = {
@@ -15,6 +16,7 @@ METHODS: dict[str, Method] = {
     "rnd": RND(),
     "icm": ICM(),
     "go-explore": GoExplore(),
+    "go-explore-phase1and2": TwoPhaseGoExplore(),
     "topo-explore": TopoExplore(),
     "frontier": Frontier(),
     "icm-go-explore": ICMGoExplore(),
@@ -35,5 +37,6 @@ __all__ = [
     "Percept",
     "TopoExplore",
     "Trajectory",
+    "TwoPhaseGoExplore",
     "WallFollower",
 ]

@@ -6,10 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.env.actions import FORWARD, TURN_LEFT
+from topojax.env.actions import FORWARD, TURN_LEFT, TURN_RIGHT
+from topojax.grid.geometry import Geometry
 from topojax.worlds.codes import STRIDES, UP
 
 UNKNOWN = -1
+_SPELL = 20  # steps of turning one way
 
 
 class Bearing(NamedTuple):
@@ -23,6 +25,17 @@ class Bearing(NamedTuple):
     def blank(cls) -> "Bearing":
         unknown = jnp.int32(UNKNOWN)
         return cls(jnp.zeros(2, jnp.int32), unknown, jnp.bool_(False), unknown, unknown)
+
+    @property
+    def frame(self) -> jax.Array:
+        """The index of its view's `frame_offsets`; any, while the heading is unknown."""
+        return (self.heading & 3) + 4 * self.mirrored.astype(jnp.int32)
+
+    def towards(self, way: jax.Array) -> jax.Array:
+        """The action that goes, or turns to go, in the heading `way`."""
+        clockwise = ((way - self.heading) & 3 == 1) ^ self.mirrored
+        turn = jnp.where(clockwise, int(TURN_RIGHT), int(TURN_LEFT))
+        return jnp.where(way == self.heading, int(FORWARD), turn)
 
 
 def reckon(
@@ -48,6 +61,23 @@ def reckon(
     mirrored = before.mirrored ^ (moves & flips).any() ^ (known & (heading == expected ^ 2))
     heading = jnp.where(steps == 0, UNKNOWN, jnp.where(warped, UP, heading)).astype(jnp.int32)
     return Bearing(position, heading, mirrored & (steps > 0) & ~warped, steps, before.action)
+
+
+def reckon_on(
+    geometry: Geometry, before: Bearing, position: jax.Array, steps: jax.Array, warped: jax.Array
+) -> Bearing:
+    """`reckon`, for an agent that knows the seams."""
+    dx, dy = np.array(STRIDES, np.int32).T
+    beside = geometry.fold(before.position[0] + dx, before.position[1] + dy)
+    moves = beside.inside & (beside.x == position[0]) & (beside.y == position[1])
+    jumped = ~moves.any() & (position != before.position).any()  # as a mechanic may make it
+    return reckon(before, position, steps, warped | jumped, moves, beside.flipped)
+
+
+def turn_to_find_heading(steps: jax.Array) -> jax.Array:
+    """Left, and later right. The move from one corner of the projective plane to the other tells
+    no heading, and turning always one way might only lead back."""
+    return jnp.where(steps // _SPELL % 2 == 0, int(TURN_LEFT), int(TURN_RIGHT))
 
 
 def apparent_moves(

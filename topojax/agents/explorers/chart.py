@@ -9,7 +9,8 @@ import numpy as np
 from topojax.agents.explorers.gluing import Gluing
 from topojax.core.loops import repeat_while
 from topojax.core.types import Int
-from topojax.worlds.codes import STRIDES, Seen
+from topojax.grid.geometry import Geometry
+from topojax.worlds.codes import STRIDES, UP, Seen
 
 NOWHERE = -1
 _EDGES = 256  # that an accelerator tries before its host looks
@@ -22,14 +23,13 @@ class Chart(NamedTuple):
     codes: jax.Array  # (C + 1,) uint8: as last seen
     tried: jax.Array  # (C + 1,) bool: stood on, or walked into
     links: jax.Array  # (C + 1, 4) int32: the cell in each heading
+    ends: jax.Array | None = None  # (C + 1,) bool: a route may end on the cell, but not cross it
 
     @classmethod
     def blank(cls, gluing: Gluing) -> "Chart":
         cells = gluing.width * gluing.height
-        y, x = jnp.divmod(jnp.arange(cells + 1, dtype=jnp.int32)[:, None], gluing.width)
-        dx, dy = np.array(STRIDES, np.int32).T[:, None]
         codes = jnp.full(cells + 1, Seen.UNSEEN, jnp.uint8).at[cells].set(Seen.OUTSIDE)
-        return cls(codes, jnp.zeros(cells + 1, bool), gluing.locate(x + dx, y + dy)[0])
+        return cls(codes, jnp.zeros(cells + 1, bool), links_of(gluing._geometry, cells))
 
     def is_open(self, cell: jax.Array) -> jax.Array:
         """Whether a route may enter the cell. A wormhole is worth one try."""
@@ -49,9 +49,27 @@ class Route(NamedTuple):
     target: jax.Array  # () int32; likewise
     headings: jax.Array  # (C + 1,) int8: the way on from each cell of the route, else NOWHERE
 
+    @classmethod
+    def blank(cls, size: int) -> "Route":
+        return cls(jnp.int32(NOWHERE), jnp.int32(NOWHERE), jnp.full(size, NOWHERE, jnp.int8))
+
 
 def is_floor(code: jax.Array) -> jax.Array:
     return (code == Seen.EMPTY) | (code == Seen.DOOR) | (code == Seen.GOAL)
+
+
+def links_of(geometry: Geometry, cells: int) -> jax.Array:
+    """The `links` of a chart that has room for so many `cells`."""
+    y, x = jnp.divmod(jnp.arange(cells + 1, dtype=jnp.int32)[:, None], geometry.width)
+    dx, dy = np.array(STRIDES, np.int32).T[:, None]
+    beside = geometry.fold(x + dx, y + dy)
+    return jnp.where(beside.inside, geometry.cell(beside.x, beside.y), cells)
+
+
+def plan_from_any(chart: Chart, sources: jax.Array, goal_seen: jax.Array) -> Route:
+    """`plan`, from whichever of the `(C + 1,)` bool `sources` is nearest."""
+    (cells,) = jnp.nonzero(sources, size=len(sources))
+    return plan(chart, cells.astype(jnp.int32), sources.sum(dtype=jnp.int32), UP, goal_seen)
 
 
 def plan(chart: Chart, queue: jax.Array, tail: Int, heading: Int, goal_seen: jax.Array) -> Route:
@@ -78,6 +96,7 @@ def plan(chart: Chart, queue: jax.Array, tail: Int, heading: Int, goal_seen: jax
         better = chart.is_target(cell) & ((target == NOWHERE) | (chart.codes[cell] == Seen.GOAL))
         beyond = chart.links[cell, side]
         joins = going & chart.is_open(beyond) & (entered[beyond] == _UNREACHED)
+        joins = joins if chart.ends is None else joins & ~chart.ends[cell]
         return (
             head + going.astype(jnp.int32),
             tail + joins.astype(jnp.int32),

@@ -5,18 +5,17 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from topojax import checks
-from topojax.agents.explorers.bearing import UNKNOWN, Bearing, reckon
-from topojax.agents.explorers.chart import NOWHERE, Chart, Route, is_floor, plan
+from topojax.agents.explorers.bearing import UNKNOWN, Bearing, reckon_on, turn_to_find_heading
+from topojax.agents.explorers.chart import NOWHERE, Chart, Route, is_floor, plan, plan_from_any
 from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.method import VIEW_RADIUS, Method, Percept, Trajectory
 from topojax.bank.views import frame_offsets
-from topojax.env.actions import FORWARD, TURN_LEFT, TURN_RIGHT
-from topojax.worlds.codes import STRIDES, UP, Seen
+from topojax.env.actions import FORWARD, TURN_LEFT
+from topojax.worlds.codes import Seen
 
-_FORWARD, _LEFT, _RIGHT = int(FORWARD), int(TURN_LEFT), int(TURN_RIGHT)
+_FORWARD, _LEFT = int(FORWARD), int(TURN_LEFT)
 
 
 class FrontierMemory(NamedTuple):
@@ -43,8 +42,8 @@ class Frontier(Method[FrontierMemory]):
         checks.integer("frontier's lanes", self.lanes, 1, 1)
 
     def init(self, key: jax.Array, gluing: Gluing) -> FrontierMemory:
-        chart, no, nowhere = Chart.blank(gluing), jnp.bool_(False), jnp.int32(NOWHERE)
-        route = Route(nowhere, nowhere, jnp.full(len(chart.codes), NOWHERE, jnp.int8))
+        chart, no = Chart.blank(gluing), jnp.bool_(False)
+        route = Route.blank(len(chart.codes))
         return FrontierMemory(gluing, chart, route, Bearing.blank(), chart.tried, no, no)
 
     def choose(
@@ -60,19 +59,16 @@ class Frontier(Method[FrontierMemory]):
         Returns:
             The memory, and `(1, 2)` int32: the `(x, y)`, or -1 for the world's own start.
         """
-        (cells,) = jnp.nonzero(memory.stood, size=len(memory.stood))
-        count = memory.stood.sum(dtype=jnp.int32)
-        source = plan(memory.chart, cells.astype(jnp.int32), count, UP, memory.goal_seen).source
-        start = jnp.stack(jnp.divmod(source, memory.gluing.width)[::-1])
-        memory = memory._replace(over=(source == NOWHERE) & (count > 0))
-        return memory, jnp.where(source == NOWHERE, -1, start)[None]
+        source = plan_from_any(memory.chart, memory.stood, memory.goal_seen).source
+        memory = memory._replace(over=(source == NOWHERE) & memory.stood.any())
+        return memory, memory.gluing._starts(source[None])
 
     def act(
         self, memory: FrontierMemory, percept: Percept, draw: jax.Array
     ) -> tuple[FrontierMemory, jax.Array]:
         view, position, steps = percept.view[0], percept.position[0], percept.steps[0]
         warped = view[VIEW_RADIUS, VIEW_RADIUS] == Seen.WORMHOLE
-        bearing = _reckon(memory.bearing, position, steps, warped, memory.gluing)
+        bearing = reckon_on(memory.gluing._geometry, memory.bearing, position, steps, warped)
         oriented, here = bearing.heading != UNKNOWN, _cell(position, memory.gluing)
         chart, news = _draw(memory.chart, view, bearing, memory.gluing)
         chart = _note_tried(chart, memory.bearing, here, warped & (steps > 0), memory.gluing)
@@ -90,10 +86,10 @@ class Frontier(Method[FrontierMemory]):
         )
 
         way = route.headings[here].astype(jnp.int32)
-        clockwise = ((way - bearing.heading) & 3 == 1) ^ bearing.mirrored
-        follow = jnp.where(way == bearing.heading, _FORWARD, jnp.where(clockwise, _RIGHT, _LEFT))
+        follow = bearing.towards(way)
         # With no route, feel the way. That is also how to leave a wormhole, where turning warps.
-        feel = jnp.where(is_floor(view[VIEW_RADIUS - 1, VIEW_RADIUS]), _FORWARD, _LEFT)
+        turn = jnp.where(oriented, _LEFT, turn_to_find_heading(steps))
+        feel = jnp.where(is_floor(view[VIEW_RADIUS - 1, VIEW_RADIUS]), _FORWARD, turn)
         action = jnp.where(oriented & ~warped & (way != NOWHERE), follow, feel).astype(jnp.int32)
         memory = memory._replace(
             chart=chart,
@@ -107,8 +103,8 @@ class Frontier(Method[FrontierMemory]):
         self, memory: FrontierMemory, key: jax.Array, trajectory: Trajectory
     ) -> FrontierMemory:
         cells = _cell(trajectory.percepts.position, memory.gluing)
-        won = (trajectory.terminated & (trajectory.reward > 0.5)).any()
-        return memory._replace(stood=memory.stood.at[cells].set(True), over=memory.over | won)
+        stood = memory.stood.at[cells].set(True)
+        return memory._replace(stood=stood, over=memory.over | trajectory.wins.any())
 
     def finished(self, memory: FrontierMemory) -> jax.Array:
         return memory.over
@@ -116,15 +112,6 @@ class Frontier(Method[FrontierMemory]):
 
 def _cell(position: jax.Array, gluing: Gluing) -> jax.Array:
     return position[..., 1] * gluing.width + position[..., 0]
-
-
-def _reckon(
-    before: Bearing, position: jax.Array, steps: jax.Array, warped: jax.Array, gluing: Gluing
-) -> Bearing:
-    """The bearing after the last action."""
-    dx, dy = np.array(STRIDES, np.int32).T
-    cells, flips = gluing.locate(before.position[0] + dx, before.position[1] + dy)
-    return reckon(before, position, steps, warped, cells == _cell(position, gluing), flips)
 
 
 def _note_tried(
@@ -141,8 +128,7 @@ def _draw(
     chart: Chart, view: jax.Array, bearing: Bearing, gluing: Gluing
 ) -> tuple[Chart, jax.Array]:
     """The chart with a view on it, and whether that has changed it."""
-    frame = bearing.heading + 4 * bearing.mirrored.astype(jnp.int32)
-    offsets = jnp.asarray(frame_offsets(VIEW_RADIUS))[frame].reshape(-1, 2)
+    offsets = jnp.asarray(frame_offsets(VIEW_RADIUS))[bearing.frame].reshape(-1, 2)
     cells, _ = gluing.locate(*(bearing.position[None] + offsets).T)
     codes = view.ravel()
     news = (bearing.heading != UNKNOWN) & (codes != Seen.UNSEEN) & (codes != chart.codes[cells])

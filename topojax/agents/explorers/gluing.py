@@ -33,6 +33,15 @@ class Gluing:
         """`(H, W)`, the shape of a plane of cells."""
         return self.height, self.width
 
+    @property
+    def _geometry(self) -> Geometry:
+        return Geometry(self.width, self.height, self.x_rule, self.y_rule)
+
+    def _starts(self, cells: jax.Array) -> jax.Array:
+        """(lanes, 2): what `choose` returns for `(lanes,)` cells; -1 is the usual start."""
+        places = jnp.stack(jnp.divmod(cells, self.width)[::-1], axis=-1)
+        return jnp.where(cells[:, None] < 0, -1, places)
+
     def locate(self, x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Fold points of the unfolded plane back through the seams.
 
@@ -44,7 +53,7 @@ class Gluing:
             Each point's cell, `y * width + x`, or `width * height` past an unglued edge; and
             whether the way there is mirrored.
         """
-        point = Geometry(self.width, self.height, self.x_rule, self.y_rule).fold(x, y)
+        point = self._geometry.fold(x, y)
         cell = jnp.where(point.inside, point.y * self.width + point.x, self.width * self.height)
         return cell, point.flipped
 

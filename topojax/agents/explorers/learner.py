@@ -88,6 +88,8 @@ class Learner(Method[LearnerState]):
     network: str = dataclasses.field(default="mlp", kw_only=True, metadata=_OPTIONAL)
     bonus: LearntBonus | None = dataclasses.field(default=None, kw_only=True, metadata=_OPTIONAL)
 
+    _inputs: ClassVar[int] = FEATURES
+
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.choice("network", self.network, ("mlp", "gru"))
@@ -122,9 +124,14 @@ class Learner(Method[LearnerState]):
     def act(
         self, memory: LearnerState, percept: Percept, draw: jax.Array
     ) -> tuple[LearnerState, jax.Array]:
+        return self._act_on(features(percept), memory, percept, draw)
+
+    def _act_on(
+        self, inputs: jax.Array, memory: LearnerState, percept: Percept, draw: jax.Array
+    ) -> tuple[LearnerState, jax.Array]:
         network = self._update.network
         recalled = network.forget(memory.memory, percept.steps == 0)
-        recalled, policy, _ = network.step(memory.weights, recalled, features(percept))
+        recalled, policy, _ = network.step(memory.weights, recalled, inputs)
         return memory._replace(memory=recalled), policy.chosen_by(draw)
 
     def learn(self, memory: LearnerState, key: Key, trajectory: Trajectory) -> LearnerState:
@@ -140,6 +147,11 @@ class Learner(Method[LearnerState]):
         Returns:
             The memory, and the mean `entropy`, `kl`, `value_loss` and any `bonus`.
         """
+        return self._update_on(features(trajectory.percepts), memory, trajectory)
+
+    def _update_on(
+        self, inputs: jax.Array, memory: LearnerState, trajectory: Trajectory
+    ) -> tuple[LearnerState, Metrics]:
         update = self._update
         first = update.network.forget(memory.round_memory, trajectory.percepts.steps[0] == 0)
         updated = update(
@@ -147,7 +159,7 @@ class Learner(Method[LearnerState]):
             fit=Fit(memory.weights, memory.optimiser_state),
             bonus_state=memory.bonus_state,
             memory=first,
-            batch=replayed(update.network, memory.weights, first, trajectory),
+            batch=replayed(update.network, memory.weights, first, trajectory, inputs),
         )
         memory = memory._replace(
             weights=updated.fit.weights,
@@ -159,7 +171,7 @@ class Learner(Method[LearnerState]):
 
     @property
     def _update(self) -> Update:
-        config, reals = self.config, ArraySpec((FEATURES,), np.float32, -np.inf, np.inf)
+        config, reals = self.config, ArraySpec((self._inputs,), np.float32, -np.inf, np.inf)
         actions = ArraySpec((), np.int32, 0, ACTIONS - 1)
         network = ActorCritic(fields_of(reals), actions, self.width, self.depth, config.recurrent)
         optimiser = optax.flatten(clipped_adam(self.learning_rate, config.max_grad_norm))
@@ -171,10 +183,14 @@ class Learner(Method[LearnerState]):
 
 
 def replayed(
-    network: ActorCritic, weights: VariableDict, memory: Memory, trajectory: Trajectory
+    network: ActorCritic,
+    weights: VariableDict,
+    memory: Memory,
+    trajectory: Trajectory,
+    inputs: jax.Array,
 ) -> Batch:
     """A round with the outputs that acted in it. A time-out is worth the value of its last view."""
-    inputs, live = features(trajectory.percepts), trajectory.live
+    live = trajectory.live
     _, outputs = network.run(weights, memory, inputs, jnp.zeros(inputs.shape[:2], bool))
     policy = jax.tree.map(lambda leaf: leaf[:-1], outputs.policy)
     return Batch(

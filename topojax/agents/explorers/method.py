@@ -64,6 +64,11 @@ class Trajectory(NamedTuple):
     terminated: jax.Array
     live: jax.Array
 
+    @property
+    def wins(self) -> jax.Array:
+        """`(rollout, lanes)` bool: the step reached the goal."""
+        return self.terminated & (self.reward > 0.5)
+
 
 def perceive(state: State, params: Params, rules: Rules) -> TexturedPercept:
     """All that crosses from one lane of an environment to a method."""
@@ -71,6 +76,15 @@ def perceive(state: State, params: Params, rules: Rules) -> TexturedPercept:
     size = jnp.array([geometry.width, geometry.height], jnp.int32)
     shown = textures(patch, state, params, rules)
     return TexturedPercept(patch, state.position, size, state.steps, shown)
+
+
+def require_percepts(grid: Rules, agent: str) -> None:
+    """Raise unless the gridworld has the actions and the view that a `Percept` stands for."""
+    for name, needed in ("actions", "egocentric"), ("view_radius", VIEW_RADIUS):
+        if (found := getattr(grid, name)) != needed:
+            raise ValueError(
+                f"{agent} needs {name}={needed!r}, and this environment has {name}={found!r}"
+            )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +98,7 @@ class Method(Static, Generic[MemoryT]):
         lanes: episodes that run at once in a world, sharing its memory and its budget.
         rollout: steps between calls of `learn`.
         archive: a class sets it to `choose` starts. It then gets ⌊steps / horizon⌋ episodes.
+        short_episodes: an `archive` class sets it to get as many episodes as its steps allow.
         branches: a class sets it if it relies on `lax.cond`, which `vmap` would make slow.
         reads_textures: a class sets it to get percepts with a fifth field, `textures`:
             `(lanes, 7, 7, 16)` float32.
@@ -93,6 +108,7 @@ class Method(Static, Generic[MemoryT]):
     rollout: int = 128
 
     archive: ClassVar[bool] = False
+    short_episodes: ClassVar[bool] = False
     branches: ClassVar[bool] = False
     reads_textures: ClassVar[bool] = False
 

@@ -6,13 +6,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, TexturedPercept, perceive
+from topojax.agents.encoding import may_change_observations
+from topojax.agents.explorers.method import (
+    ACTIONS,
+    VIEW_RADIUS,
+    TexturedPercept,
+    perceive,
+    require_percepts,
+)
 from topojax.agents.guided.inputs import inputs_of, inputs_spec
 from topojax.agents.guided.memory import GOAL_PRIORS, EpisodeSummary, EpisodicMemory
 from topojax.agents.outcomes import OUTCOME, EpisodeOutcome
 from topojax.core import stream
 from topojax.core.arrays import look_up
-from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec, Spec
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag, Key
@@ -40,7 +46,7 @@ class WithEpisodicMemory(Wrapper):
                 f"a guided policy walks gridworlds, and this is a {type(grid).__name__}"
             )
         require_percepts(grid, "a guided policy")
-        if not self._observes_view and _may_change_observations(self.env):
+        if not self._observes_view and may_change_observations(self.env):
             raise ValueError(
                 "a guided policy would not see what this environment's wrappers or observation_fn "
                 "do to the observation; it reads only a 7×7 view, as obs_mode='local' gives it"
@@ -82,7 +88,7 @@ class WithEpisodicMemory(Wrapper):
         """The view is the observation. A cell that it shows otherwise has no textures."""
         assert isinstance(self.unwrapped, Env)
         true = perceive(grid_state(inner), params, self.unwrapped)
-        if not (self._observes_view and _may_change_observations(self.env)):
+        if not (self._observes_view and may_change_observations(self.env)):
             return true
         textures = jnp.where((ts.obs == true.view)[..., None], true.textures, 0)
         return true._replace(view=ts.obs, textures=textures)
@@ -164,23 +170,6 @@ class Teacher(WithEpisodicMemory):
             summary.goal_prior == truth, untold + GOAL_PRIORS * self.true_hunches, untold
         )
         return jnp.where(truth >= 0, weight / likelier, weight)
-
-
-def require_percepts(grid: Env, agent: str) -> None:
-    """Raise unless the gridworld has the actions and the view that a `Percept` stands for."""
-    for name, needed in ("actions", "egocentric"), ("view_radius", VIEW_RADIUS):
-        if (found := getattr(grid, name)) != needed:
-            raise ValueError(
-                f"{agent} needs {name}={needed!r}, and this environment has {name}={found!r}"
-            )
-
-
-def _may_change_observations(env: Environment) -> bool:
-    if isinstance(env, Wrapper):
-        ours = type(env).__module__.startswith("topojax.")  # those that change it change its spec
-        kept = ours and env.observation_spec == env.env.observation_spec
-        return not kept or _may_change_observations(env.env)
-    return not isinstance(env, Env) or env.observation_fn is not None
 
 
 def _shown(

@@ -1,0 +1,1 @@
+"""The searcher: a map of what it has seen, a network that reads it, and a planner."""
