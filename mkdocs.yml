@@ -75,6 +75,7 @@ nav:
       - your-own-agent.md
       - scoring.md
       - exploration.md
+      - searcher.md
       - transfer.md
       - reports.md
       - performance.md
