@@ -38,6 +38,10 @@ class Geometry(NamedTuple):
         """The index of `(x, y)`, row by row."""
         return jnp.asarray(y * self.width + x)
 
+    def cell_or(self, point: Folded, outside: int) -> jax.Array:
+        """The `cell` of a folded point, or `outside` if it lies past an unglued edge."""
+        return jnp.where(point.inside, self.cell(point.x, point.y), outside)
+
     def holds(self, x: jax.Array, y: jax.Array) -> jax.Array:
         """Whether `(x, y)` lies within the rectangle."""
         return (x >= 0) & (y >= 0) & (x < self.width) & (y < self.height)
@@ -87,8 +91,7 @@ class Geometry(NamedTuple):
     ) -> jax.Array:
         """As `window`, for the entries of `frame_offsets` in any arrangement."""
         dx, dy = (look_up(part, frame) for part in np.moveaxis(offsets, -1, 0))
-        cells = self.fold(x + dx, y + dy, near=bool(offsets.max() <= 3))
-        return jnp.where(cells.inside, self.cell(cells.x, cells.y), -1)
+        return self.cell_or(self.fold(x + dx, y + dy, near=bool(offsets.max() <= 3)), -1)
 
     def plane(self, extent: tuple[int, int]) -> jax.Array:
         """(H, W) int32: the cell at each place of a larger rectangle; -1 in the padding."""

@@ -142,7 +142,9 @@ def explore(
         batches = list(_batches(method, split, waiting, batch))
         with Termination() as termination:
             limits = Budget(steps, episodes or steps)
-            run = _Exploration(split, seed, limits, eval_episodes, parts, outcomes, termination)
+            run = _Exploration(
+                split, seed, limits, eval_episodes, parts, blank, outcomes, termination
+            )
             work_through(batches, run.play, shown)
 
         rows = _rows(split, _from_all_processes(outcomes, blank, len(split)), eval_episodes)
@@ -158,12 +160,9 @@ class _Exploration:
     limits: Budget
     frozen_episodes: int
     parts: Parts
+    blank: WorldOutcome
     outcomes: dict[int, WorldOutcome]
     termination: Termination
-
-    @functools.cached_property
-    def _blank(self) -> WorldOutcome:
-        return WorldOutcome.blank(self.split)
 
     def play(self, batch: _Batch) -> Iterator[int]:
         """Run a batch to its end or to a SIGTERM, saving it now and then."""
@@ -192,14 +191,14 @@ class _Exploration:
                 return
             yield 0
 
-        frozen = [self._blank.frozen] * len(rows)
+        frozen = [self.blank.frozen] * len(rows)
         if self.frozen_episodes:
             frozen = list(self._evaluate(batch, runs.memory, params))
         marks = self.limits.steps * np.arange(1, CURVE_POINTS + 1) // CURVE_POINTS
         for row, run, scores in zip(rows, _unstack(runs, len(rows)), frozen, strict=True):
             curve = np.searchsorted(np.sort(run.first_stood, None), marks, "right").astype(np.int32)
             counts = np.array([run.steps, run.episodes, run.first_goal, run.refused], np.int32)
-            world, like = self.split.bank.world(row), self._blank.chamber_entries
+            world, like = self.split.bank.world(row), self.blank.chamber_entries
             entries = entries_of(np.asarray(run.first_stood), world, like)
             outcome = WorldOutcome._make([*counts, curve, scores, entries])
             self.parts.save(f"{row}.done", outcome)
@@ -216,7 +215,7 @@ class _Exploration:
         played = _play_frozen(MethodAgent(method, memories), schedule, params, keys, worlds)
         for row, each in zip(batch.rows, _unstack(played, len(keys)), strict=True):
             world = self.split.bank.world(row)
-            yield scores_of(episodes_in(schedule, 0, *each), world, env, self._blank.frozen)
+            yield scores_of(episodes_in(schedule, 0, *each), world, env, self.blank.frozen)
 
     def _key(self, row: int, purpose: str) -> jax.Array:
         return key_for(self.seed, f"{purpose} {self.split.bank.world(row).digest()}")

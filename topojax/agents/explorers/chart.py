@@ -62,8 +62,7 @@ def links_of(geometry: Geometry, cells: int) -> jax.Array:
     """The `links` of a chart that has room for so many `cells`."""
     y, x = jnp.divmod(jnp.arange(cells + 1, dtype=jnp.int32)[:, None], geometry.width)
     dx, dy = np.array(STRIDES, np.int32).T[:, None]
-    beside = geometry.fold(x + dx, y + dy)
-    return jnp.where(beside.inside, geometry.cell(beside.x, beside.y), cells)
+    return geometry.cell_or(geometry.fold(x + dx, y + dy), cells)
 
 
 def plan_from_any(chart: Chart, sources: jax.Array, goal_seen: jax.Array) -> Route:

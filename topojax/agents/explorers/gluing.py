@@ -54,8 +54,7 @@ class Gluing:
             whether the way there is mirrored.
         """
         point = self._geometry.fold(x, y)
-        cell = jnp.where(point.inside, point.y * self.width + point.x, self.width * self.height)
-        return cell, point.flipped
+        return self._geometry.cell_or(point, self.width * self.height), point.flipped
 
     def pad(self, plane: jax.Array, outside: jax.typing.ArrayLike) -> jax.Array:
         """Surround a plane with what lies one step across each edge.

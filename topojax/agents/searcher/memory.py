@@ -66,8 +66,7 @@ class SearchMemory(NamedTuple):
             self.bearing.position[k] + offsets[0] * frame[0, 1, k] + offsets[1] * frame[1, 2, k]
             for k in range(2)
         )
-        found, outside = geometry.fold(x, y, near=False), len(self.cells) - 1
-        return in_memory(jnp.where(found.inside, geometry.cell(found.x, found.y), outside))
+        return in_memory(geometry.cell_or(geometry.fold(x, y, near=False), len(self.cells) - 1))
 
     def ahead(self, geometry: Geometry) -> jax.Array:
         """() int32: the cell that it faces."""

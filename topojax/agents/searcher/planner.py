@@ -98,8 +98,7 @@ def _is_sound(memory: SearchMemory, geometry: Geometry) -> jax.Array:
     (_, target, headings), outside = memory.route, len(memory.cells) - 1
 
     def beside(x: jax.Array, y: jax.Array, heading: jax.Array) -> jax.Array:
-        found = geometry.ahead(x, y, heading)
-        return memory.cells[jnp.where(found.inside, geometry.cell(found.x, found.y), outside)]
+        return memory.cells[geometry.cell_or(geometry.ahead(x, y, heading), outside)]
 
     way = look_up(headings, memory.here(geometry)).astype(jnp.int32)
     (y, x), position = jnp.divmod(target, geometry.width), memory.bearing.position
