@@ -184,6 +184,14 @@ def test_explore_stops_it_at_the_goal_and_its_map_leads_there_again(tmp_path):
         assert row["frozen_success"] == 1.0
 
 
+def test_explore_says_when_the_steps_pay_for_no_episode(tmp_path):
+    split = split_of([drawn(HIDDEN_DOOR, horizon=40), drawn(MINEFIELD)])
+    steps = min(row["horizon"] for row in split.rows)
+    with pytest.warns(UserWarning, match="searcher gets no episode in 1 of these worlds"):
+        rows = explore("searcher", split, steps=steps, out=tmp_path, eval_episodes=0)
+    assert [row["steps"] > 0 for row in rows] == [row["horizon"] == steps for row in rows]
+
+
 def test_as_a_policy_it_has_its_planner_too():
     env, params = topojax.make(topojax.Bank(map(drawn, (MAZE, HIDDEN_DOOR))), max_steps=300)
     assert evaluate(load_policy("searcher"), env, params, KEY, 16)["success"] == 1
@@ -262,3 +270,7 @@ def test_a_short_training_gives_a_searcher_that_score_plays_with_its_own_weights
     assert type(policy) is Policy and not policy.network.module.topology
     own, shipped = (score(agent, worlds, "search", 8)[0] for agent in (tmp_path, "searcher"))
     assert own["frozen_success"] == 1 and own["frozen_length"] != shipped["frozen_length"]
+    (held_out,) = score(tmp_path, None, episodes=8, max_steps=5)
+    assert held_out["unit"] == "levels" and held_out["frozen_length"] <= 5
+    with pytest.raises(ValueError, match="holds a trained policy, which is no method"):
+        explore(str(tmp_path), worlds, steps=100, out=tmp_path / "explored")

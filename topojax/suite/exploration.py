@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -128,6 +129,12 @@ def explore(
     split = as_split(split)
     if isinstance(method, Searcher):
         require_room_in(split.bank)
+    if _is_charged_horizons(method) and (idle := int((horizons(split) > steps).sum())):
+        warnings.warn(
+            f"{named.name} gets no episode in {idle} of these worlds: it gets as many as whole "
+            f"horizons fit in steps={steps}, and the longest is {horizons(split).max()}",
+            stacklevel=2,
+        )
     settings |= {"worlds": fingerprint(split), "world_count": len(split)}
     require_agreement(settings)
 
@@ -221,9 +228,14 @@ class _Exploration:
         return key_for(self.seed, f"{purpose} {self.split.bank.world(row).digest()}")
 
     def _budget(self, method: Method, row: int) -> Budget:
-        steps, capped = self.limits.steps, method.archive and not method.short_episodes
-        episodes = steps // self.split.bank.horizon(row) if capped else steps
+        steps = self.limits.steps
+        episodes = steps // self.split.bank.horizon(row) if _is_charged_horizons(method) else steps
         return Budget(jnp.int32(steps), jnp.int32(min(episodes, self.limits.episodes)))
+
+
+def _is_charged_horizons(method: Method) -> bool:
+    """Whether each of its episodes is charged a horizon, however soon it ends."""
+    return method.archive and not method.short_episodes
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -129,6 +129,11 @@ def method_of(
     """The method of that name, or the one given; with other `fields`."""
     if isinstance(method, type):
         raise ValueError(f"the method must be an instance; write {method.__name__}()")
+    if isinstance(method, str) and method not in known and Path(method, FILE_NAME).is_file():
+        raise ValueError(
+            f"{method} holds a trained policy, which is no method and has no fields to set; "
+            "give it to eval, or to transfer without --set"
+        )
     found = method if isinstance(method, Method) else known[checks.choice("method", method, known)]
     for name in fields:
         checks.choice("field of the method", name, (f.name for f in dataclasses.fields(found)))

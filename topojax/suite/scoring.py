@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from topojax import checks
+from topojax.agents.searcher.recipe import training_levels
 from topojax.agents.storage import SEARCHER
 from topojax.bank import Bank, build_bank
 from topojax.core.environment import Environment
@@ -269,6 +270,8 @@ def _subject(
         return _Unnumbered("levels", *make_over(worlds, None, named.options(options)))
     if run and run.levels and worlds is None:
         return _Unnumbered(run.levels, *made_from_levels(run.levels, {**run.options, **options}))
+    if run and run.recipe == SEARCHER and worlds is None:
+        return _Unnumbered("levels", *training_levels(**options))
     fields = split_options(options)[1]
     if fixed := sorted(options.keys() & {"autoreset", "next_world", "world_weights"}):
         raise ValueError(f"each world is played in turn, so {fixed[0]} cannot apply")
@@ -278,7 +281,7 @@ def _subject(
         )
     if fields:
         raise ValueError(f"these worlds are already chosen, so {', '.join(fields)} cannot apply")
-    if worlds is not None or not named.trained_on or (run and run.recipe == SEARCHER):
+    if worlds is not None or not named.trained_on:
         return as_split(_SHOWCASE if worlds is None else worlds)
     if not run:
         raise ValueError("this run was made from Python; name its worlds by ids, --bank or --split")

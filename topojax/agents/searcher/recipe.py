@@ -13,10 +13,7 @@ from topojax.agents.searcher.network import SearchNetwork
 from topojax.agents.searcher.wrapper import WithMap
 from topojax.core.environment import Environment
 from topojax.core.timestep import TimeStep
-from topojax.env.environment import Env
-from topojax.env.factory import compile_env
-from topojax.env.options import Options
-from topojax.env.params import Params
+from topojax.registry import make_over
 from topojax.wrappers import AutoReset, LoopBonus
 
 HYPERPARAMETERS = PPOConfig(
@@ -92,11 +89,14 @@ class PaidToSee(WithMap):
         return ts._replace(reward=ts.reward + earned, info=ts.info | {OUTCOME: outcome})
 
 
-def training_levels() -> tuple[Env, Params]:
-    """Every family and mechanic in small levels; and larger ones, with much floor to sweep."""
+def training_levels(**options: object) -> tuple[Environment, object]:
+    """Every family and mechanic in small levels; and larger ones, with much floor to sweep.
+
+    `options` are those of `make`.
+    """
     rooms = {"n_chambers": (1, 3), "n_decoys": (0, 2), "door_corridor_len": (0, 4)}
     wide = levels.sampler(
         "chambers", size=72, base="all", chamber_side=8, chamber_shape="mixed", **rooms
     )
     both = levels.mixture([levels.sampler("mixed"), wide], weights=[1, 2])
-    return compile_env(both, Options(max_steps=_EPISODE_STEPS))
+    return make_over(both, None, {"max_steps": _EPISODE_STEPS, **options})
