@@ -12,8 +12,10 @@ import numpy.typing as npt
 from topojax.agents.distributions import Categorical, draw_uniformly, lane_keys
 from topojax.agents.explorers.method import Method, Trajectory, require_percepts
 from topojax.agents.policy import Policy
+from topojax.agents.searcher.memory import require_room
 from topojax.agents.searcher.method import begun_with
 from topojax.agents.searcher.wrapper import require_fit
+from topojax.bank import Bank
 from topojax.core.arrays import select
 from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec
@@ -48,6 +50,9 @@ class BaseAgent:
     def prepare(self, env: Environment) -> Environment:
         """`env` with whatever the agent needs. It raises if the two do not fit."""
         return env
+
+    def require_room_in(self, bank: Bank) -> None:
+        """Raise if a world is too large for the agent's memory."""
 
     def opening_keys(self, key: Key, wave: jax.Array, lanes: int) -> tuple[Key, Key]:
         """The key of a wave's first round, and those of its resets."""
@@ -244,6 +249,10 @@ class SearcherAgent(MethodAgent):
     def prepare(self, env: Environment) -> Environment:
         require_fit(env)
         return env
+
+    def require_room_in(self, bank: Bank) -> None:
+        for index, world in enumerate(bank.worlds):
+            require_room(world.size, world.require_certificate()["id"] or f"world {index}")
 
     def start(self, key: Key, states: object, params: Params) -> object:
         if self.own is None:

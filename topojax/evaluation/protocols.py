@@ -16,7 +16,7 @@ from topojax.agents.explorers import Gluing, Method
 from topojax.agents.guided.method import Guided
 from topojax.agents.guided.network import Navigator
 from topojax.agents.policy import Policy, warn_of_new_codes
-from topojax.agents.searcher.method import Searcher, require_room_in
+from topojax.agents.searcher.method import Searcher
 from topojax.agents.searcher.network import SearchNetwork
 from topojax.bank import Bank
 from topojax.core import static
@@ -127,8 +127,8 @@ class Evaluator:
 
     def require_fit(self, agent: BaseAgent) -> None:
         """Raise unless the agent can act here, and warn if a policy would see new things."""
-        if isinstance(suited := self._suited(agent), SearcherAgent):
-            require_room_in(self.bank)
+        suited = self._suited(agent)
+        suited.require_room_in(self.bank)
         env, params, _ = self._compile(self._groups(suited)[0])
         agent.prepare(env)
         if isinstance(agent, PolicyAgent):

@@ -15,7 +15,6 @@ from jax.experimental import multihost_utils
 from topojax import checks
 from topojax.agents.explorers import Method
 from topojax.agents.guided.method import Guided
-from topojax.agents.searcher.method import Searcher, require_room_in
 from topojax.agents.update import Metrics
 from topojax.core.arrays import side_by_side
 from topojax.core.types import Key, TreeT
@@ -127,18 +126,18 @@ def explore(
     }
     batch = batch if batch is None else checks.integer("batch", batch, 1)
     split = as_split(split)
-    if isinstance(method, Searcher):
-        require_room_in(split.bank)
-    if _is_charged_horizons(method) and (idle := int((horizons(split) > steps).sum())):
+    named.agent.require_room_in(split.bank)
+    world_horizons = horizons(split)
+    if _is_charged_horizons(method) and (idle := int((world_horizons > steps).sum())):
         warnings.warn(
             f"{named.name} gets no episode in {idle} of these worlds: it gets as many as whole "
-            f"horizons fit in steps={steps}, and the longest is {horizons(split).max()}",
+            f"horizons fit in steps={steps}, and the longest is {world_horizons.max()}",
             stacklevel=2,
         )
     settings |= {"worlds": fingerprint(split), "world_count": len(split)}
     require_agreement(settings)
 
-    identity = named.identity(horizons=horizons(split))
+    identity = named.identity(horizons=world_horizons)
     with opened(out, settings | {"split": split.name}, identity, accept_code_change) as parts:
         mine = range(jax.process_index(), len(split), jax.process_count())
         blank = WorldOutcome.blank(split)

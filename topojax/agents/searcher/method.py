@@ -17,7 +17,6 @@ from topojax.agents.searcher.network import SearchNetwork
 from topojax.agents.searcher.planner import restart_cell
 from topojax.agents.searcher.wrapper import observe
 from topojax.agents.storage import SEARCHER, load_policy, shipped_file
-from topojax.bank import Bank
 from topojax.core.types import Key
 
 
@@ -97,8 +96,3 @@ def begun_with(policy: Policy, gluing: Gluing) -> SearcherState:
     require_room(size := (gluing.width, gluing.height), "this world")
     no = jnp.bool_(False)
     return SearcherState(gluing, policy, SearchMemory.blank(size), no, no)
-
-
-def require_room_in(bank: Bank) -> None:
-    for index, world in enumerate(bank.worlds):
-        require_room(world.size, world.require_certificate()["id"] or f"world {index}")
