@@ -10,7 +10,7 @@ from topojax import checks
 from topojax.agents.explorers.bearing import UNKNOWN, Bearing, reckon_on, turn_to_find_heading
 from topojax.agents.explorers.chart import NOWHERE, Chart, Route, is_floor, plan, plan_from_any
 from topojax.agents.explorers.gluing import Gluing
-from topojax.agents.explorers.method import VIEW_RADIUS, Method, Percept, Trajectory
+from topojax.agents.explorers.method import VIEW_RADIUS, Method, Percept, Trajectory, on_wormhole
 from topojax.bank.views import frame_offsets
 from topojax.env.actions import FORWARD, TURN_LEFT
 from topojax.worlds.codes import Seen
@@ -67,7 +67,7 @@ class Frontier(Method[FrontierMemory]):
         self, memory: FrontierMemory, percept: Percept, draw: jax.Array
     ) -> tuple[FrontierMemory, jax.Array]:
         view, position, steps = percept.view[0], percept.position[0], percept.steps[0]
-        warped = view[VIEW_RADIUS, VIEW_RADIUS] == Seen.WORMHOLE
+        warped = on_wormhole(view)
         bearing = reckon_on(memory.gluing._geometry, memory.bearing, position, steps, warped)
         oriented, here = bearing.heading != UNKNOWN, _cell(position, memory.gluing)
         chart, news = _draw(memory.chart, view, bearing, memory.gluing)

@@ -14,6 +14,7 @@ from topojax.env.observations import textures, view
 from topojax.env.params import Params
 from topojax.env.rules import Rules, terrain_of
 from topojax.env.state import State
+from topojax.worlds.codes import Seen
 
 ACTIONS = 3  # turn left, turn right, forward
 VIEW_RADIUS = 3
@@ -76,6 +77,11 @@ def perceive(state: State, params: Params, rules: Rules) -> TexturedPercept:
     size = jnp.array([geometry.width, geometry.height], jnp.int32)
     shown = textures(patch, state, params, rules)
     return TexturedPercept(patch, state.position, size, state.steps, shown)
+
+
+def on_wormhole(patch: jax.Array) -> jax.Array:
+    """Whether the agent stands on one, by one lane's view."""
+    return patch[VIEW_RADIUS, VIEW_RADIUS] == Seen.WORMHOLE
 
 
 def require_percepts(grid: Rules, agent: str) -> None:

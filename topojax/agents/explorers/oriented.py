@@ -10,9 +10,8 @@ import numpy as np
 from topojax.agents.explorers.bearing import Bearing, apparent_moves, reckon
 from topojax.agents.explorers.gluing import Gluing
 from topojax.agents.explorers.learner import FEATURES, Learner, LearnerState, features
-from topojax.agents.explorers.method import VIEW_RADIUS, Percept, Trajectory
+from topojax.agents.explorers.method import Percept, Trajectory, on_wormhole
 from topojax.core.types import Key
-from topojax.worlds.codes import Seen
 
 _PERIODS = (16, 32, 64, 128)  # in cells, of the waves that encode a coordinate
 _HEADINGS = 4
@@ -70,7 +69,7 @@ def bearings_in(trajectory: Trajectory, first: Bearing) -> Bearing:
 
 @jax.vmap
 def _reckon(before: Bearing, percept: Percept) -> Bearing:
-    warped = percept.view[VIEW_RADIUS, VIEW_RADIUS] == Seen.WORMHOLE
+    warped = on_wormhole(percept.view)
     moves, flips = apparent_moves(before.position, percept.position, percept.size)
     return reckon(before, percept.position, percept.steps, warped, moves, flips)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from topojax.agents.explorers.bearing import UNKNOWN, Bearing, reckon_on
 from topojax.agents.explorers.chart import Route
-from topojax.agents.explorers.method import VIEW_RADIUS, Percept
+from topojax.agents.explorers.method import VIEW_RADIUS, Percept, on_wormhole
 from topojax.bank.views import frame_offsets
 from topojax.core.arrays import in_memory, look_up
 from topojax.env.actions import FORWARD
@@ -95,7 +95,7 @@ def remember(
 ) -> tuple[SearchMemory, News]:
     """The memory with one lane's percept in it. A percept that is repeated changes nothing."""
     before, view = memory.bearing, percept.view
-    warped = view[VIEW_RADIUS, VIEW_RADIUS] == Seen.WORMHOLE
+    warped = on_wormhole(view)
     stepped = (percept.steps != before.steps) & (percept.steps > 0)
     pushed = stepped & memory.oriented & (before.action == int(FORWARD))
     ahead = memory.ahead(geometry)

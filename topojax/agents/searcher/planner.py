@@ -18,7 +18,7 @@ from topojax.agents.explorers.chart import (
     plan,
     plan_from_any,
 )
-from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, Percept
+from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, Percept, on_wormhole
 from topojax.agents.searcher.memory import BUMPS, CODE, STOOD, SUSPECT, TRIED, SearchMemory
 from topojax.core.arrays import look_up, side_by_side
 from topojax.core.loops import over_all_lanes, serve_flagged
@@ -45,7 +45,7 @@ def steer(
 ) -> tuple[SearchMemory, jax.Array]:
     """The memory with any new route; and `(3,)` bool, the actions left to the network."""
     here, route, impatient = memory.here(geometry), memory.route, memory.idle >= patience
-    located = memory.oriented & (percept.view[VIEW_RADIUS, VIEW_RADIUS] != Seen.WORMHOLE)
+    located = memory.oriented & ~on_wormhole(percept.view)
     sound, to_goal = _is_sound(memory, geometry), _leads_to_goal(memory)
     in_sight = (percept.view == Seen.GOAL).any()
     looks = memory.goal_seen & (in_sight | to_goal | (percept.steps % _BETWEEN_TRIES == 1))
