@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.types import Array, Flag, Int, TreeT
+from topojax.core.varying import vary_as
 
 
 def select(condition: Flag, chosen: TreeT, otherwise: TreeT) -> TreeT:
@@ -84,6 +85,42 @@ def after(source: jax.Array, value: jax.Array) -> jax.Array:
     That orders a write behind a read, or gives a value that is computed `once` its second consumer.
     """
     return jnp.where(source == 2**31 - 1, 0, value)
+
+
+def stored_together(new: TreeT, old: TreeT, source: jax.Array) -> TreeT:
+    """`new`, the state of a lane that follows `old`. `source` is as in `after`.
+
+    A GPU's kernel cannot overwrite an array that several of its results read, so XLA would first
+    copy each. Here one kernel works out the numbers that have changed, and a second stores them.
+    """
+    (leaves, structure), kept = jax.tree.flatten(new), {id(leaf) for leaf in jax.tree.leaves(old)}
+    changed = {
+        place: leaf
+        for place, leaf in enumerate(leaves)
+        if id(leaf) not in kept and jnp.ndim(leaf) == 0 and jnp.issubdtype(leaf.dtype, jnp.number)
+    }
+    stored = _through_memory(*vary_as((changed, source), (changed, source)))
+    return jax.tree.unflatten(structure, [stored.get(*each) for each in enumerate(leaves)])
+
+
+@jax.jit
+def _through_memory(numbers: TreeT, source: jax.Array) -> TreeT:
+    def read_back(numbers: TreeT, source: jax.Array) -> TreeT:
+        numbers, source = jax.lax.optimization_barrier((numbers, source))
+        return jax.tree.map(lambda number: after(source, number), numbers)
+
+    return jax.lax.platform_dependent(numbers, source, cpu=lambda same, _: same, default=read_back)
+
+
+@jax.jit
+def finished_first(tree: TreeT) -> TreeT:
+    """`tree`. An accelerator works all of it out before it uses any of it.
+
+    What was read for it can then be overwritten in place. A CPU ignores such barriers.
+    """
+    return jax.lax.platform_dependent(
+        vary_as(tree, tree), cpu=lambda same: same, default=jax.lax.optimization_barrier
+    )
 
 
 def add_exactly(total: jax.Array, error: jax.Array, term: jax.Array) -> tuple[jax.Array, jax.Array]:

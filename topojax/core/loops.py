@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core.arrays import side_by_side
-from topojax.core.queue import Queue
 from topojax.core.types import OwnT, TreeT
 from topojax.core.varying import vary_as
 
@@ -150,42 +149,3 @@ def one_lane_at_a_time(function: Callable[..., TreeT]) -> Callable[..., TreeT]:
         )
 
     return each
-
-
-def serve_flagged(
-    serve: Callable[[TreeT, jax.Array, jax.Array], TreeT],
-    value: TreeT,
-    flags: jax.Array,
-    group: int,
-) -> TreeT:
-    """`value` after `serve(value, lanes, targets)` for the flagged lanes, `group` at a time.
-
-    `lanes` are their indices, padded with repeats. `targets` is the same but out of range in the
-    padding, to write to with `mode="drop"`. With no flag set, nothing runs.
-    """
-    queue, group = Queue.of(flags), min(group, len(flags))
-
-    def one_group(carry: tuple[TreeT, jax.Array]) -> tuple[TreeT, jax.Array]:
-        value, served = carry
-        places = served + jnp.arange(group, dtype=jnp.int32)
-        lanes = queue.at(jnp.minimum(places, queue.length - 1))
-        targets = jnp.where(places < queue.length, lanes, len(flags))
-        return serve(value, lanes, targets), served + group
-
-    start = vary_as((value, jnp.int32(0)), flags)
-    return jax.lax.while_loop(lambda carry: carry[1] < queue.length, one_group, start)[0]
-
-
-def serve_without_waiting(
-    serve: Callable[[TreeT, jax.Array, jax.Array], TreeT],
-    value: TreeT,
-    flags: jax.Array,
-    group: int,
-) -> TreeT:
-    """`serve_flagged` on a CPU. An accelerator serves all the lanes as one group."""
-    lanes = jnp.arange(len(flags), dtype=jnp.int32)
-    return jax.lax.platform_dependent(
-        vary_as(value, flags),
-        cpu=lambda value: serve_flagged(serve, value, flags, group),
-        default=lambda value: serve(value, lanes, jnp.where(flags, lanes, len(flags))),
-    )

@@ -11,8 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.core.arrays import after, look_up, once
-from topojax.core.loops import over_all_lanes, serve_without_waiting
+from topojax.core.arrays import after, once
+from topojax.core.groups import Group, serve_without_waiting
+from topojax.core.loops import over_all_lanes
 from topojax.core.types import Flag
 from topojax.env.cellset import CellSet
 from topojax.grid.forest import find_roots, unite
@@ -73,24 +74,17 @@ def with_cell(
     """After a visit to `(x, y)`. On a CPU only the lanes to which it is `new` pay for it."""
     lanes, place = len(new), jax.tree.map(lambda leaf: leaf.astype(jnp.int32), (x, y, geometry))
 
-    def serve(betti: LiveBetti, chosen: jax.Array, targets: jax.Array) -> LiveBetti:
-        own = jax.tree.map(
-            lambda leaf: jnp.broadcast_to(look_up(leaf, chosen), chosen.shape), place
-        )
-        return _grow_group(betti, chosen, targets, *own)
+    def serve(betti: LiveBetti, group: Group) -> LiveBetti:
+        return _grow_group(betti, group, *group.take(place))
 
     return serve_without_waiting(serve, betti, new, max(lanes // _GROUPS, 64))
 
 
 def _grow_group(
-    betti: LiveBetti,
-    lane: jax.Array,
-    target: jax.Array,
-    x: jax.Array,
-    y: jax.Array,
-    geometry: Geometry,
+    betti: LiveBetti, group: Group, x: jax.Array, y: jax.Array, geometry: Geometry
 ) -> LiveBetti:
-    """Add a cell in each `lane`. `target` is the same, but out of range where nothing changes."""
+    """Add a cell in each lane of the group."""
+    lane, target, _ = group
 
     def read(table: jax.Array, *index: jax.Array) -> jax.Array:
         return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
@@ -108,9 +102,9 @@ def _grow_group(
 
     cell = geometry.cell(x, y)[:, None]
     ring, sides = jax.vmap(ring_in)(lane, x, y, geometry)
-    euler = betti.euler.at[target].add(1 - arcs(ring), mode="drop")
-    row = after(read(euler, lane), cell[:, 0] >> 5)
-    words = jax.vmap(CellSet.added)(jax.vmap(word_of)(lane, row), cell[:, 0] & 31)[0].words[:, 0]
+    euler = group.put(betti.euler, group.take(betti.euler) + 1 - arcs(ring))
+    row = after(group.take(euler), cell[:, 0] >> 5)
+    words = jax.vmap(CellSet.row_with)(jax.vmap(word_of)(lane, row), cell[:, 0])
     cells = betti.cells._replace(words=betti.cells.words.at[target, row].set(words, mode="drop"))
     parents, components = betti.parents, betti.components
     if parents is None or components is None:
@@ -124,6 +118,6 @@ def _grow_group(
     return LiveBetti(
         euler,
         cells,
-        components.at[target].add(1 - fewer, mode="drop"),
+        group.put(components, group.take(components) + 1 - fewer),
         parents.at[target[:, None], roots].set(united.astype(parents.dtype), mode="drop"),
     )

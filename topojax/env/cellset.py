@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from topojax.core.arrays import look_up, select
 from topojax.core.types import Flag
@@ -45,14 +46,15 @@ class CellSet(NamedTuple):
 
     def added(self, cell: jax.Array) -> tuple["CellSet", jax.Array]:
         """The set with `cell`, and whether that is new."""
-        bits = self._bits(cell)
-        new = (bits & _bit(cell) == 0) & (cell != self.first)
+        new = ~self.has(cell)
         words = self.words.at[cell >> 5].set(
-            jnp.stack([bits | _bit(cell), self.epoch]),
-            mode="promise_in_bounds",
-            wrap_negative_indices=False,
+            self.row_with(cell), mode="promise_in_bounds", wrap_negative_indices=False
         )
         return self._replace(words=words, size=self.size + new.astype(jnp.int32)), new
+
+    def row_with(self, cell: jax.Array) -> jax.Array:
+        """(2,) uint32: the row of `words` that holds `cell`, once it has been added."""
+        return jnp.where(np.array([True, False]), self._bits(cell) | _bit(cell), self.epoch)
 
     def _bits(self, cells: jax.Array) -> jax.Array:
         pairs = look_up(self.words, cells >> 5)

@@ -6,23 +6,22 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core import stream
-from topojax.core.arrays import select, side_by_side
-from topojax.core.loops import over_all_lanes, serve_flagged
+from topojax.core.arrays import select
+from topojax.core.loops import over_all_lanes
 from topojax.core.types import Flag, Key
-from topojax.core.varying import vary_as
 from topojax.core.weights import draw_weighted, holder_of, tickets_of
 from topojax.env.params import Params
+from topojax.env.renewal import new_level, renew_levels
 from topojax.env.rules import Rules, horizon_follows_start
 from topojax.env.state import State
 from topojax.env.terrain import present
 from topojax.levels.boards import MARGIN
 from topojax.levels.level import Level
-from topojax.levels.samplers import Mixture, Sampler, traced_once
-from topojax.levels.tables import Candidate, LevelTables, Needs, tabulate
+from topojax.levels.samplers import traced_once
+from topojax.levels.tables import Candidate, Needs, tabulate
 from topojax.levels.validity import read_level
 
 _WORLD_DRAW = 0  # a salt of the lane's stream
-_GROUPS = 128  # lanes that need a level are served in groups of this fraction of the batch
 
 
 def draw_world(state: State, params: Params) -> tuple[jax.Array, Flag]:
@@ -58,7 +57,7 @@ def enter_level(
     """The lane in `level`, or in a new one, before its episode begins; and whether it is valid."""
     sampler = present(params.sampler)
     if level is None:
-        level, tables = traced_once(_new_level, sampler, 0)(
+        level, tables = traced_once(new_level, sampler, 0)(
             _needs(rules), state.stream, state.stride, sampler._clipped()
         )
     else:
@@ -73,7 +72,7 @@ def enter_next(state: State, params: Params, rules: Rules, when: Flag) -> tuple[
     if params.tables is not None:
         world, valid = draw_world(state, params)
         return enter_world(state, world, params, when), valid
-    renew = over_all_lanes(functools.partial(_renew_levels, _needs(rules)))
+    renew = over_all_lanes(functools.partial(renew_levels, _needs(rules)))
     level, tables = renew(
         (state.level, state.level_tables),
         when,
@@ -83,41 +82,6 @@ def enter_next(state: State, params: Params, rules: Rules, when: Flag) -> tuple[
     )
     world = state.world + jnp.asarray(when).astype(jnp.int32)
     return state._replace(world=world, level=level, level_tables=tables), True
-
-
-def _renew_levels(
-    needs: Needs,
-    held: tuple[Level, LevelTables],
-    needed: jax.Array,
-    position: jax.Array,
-    stride: jax.Array,
-    sampler: Sampler,
-) -> tuple[Level, LevelTables]:
-    """New levels for the lanes that need one. The others cost nothing."""
-
-    def serve(
-        held: tuple[Level, LevelTables], lanes: jax.Array, targets: jax.Array
-    ) -> tuple[Level, LevelTables]:
-        own = jax.tree.map(lambda leaf: leaf[lanes], (position, stride, sampler))
-        new = side_by_side(functools.partial(traced_once(_new_level, sampler, 0), needs), *own)
-        return jax.tree.map(lambda old, new: old.at[targets].set(new, mode="drop"), held, new)
-
-    def in_groups(held: tuple[Level, LevelTables], group: int) -> tuple[Level, LevelTables]:
-        return serve_flagged(serve, held, needed, group)
-
-    group = max(len(needed) // _GROUPS, min(len(needed) // 8 + 1, 8))
-    if not isinstance(sampler, Mixture):
-        return in_groups(held, group)
-    # A group would run every part of the mixture, and search as long as its longest route.
-    alone, together = (functools.partial(in_groups, group=size) for size in (1, group))
-    return jax.lax.platform_dependent(vary_as(held, needed), cpu=alone, default=together)
-
-
-def _new_level(
-    needs: Needs, position: jax.Array, stride: jax.Array, sampler: Sampler
-) -> tuple[Level, LevelTables]:
-    drawn = sampler._draw(stream.as_key(position, stride))
-    return drawn.level, tabulate(drawn, sampler.spec, needs)
 
 
 def _needs(rules: Rules) -> Needs:

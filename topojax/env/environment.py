@@ -8,7 +8,7 @@ import numpy as np
 
 from topojax.bank.routes import ACTION_BITS
 from topojax.core import stream
-from topojax.core.arrays import add_exactly, select
+from topojax.core.arrays import add_exactly, finished_first, select, stored_together
 from topojax.core.endings import auto_reset
 from topojax.core.environment import Environment
 from topojax.core.inputs import is_traced, read_index
@@ -181,8 +181,10 @@ class Env(Rules, Environment[State, Params]):
         obs, info = observe(state, params, self), self._info(state, params, at_goal, valid)
         ts = TimeStep(obs, reward, terminated, truncated, obs, info)
         if self.autoreset:
-            return auto_reset(self, key, state, ts, params, observes_all=True)
-        return state, ts
+            if params.sampler is not None and self.next_world == "sample":
+                state, ts = finished_first((state, ts))
+            state, ts = auto_reset(self, key, state, ts, params, observes_all=True)
+        return stored_together(state, before, state.pose), ts
 
     def visited(self, state: State, params: Params) -> jax.Array:
         """The cells stood on in the episode or in the lifetime, as the option `track` says.

@@ -1,5 +1,6 @@
 """The Z/2 Betti numbers of any set of cells, in pure JAX."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -60,24 +61,52 @@ def arcs(ring: jax.Array) -> jax.Array:
 
 
 def least_connected(neighbours: jax.Array, joined: jax.Array) -> jax.Array:
-    """The least vertex of each vertex's component, for (k, vertices) edges listed both ways.
-
-    Trees hook onto lesser ones and are shortened by pointer jumping, so that a winding corridor
-    takes a number of rounds near the logarithm of its length.
-    """
+    """The least vertex of each vertex's component, for (k, vertices) edges listed both ways."""
     index = jnp.arange(neighbours.shape[1], dtype=jnp.int32)
     neighbours = jnp.where(joined, neighbours, index[None])
 
     def improve(labels: jax.Array) -> jax.Array:
-        offers = jnp.minimum(labels, look_up(labels, neighbours).min(axis=0))
-        hooked = offers.at[labels].min(
-            offers, mode="promise_in_bounds", wrap_negative_indices=False
-        )
-        for _ in range(2):
-            hooked = look_up(hooked, hooked)
-        return hooked
+        return _hooked(labels, look_up(labels, neighbours).min(axis=0), 2)
 
     return until_unchanged(improve, jnp.minimum(index, neighbours.min(axis=0)))
+
+
+def connect_further(
+    labels: jax.Array, mask: jax.Array, geometry: Geometry
+) -> tuple[jax.Array, jax.Array]:
+    """A few rounds of `least_connected`, with no loop, for the rings of an (H, W) mask's cells.
+
+    Returns:
+        The (cells,) `labels`, which at first are the cells themselves; and whether they need more
+        rounds. Those of the cells that a walk has left out of a 50×50 world hardly ever do.
+    """
+    (height, width), cells = mask.shape, mask.ravel()
+    y, x = jnp.indices((height + 2, width + 2), jnp.int32) - 1
+    near = geometry.fold(jnp.minimum(x, geometry.width), jnp.minimum(y, geometry.height))
+    unfolded = near.y * width + near.x  # with a margin: an eighth of a table of rings to read
+    joined = near.inside & look_up(cells, unfolded)
+
+    def offers(labels: jax.Array) -> jax.Array:
+        plane = jnp.where(joined, look_up(labels, unfolded), len(labels))
+        ring = (plane[dy : dy + height, dx : dx + width].ravel() for dx, dy in RING + 1)
+        return jnp.where(cells, functools.reduce(jnp.minimum, ring), labels)
+
+    for doublings in 3, 3, 2:
+        labels = _hooked(labels, offers(labels), doublings)
+    return labels, (offers(labels) < labels).any()
+
+
+def _hooked(labels: jax.Array, offers: jax.Array, doublings: int) -> jax.Array:
+    """`offers` are the least labels of the vertices' neighbours.
+
+    Trees hook onto lesser ones and are shortened by pointer jumping, so that a winding corridor
+    takes a number of rounds near the logarithm of its length.
+    """
+    offers = jnp.minimum(labels, offers)
+    labels = offers.at[labels].min(offers, mode="promise_in_bounds", wrap_negative_indices=False)
+    for _ in range(doublings):
+        labels = look_up(labels, labels)
+    return labels
 
 
 def _count(flags: jax.Array) -> jax.Array:

@@ -13,7 +13,9 @@ from topojax import checks
 from topojax.core.inputs import is_traced, read_integers
 from topojax.core.types import Array, Flag, Int, Key, PyTree
 from topojax.levels import boards
+from topojax.levels.boxes import Scatter
 from topojax.levels.cell_types import TypeBoards
+from topojax.levels.chambers import Chambers
 from topojax.levels.design import Design
 from topojax.levels.draws import Draws
 from topojax.levels.level import SURFACES, Level, geometry_of
@@ -58,6 +60,10 @@ class FamilySampler(Sampler):
             checks.choice("count", name, limits)
         spans = {name: read_span(name, value, limits[name]) for name, value in counts.items()}
         return dataclasses.replace(self, counts=self.counts | spans)
+
+    @property
+    def _has_short_routes(self) -> bool:
+        return isinstance(self.design, Chambers | Scatter)
 
     def _clipped(self) -> "FamilySampler":
         ends = {name: jnp.clip(self.counts[name], *limits[:2]) for name, limits in self.limits}

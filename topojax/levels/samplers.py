@@ -98,6 +98,11 @@ class Sampler(abc.ABC):
         """The user's, whose levels may be broken."""
         return ()
 
+    @property
+    def _has_short_routes(self) -> bool:
+        """Its levels are solvable, and few routes are much longer than a width and a height."""
+        return False
+
     def _clipped(self) -> "Sampler":
         """With its counts in range. An environment plays such levels, and flags the sampler."""
         return self

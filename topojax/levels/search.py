@@ -6,6 +6,8 @@ has left there, facing along that axis. Seams keep axes, so both boards unfold l
 `MARGIN` rounds follow each unfolding. Four-way actions need one board.
 """
 
+import functools
+import operator
 from typing import NamedTuple
 
 import jax
@@ -70,11 +72,24 @@ class Ground(NamedTuple):
         return unfold(boards.boards_of(cells, self.own.shape), self.geometry)
 
 
-class _Search(NamedTuple):
+class Search(NamedTuple):
     reached: list[jax.Array]  # an unfolded board for each axis
     rounds: jax.Array
     waited: jax.Array  # the rounds that it took to reach the start; or (axes, H, W), each cell
     growing: jax.Array
+
+    @classmethod
+    def blank(cls, extent: tuple[int, int]) -> "Search":
+        """What `search_further` begins with."""
+        (strips, height), zero = boards.shape_of(extent), jnp.int32(0)
+        return cls(
+            [jnp.zeros((strips, height + 2 * MARGIN), jnp.uint32)] * 2, zero, zero, zero == 0
+        )
+
+    @property
+    def distance(self) -> jax.Array:
+        """As `distance_between` gives it, once the search has stopped growing."""
+        return jnp.where(self.waited < self.rounds, self.waited + 1, -1)
 
 
 def distance_between(
@@ -84,20 +99,32 @@ def distance_between(
 
     It is quicker for a level that is known to be `solvable`.
     """
+    advance, first = functools.partial(_towards_start, solvable), _begin(ground, goal, 2, ())
+    return repeat_in_step(_is_growing, advance, (ground, start), first, _UNFOLDINGS).distance
+
+
+def search_further(
+    search: Search, ground: Ground, start: jax.Array, goal: jax.Array, actions: int
+) -> Search:
+    """That of `distance_between` in a solvable level, at least `actions` further, with no loop."""
+    goals = _begin(ground, goal, 2, ()).reached
+    search = search._replace(reached=list(map(operator.or_, search.reached, goals)))
+    for _ in range(-(-actions // MARGIN)):
+        # Without the barrier XLA may fuse these, and work each out again for every neighbour.
+        reached = jax.lax.optimization_barrier(search.reached)
+        search = _towards_start(True, (ground, start), search._replace(reached=reached))
+    return search
+
+
+def _towards_start(solvable: bool, given: tuple[Ground, jax.Array], search: Search) -> Search:
+    (ground, start), reached, waited = given, search.reached, search.waited
+    for margin in reversed(range(MARGIN)):
+        reached, leaving = _round(reached, reached, ground, margin)
+        waited += (~boards.has(leaving, start[0], start[1], margin)).astype(jnp.int32)
+    unfolded, rounds = _unfolded(reached, ground), search.rounds + MARGIN
     longest = 2 * ground.width * ground.own.shape[1] + 2
-
-    def advance(given: tuple[Ground, jax.Array], search: _Search) -> _Search:
-        (ground, start), reached, waited = given, search.reached, search.waited
-        for margin in reversed(range(MARGIN)):
-            reached, leaving = _round(reached, reached, ground, margin)
-            waited += (~boards.has(leaving, start[0], start[1], margin)).astype(jnp.int32)
-        unfolded, rounds = _unfolded(reached, ground), search.rounds + MARGIN
-        grew = rounds < longest if solvable else _differ(unfolded, search.reached)
-        return _Search(unfolded, rounds, waited, grew & (waited == rounds))
-
-    first = _begin(ground, goal, 2, ())
-    found = repeat_in_step(_is_growing, advance, (ground, start), first, _UNFOLDINGS)
-    return jnp.where(found.waited < found.rounds, found.waited + 1, -1)
+    grew = rounds < longest if solvable else _differ(unfolded, search.reached)
+    return Search(unfolded, rounds, waited, grew & (waited == rounds))
 
 
 def distances_to(ground: Ground, goal: jax.Array, axes: int) -> jax.Array:
@@ -117,7 +144,7 @@ def distances_to(ground: Ground, goal: jax.Array, axes: int) -> jax.Array:
         at_door = waited.at[:, y, x].get(mode="clip")
         return at_door, at_door + tries[None]
 
-    def advance(ground: Ground, search: _Search) -> _Search:
+    def advance(ground: Ground, search: Search) -> Search:
         reached, rounds, waited, _ = search
         for margin in reversed(range(MARGIN)):
             enterable = reached
@@ -133,7 +160,7 @@ def distances_to(ground: Ground, goal: jax.Array, axes: int) -> jax.Array:
         if ground.doors is not None:
             at_door, opens = until_open(ground.doors, waited)
             growing |= ((at_door < rounds) & (opens >= rounds)).any()
-        return _Search(unfolded, rounds, waited, growing)
+        return Search(unfolded, rounds, waited, growing)
 
     first = _begin(ground, goal, axes, (axes, height, ground.width))
     found = repeat_in_step(_is_growing, advance, ground, first, _UNFOLDINGS)
@@ -141,9 +168,9 @@ def distances_to(ground: Ground, goal: jax.Array, axes: int) -> jax.Array:
     return jnp.where(own & (found.waited < found.rounds), found.waited, -1)
 
 
-def _begin(ground: Ground, goal: jax.Array, axes: int, waited: tuple[int, ...]) -> _Search:
+def _begin(ground: Ground, goal: jax.Array, axes: int, waited: tuple[int, ...]) -> Search:
     reached, zero = [ground.boards_of(goal[None])[0]] * axes, jnp.int32(0)
-    return vary_as(_Search(reached, zero, jnp.full(waited, zero), zero == 0), (ground, goal))
+    return vary_as(Search(reached, zero, jnp.full(waited, zero), zero == 0), (ground, goal))
 
 
 def _round(
@@ -186,5 +213,5 @@ def _differ(first: list[jax.Array], second: list[jax.Array]) -> jax.Array:
     return ((first[0] != second[0]) | (first[-1] != second[-1])).any()
 
 
-def _is_growing(search: _Search) -> jax.Array:
+def _is_growing(search: Search) -> jax.Array:
     return search.growing

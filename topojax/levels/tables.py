@@ -50,6 +50,11 @@ class Needs(NamedTuple):
     horizons: bool
     lure: bool
 
+    @property
+    def all_distances(self) -> bool:
+        """Whether a search must go on to every cell."""
+        return self.routes or self.starts or self.horizons or self.lure
+
 
 class Candidate(NamedTuple):
     """A level that the rules can be applied to, and what is known about it."""
@@ -68,15 +73,20 @@ class Candidate(NamedTuple):
         return cls(level, level.geometry, TypeBoards.packed(level.cells), valid)
 
 
-def tabulate(candidate: Candidate, spec: LevelSpec, needs: Needs) -> LevelTables:
+def tabulate(
+    candidate: Candidate, spec: LevelSpec, needs: Needs, actions: jax.Array | None = None
+) -> LevelTables:
+    """Pass the fewest `actions` from the start to the goal if they are at hand."""
     (level, types), geometry = vary_as(candidate[:3:2], candidate.level), candidate.geometry
     planes = walkable = None
     if needs.views and has_planes(spec):
         planes = planes_of(level, geometry, types, spec)
         walkable = walkable_in(planes, spec)
     ground, playable = Ground.of(level, geometry, types, walkable), candidate.valid
-    actions, side = jnp.int32(0), jnp.maximum(geometry.width, geometry.height)
-    if needs.goal or candidate.needs_route:
+    side = jnp.maximum(geometry.width, geometry.height)
+    if not (needs.goal or candidate.needs_route):
+        actions = jnp.int32(0)
+    elif actions is None:
         actions = distance_between(ground, level.start, level.goal, candidate.solvable)
     if candidate.needs_route:
         playable &= actions >= 0

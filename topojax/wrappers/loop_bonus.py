@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 
 from topojax.core.arrays import after, once, select
+from topojax.core.groups import Group, serve_without_waiting
 from topojax.core.inputs import real
-from topojax.core.loops import over_all_lanes, serve_without_waiting
+from topojax.core.loops import over_all_lanes
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag, PyTree
 from topojax.core.varying import vary_as
@@ -138,11 +139,9 @@ def _solid(codes: jax.Array) -> jax.Array:
 def _note(
     radius: int, forget: bool, obstacles: jax.Array, when: jax.Array, views: jax.Array, pose: object
 ) -> tuple[jax.Array, jax.Array]:
-    def serve(
-        noted: tuple[jax.Array, jax.Array], lanes: jax.Array, targets: jax.Array
-    ) -> tuple[jax.Array, jax.Array]:
-        (obstacles, any_news), codes = noted, views[lanes]
-        own = jax.tree.map(lambda leaf: leaf[lanes], pose)
+    def serve(noted: tuple[jax.Array, jax.Array], group: Group) -> tuple[jax.Array, jax.Array]:
+        (obstacles, any_news), (codes, own) = noted, group.take((views, pose))
+        lanes, targets, _ = group
         cells = once(jax.vmap(functools.partial(Geometry.window, radius=radius))(*own))
         if forget:
             obstacles = obstacles.at[targets].set(False, mode="drop")
@@ -152,9 +151,8 @@ def _note(
         places = targets[:, None, None], jnp.where(news, cells, obstacles.shape[1])
         return (
             obstacles.at[places].set(solid, mode="drop"),
-            any_news.at[targets].set(news.any(axis=(1, 2)), mode="drop"),
+            group.put(any_news, news.any(axis=(1, 2))),
         )
 
-    group = max(len(when) // _GROUPS, 8)
     noted = vary_as((obstacles, jnp.zeros_like(when)), views)
-    return serve_without_waiting(serve, noted, when, group)
+    return serve_without_waiting(serve, noted, when, max(len(when) // _GROUPS, 8))

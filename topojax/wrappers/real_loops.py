@@ -1,7 +1,8 @@
 """How many loops of a trail go round an obstacle, or round the surface.
 
 They are its loops less the regions of bare floor that it encloses. Counting those regions is slow.
-Nearly every loop that a walk closes is round floor, though, and a flood on bits can tell so.
+Nearly every loop that a walk closes is round floor, though, and on a CPU a flood on bits tells so
+first. An accelerator has the arithmetic to spare, and the flood's many rounds would cost it more.
 """
 
 import functools
@@ -12,14 +13,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.core.arrays import look_up
-from topojax.core.loops import repeat_while, serve_flagged
+from topojax.core.groups import Group, large_group, serve_flagged, serve_in_turns
+from topojax.core.loops import repeat_while
 from topojax.core.varying import vary_as
 from topojax.env.cellset import CellSet
 from topojax.grid.geometry import RING, Geometry
-from topojax.grid.homology import Rings, arcs, least_connected
+from topojax.grid.homology import Rings, arcs, connect_further, least_connected
 from topojax.worlds.surface import WALL
 
-_FLOODED, _COUNTED = 128, 4096  # lanes are served in groups of these fractions of the batch
+# Lanes are served in groups of these fractions of the batch.
+_FLOODED, _COUNTED, _ON_ACCELERATOR = 128, 4096, 64
 _ALL = np.uint32(2**32 - 1)
 
 Board = jax.Array  # (words, H) uint32: bit b of word k is the cell with x = 32 k + b
@@ -43,29 +46,64 @@ def recount(
     extent: tuple[int, int], radius: int, real: jax.Array, stale: jax.Array, change: Change
 ) -> jax.Array:
     """(lanes,) int32: `real`, brought up to date in the lanes that are `stale`."""
+    lanes = len(real)
 
-    def serve(real: jax.Array, lanes: jax.Array, targets: jax.Array) -> jax.Array:
-        group = jax.tree.map(lambda leaf: leaf[lanes], change)
-        same = jax.vmap(functools.partial(_surely_the_same, extent=extent, radius=radius))(group)
+    def flood_first(real: jax.Array, group: Group) -> jax.Array:
+        changes = group.take(change)
+        same = jax.vmap(functools.partial(_surely_the_same, extent=extent, radius=radius))(changes)
 
-        def count(real: jax.Array, members: jax.Array, _: jax.Array) -> jax.Array:
-            own = jax.tree.map(lambda leaf: leaf[members], group)
-            regions = jax.vmap(functools.partial(_floor_regions, extent=extent))(own)
-            return real.at[lanes[members]].set(own.loops - regions)
+        def count(real: jax.Array, members: Group) -> jax.Array:
+            found = jax.vmap(functools.partial(_count, extent))(members.take(changes))
+            return real.at[members.take(group.lanes)].set(found)
 
-        return serve_flagged(count, real, ~same & (targets == lanes), -(-len(real) // _COUNTED))
+        return serve_flagged(count, real, ~same & group.served, -(-lanes // _COUNTED))
 
-    return serve_flagged(serve, real, stale, -(-len(real) // _FLOODED))
+    def count_a_turn(
+        real: jax.Array, group: Group, labels: jax.Array
+    ) -> tuple[jax.Array, jax.Array, jax.Array]:
+        further = jax.vmap(functools.partial(_count_so_far, extent))
+        found, labels, unfinished = further(group.take(change), labels)
+        return group.put(real, found), labels, unfinished
+
+    def on_accelerator(real: jax.Array) -> jax.Array:
+        size = large_group(lanes, _ON_ACCELERATOR)
+        cells = jax.lax.broadcasted_iota(jnp.int32, (size, extent[0] * extent[1]), 1)
+        return serve_in_turns(count_a_turn, real, stale, size, cells)
+
+    return jax.lax.platform_dependent(
+        vary_as(real, stale),
+        cpu=lambda real: serve_flagged(flood_first, real, stale, -(-lanes // _FLOODED)),
+        default=on_accelerator,
+    )
 
 
-def _floor_regions(change: Change, extent: tuple[int, int]) -> jax.Array:
+def _count(extent: tuple[int, int], change: Change) -> jax.Array:
+    rings, rest = _unvisited(change, extent)
+    labels = least_connected(rings.ring, rings.present(rest))
+    return change.loops - _floor_regions(change, extent, rings, rest, labels)
+
+
+def _count_so_far(
+    extent: tuple[int, int], change: Change, labels: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """`_count`, which is right unless the `labels` of `connect_further` need more rounds."""
+    rings, rest = _unvisited(change, extent)
+    labels, unfinished = connect_further(labels, rest.reshape(extent[::-1]), change.geometry)
+    return change.loops - _floor_regions(change, extent, rings, rest, labels), labels, unfinished
+
+
+def _unvisited(change: Change, extent: tuple[int, int]) -> tuple[Rings, jax.Array]:
+    """Visited cells connect through sides only, so these connect through corners too."""
+    rings = Rings.of(change.geometry, extent)
+    return rings, rings.inside & ~change.visits.mask(change.geometry, extent).ravel()
+
+
+def _floor_regions(
+    change: Change, extent: tuple[int, int], rings: Rings, rest: jax.Array, labels: jax.Array
+) -> jax.Array:
     """The unvisited regions without an edge or a seen obstacle, less b2 of what may be floor."""
     geometry = change.geometry
-    rings = Rings.of(geometry, extent)
-    rest = rings.inside & ~change.visits.mask(geometry, extent).ravel()
     solid = rest & look_up(change.obstacles, jnp.maximum(geometry.plane(extent).ravel(), 0))
-    # Visited cells connect through sides only, so the others connect through corners too.
-    labels = least_connected(rings.ring, rings.present(rest))
     roots = labels == jnp.arange(len(labels), dtype=jnp.int32)
     marked = jnp.zeros_like(rest).at[labels].max(solid | ~rings.linked.all(axis=0))
     bare = geometry.closed & ~solid.any()

@@ -21,7 +21,8 @@ from topojax.agents.explorers.chart import (
 from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, Percept, on_wormhole
 from topojax.agents.searcher.memory import BUMPS, CODE, STOOD, SUSPECT, TRIED, SearchMemory
 from topojax.core.arrays import look_up, side_by_side
-from topojax.core.loops import over_all_lanes, serve_flagged
+from topojax.core.groups import Group, serve_flagged
+from topojax.core.loops import over_all_lanes
 from topojax.env.actions import FORWARD
 from topojax.grid.geometry import Geometry
 from topojax.worlds.codes import Seen
@@ -120,11 +121,11 @@ def _chart(memory: SearchMemory, geometry: Geometry) -> Chart:
 def _replan_if(due: jax.Array, memory: SearchMemory, geometry: Geometry) -> SearchMemory:
     """The lanes in turn: few need a new route at any one step."""
 
-    def serve(plans: _Plan, lanes: jax.Array, _: jax.Array) -> _Plan:
-        cells, route, retries = plans
+    def serve(plans: _Plan, group: Group) -> _Plan:
+        (cells, route, retries), lane = plans, group.lanes[0]
         given = memory._replace(cells=cells, route=route, retries=retries), geometry
-        own = _replanned(*jax.tree.map(lambda leaf: leaf[lanes[0]], given))
-        return jax.tree.map(lambda each, new: each.at[lanes[0]].set(new), plans, own)
+        own = _replanned(*jax.tree.map(lambda leaf: leaf[lane], given))
+        return jax.tree.map(lambda each, new: each.at[lane].set(new), plans, own)
 
     plans = memory.cells, memory.route, memory.retries
     if len(due) == 1:
