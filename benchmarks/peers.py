@@ -184,7 +184,8 @@ def main() -> None:
 
     rows = [sweep.row_for(key[0], workload, rates[key]) for key, workload in workloads.items()]
     hosted_rows = [
-        {"name": name, "lanes": lanes, "steps_per_second": statistics.median(rates[name, lanes])}
+        {"name": name, "lanes": lanes, "devices": 1}
+        | {"steps_per_second": statistics.median(rates[name, lanes])}
         for name, lanes in hosted
     ]
     found = list(ratios(rates, most))

@@ -32,6 +32,7 @@ from .paint.scene import Mark as Mark
 from .paint.tiles import Tile as Tile
 from .registry import make as make
 from .registry import register as register
+from .runs.spreading import spread as spread
 from .user_families import register_family as register_family
 from .worlds.manifest import manifest as manifest
 from .worlds.world import World as World

@@ -1,11 +1,14 @@
 """Generalised advantage estimation in which a time-out is not the end of the world."""
 
+import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 
 from topojax.core.types import TreeT
+
+_STEPS_TO_A_KERNEL = 8  # on an accelerator
 
 
 def timeout_values(
@@ -49,4 +52,9 @@ def estimate_advantages(
         advantage = error + discount * gae_lambda * jnp.where(ended, 0, later)
         return advantage, advantage
 
-    return jax.lax.scan(look_back, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]
+    def scan(unroll: int, *steps: jax.Array) -> jax.Array:
+        last = jnp.zeros_like(errors[0])
+        return jax.lax.scan(look_back, last, steps, reverse=True, unroll=unroll)[1]
+
+    rolled, unrolled = (functools.partial(scan, unroll) for unroll in (1, _STEPS_TO_A_KERNEL))
+    return jax.lax.platform_dependent(errors, done, cpu=rolled, default=unrolled)

@@ -9,6 +9,7 @@ import optax
 from flax.typing import VariableDict
 from jax.flatten_util import ravel_pytree
 
+from topojax.core.rows import scan_in_rows
 from topojax.core.types import TreeT
 
 PartT = TypeVar("PartT")
@@ -49,14 +50,30 @@ def gradient_steps(
     parts: PartT,
     axis: str | None,
 ) -> tuple[Fit, TreeT]:
-    """A step on `loss(weights, part)` for each of `parts`, and its second results, stacked."""
+    """A step on `loss(weights, part)` for each of `parts`, and its second results, stacked.
+
+    Meanwhile the weights are one vector, and so is each of Adam's moments. The optimiser is then a
+    few kernels, not a few for each layer, and devices exchange a single array.
+    """
+    unflatten, like_weights = ravel_pytree(fit.weights)[1], jax.tree.structure(fit.weights)
+
+    def is_per_weight(part: object) -> bool:
+        return jax.tree.structure(part) == like_weights
+
+    def flattened(part: TreeT) -> TreeT | jax.Array:
+        return ravel_pytree(part)[0] if is_per_weight(part) else part
 
     def step(fit: Fit, part: PartT) -> tuple[Fit, TreeT]:
-        gradient, report = jax.grad(loss, has_aux=True)(fit.weights, part)
-        if axis is not None:  # as one array, since CPU devices wait for each other at every one
-            flat, unflatten = ravel_pytree(gradient)
-            gradient = unflatten(over_devices(flat, axis))
+        gradient, report = jax.grad(loss, has_aux=True)(unflatten(fit.weights), part)
+        gradient = over_devices(flattened(gradient), axis)
         change, optimiser_state = optimiser.update(gradient, fit.optimiser_state)
         return Fit(optax.apply_updates(fit.weights, change), optimiser_state), report
 
-    return jax.lax.scan(step, fit, parts)
+    last, reports = scan_in_rows(step, jax.tree.map(flattened, fit, is_leaf=is_per_weight), parts)
+    fit = jax.tree.map(
+        lambda was, now: unflatten(now) if is_per_weight(was) else now,
+        fit,
+        last,
+        is_leaf=is_per_weight,
+    )
+    return fit, reports

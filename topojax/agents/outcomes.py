@@ -12,6 +12,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from topojax.core.arrays import select
+from topojax.core.tally import Tally
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Flag
 from topojax.env.environment import BROKEN
@@ -20,6 +22,8 @@ TOTALS = ("return", "length", "success")  # the metrics that are divided by `epi
 BROKEN_STEPS = "broken_steps"  # the metric that counts the steps in broken levels
 # The key of `info` under which a wrapper that chooses the episodes gives its own outcomes.
 OUTCOME = "training_outcome"
+_SUCCESS = ("goal_visited", "goal_reached")
+OUTCOME_KEYS = (OUTCOME, BROKEN, *_SUCCESS)  # all that is read of `info` here
 
 
 class EpisodeOutcome(NamedTuple):
@@ -45,8 +49,21 @@ class EpisodeOutcome(NamedTuple):
 
 def success_of(ts: TimeStep) -> dict[str, jax.Array]:
     """The `success` of the episode whose latest step is `ts`; nothing if it has no goal."""
-    found = [ts.info[name] for name in ("goal_visited", "goal_reached") if name in ts.info]
+    found = [ts.info[name] for name in _SUCCESS if name in ts.info]
     return {"success": found[0]} if found else {}
+
+
+def latest_after(latest: EpisodeOutcome, steps: TimeStep, so_far: Tally) -> EpisodeOutcome:
+    """That of each lane, after `(steps, lanes)` more steps with these tallies."""
+    outcomes = steps.info.get(OUTCOME) or jax.vmap(jax.vmap(EpisodeOutcome.of))(
+        steps._replace(final_obs=None), so_far.total, so_far.length
+    )
+
+    def last_of(outcomes: EpisodeOutcome, latest: EpisodeOutcome) -> EpisodeOutcome:
+        step = jnp.where(outcomes.ended, jnp.arange(len(outcomes.ended)), -1).max()
+        return select(step >= 0, jax.tree.map(lambda leaf: leaf[step], outcomes), latest)
+
+    return jax.vmap(last_of, (1, 0))(outcomes, latest)
 
 
 def episode_totals(

@@ -20,17 +20,21 @@ from topojax.agents.optimisation import Fit, clipped_adam, over_devices
 from topojax.agents.outcomes import (
     BROKEN_STEPS,
     OUTCOME,
+    OUTCOME_KEYS,
     TOTALS,
     EpisodeOutcome,
     episode_totals,
+    latest_after,
     success_of,
 )
 from topojax.agents.update import Batch, ExtraLoss, Metrics, Update
-from topojax.core.arrays import select
+from topojax.core.arrays import stored_together
 from topojax.core.environment import Environment
+from topojax.core.rows import scan_in_rows
 from topojax.core.static import Static
 from topojax.core.stream import wrap_key
 from topojax.core.tally import Tally
+from topojax.core.timestep import TimeStep
 from topojax.core.types import Info, Key, Obs, PyTree
 from topojax.core.wrapper import with_autoreset
 from topojax.env.environment import BROKEN
@@ -86,6 +90,18 @@ class Rollout(NamedTuple):
     episode: Metrics
     info: Info | None = None
     broken: jax.Array | None = None
+
+
+class _Step(NamedTuple):
+    """What is written out at each step of a rollout."""
+
+    obs: Obs
+    action: jax.Array
+    log_prob: jax.Array
+    value: jax.Array
+    memory: Memory  # after the step, before it is forgotten
+    ts: TimeStep
+    so_far: Tally
 
 
 @dataclasses.dataclass(frozen=True)
@@ -249,36 +265,44 @@ class PPO(Static):
             draws = draws_for(network.action_spec, lane_keys(keys[0], lanes.number))
             return draws, lane_keys(keys[1], lanes.number)
 
-        def step(lanes: Lanes, drawn: tuple[jax.Array, Key]) -> tuple[Lanes, Rollout]:
+        def step(lanes: Lanes, drawn: tuple[jax.Array, Key]) -> tuple[Lanes, _Step]:
             draws, step_keys = drawn
             memory, policy, value = network.step(weights, lanes.memory, lanes.obs)
             action = policy.chosen_by(draws)
             command = to_env_action(action, network.action_spec)
             state, ts = step_lanes(step_keys, lanes.state, command, params)
-            tally = lanes.tally.added(ts.reward)
-            info = dict(ts.info)
-            outcome = info.pop(OUTCOME, None) or jax.vmap(EpisodeOutcome.of)(
-                ts, tally.total, tally.length
-            )
-            latest = jax.vmap(select)(outcome.ended, outcome, lanes.latest)
-            record = Rollout(
+            shown = ts.info.keys() if self.extra_loss or self.metrics else OUTCOME_KEYS
+            info = {name: each for name, each in ts.info.items() if name in shown}
+            taken = _Step(
                 obs=lanes.obs,
                 action=action,
                 log_prob=policy.log_prob(action),
                 value=value,
-                reward=ts.reward,
-                done=ts.done,
-                truncated=ts.truncated,
-                final=(memory, ts.final_obs),
-                episode={"return": tally.total, "length": tally.length} | success_of(ts),
-                info=info if self.extra_loss or self.metrics else None,
-                broken=info.get(BROKEN),
+                memory=memory,
+                ts=ts._replace(obs=None, info=info),
+                so_far=lanes.tally.added(ts.reward),
             )
-            memory, tally = network.forget(memory, ts.done), tally.cleared(ts.done)
-            return Lanes(lanes.number, state, ts.obs, memory, tally, latest), record
+            memory = network.forget(memory, ts.done)
+            tally = jax.vmap(stored_together)(taken.so_far.cleared(ts.done), None, lanes.number)
+            return lanes._replace(state=state, obs=ts.obs, memory=memory, tally=tally), taken
 
         keys = jax.random.split(key, (self.config.rollout, 2))
-        return jax.lax.scan(step, lanes, jax.vmap(chance)(keys))
+        lanes, taken = scan_in_rows(step, lanes, jax.vmap(chance)(keys), lanes.number.shape)
+        ts, so_far = taken.ts, taken.so_far
+        info = {name: each for name, each in ts.info.items() if name != OUTCOME}
+        return lanes._replace(latest=latest_after(lanes.latest, ts, so_far)), Rollout(
+            obs=taken.obs,
+            action=taken.action,
+            log_prob=taken.log_prob,
+            value=taken.value,
+            reward=ts.reward,
+            done=ts.done,
+            truncated=ts.truncated,
+            final=(taken.memory, ts.final_obs),
+            episode={"return": so_far.total, "length": so_far.length} | success_of(ts),
+            info=info if self.extra_loss or self.metrics else None,
+            broken=info.get(BROKEN),
+        )
 
     def _update(self, axis: str | None) -> Update:
         rate = optax.linear_schedule(self.config.learning_rate, 0.0, self.config.updates)

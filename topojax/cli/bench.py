@@ -24,6 +24,16 @@ def run(
     bank: Annotated[Path | None, typer.Option(help="Measure this saved bank.")] = None,
     seeds: Annotated[str, typer.Option(help="The worlds of each id, such as 0-1023.")] = "0",
     lanes: Annotated[str | None, typer.Option(help="Lane counts.", show_default=_LANES)] = None,
+    devices: Annotated[
+        str | None,
+        typer.Option(
+            help="Counts of cores or accelerators.", show_default="1, 2, 4 and so on, and all"
+        ),
+    ] = None,
+    levels: Annotated[
+        str | None,
+        typer.Option(help="Measure the endless levels of this family, such as chambers."),
+    ] = None,
     check: Annotated[
         bool,
         typer.Option(
@@ -45,8 +55,9 @@ def run(
     settings: Settings = None,
     imports: Imports = None,
 ) -> None:
-    """Measure steps a second against lanes, with compile time and memory apart."""
+    """Measure steps a second against lanes and devices, with compile time and memory apart."""
     from topojax.io.progress import track
+    from topojax.runs.devices import use_all_cores
     from topojax.runs.folder import claimed
     from topojax.throughput import sweep, trace
     from topojax.throughput.subjects import subjects
@@ -55,21 +66,24 @@ def run(
     given = parse_settings(settings, seed="--seeds", seeds="--seeds", worlds="ids or --bank")
     if compilation_cache:
         use_compilation_cache()
+    use_all_cores()
     if check:
-        if ids or bank or given or profile:
+        if ids or bank or levels or given or profile or devices:
             raise ValueError(
-                "--check has its own worlds; leave out ids, --bank, --set and --profile"
+                "--check has its own worlds and devices; leave out ids, --bank, --levels, --set, "
+                "--devices and --profile"
             )
         with claimed(out, "bench", ["check.md"]):
             return _check(out, max(counts) if lanes else None, seconds)
-    steppers = subjects(ids or [], bank, parse_seeds(seeds), given)
+    arranged = sweep.arrangements(counts, parse_counts("devices", devices) if devices else None)
+    steppers = subjects(ids or [], bank, levels, parse_seeds(seeds), given)
     pending = (
         row
         for name in steppers
-        for row in sweep.sweep(name, steppers[name], counts, seconds, profile)
+        for row in sweep.sweep(name, steppers[name], arranged, seconds, profile)
     )
     with claimed(out, "bench", ["bench.png"]):
-        if not (rows := list(track(pending, len(steppers) * len(counts), "Measuring"))):
+        if not (rows := list(track(pending, len(steppers) * len(arranged), "Measuring"))):
             raise MemoryError("none of the lane counts fits in memory; use fewer lanes")
         print(sweep.describe(sweep.machine()), *(f"{k}={v!r}" for k, v in given.items()), sep="; ")
         print(sweep.table(rows))

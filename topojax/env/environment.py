@@ -234,7 +234,7 @@ class Env(Rules, Environment[State, Params]):
         if params.tables is None:
             return longest_horizon(present(params.sampler).spec)
         tables = jax.tree.leaves((params.tables.horizon, params.tables.start_horizons))
-        return max(int(np.max(table)) for table in tables)
+        return max(int(np.asarray(table).max()) for table in tables)
 
     def evaluation_options(self, key: Key, params: Params, episodes: int) -> dict[str, jax.Array]:
         return {} if params.tables is None else {"world": spread_worlds(key, params, episodes)}

@@ -31,8 +31,8 @@ from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, Pol
 from topojax.evaluation.recording import Capture, Captured, Moves, Recorder, seen_in
 from topojax.evaluation.runner import has_won, is_over, permitted_starts
 from topojax.evaluation.world_run import NEVER
-from topojax.io.memory import require_memory
 from topojax.runs.description import drop_stale_programs
+from topojax.runs.devices import AS_WRITTEN, require_device_memory
 from topojax.wrappers.bonus import grid_state
 
 _REDRAWS = 200
@@ -138,7 +138,7 @@ def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int)
     drop_stale_programs(env, *code, *(sampler._functions if sampler else ()))
     if not isinstance(agent, MethodAgent):  # that has few lanes, in a bare gridworld
         needed = lanes * (4 * tree_bytes(check_environment(env, params)) + 2**12)
-        require_memory(f"{lanes:,} episodes", needed, "use fewer episodes")
+        require_device_memory(f"{lanes:,} episodes", needed, 1, "use fewer episodes")
     # A wrapper may lengthen the episodes of its `env`, so no limit is below `PATIENCE`.
     return Schedule(env, lanes, lanes, max(PATIENCE, env.step_limit(params) or 0))
 
@@ -150,6 +150,9 @@ def play(
     params, placed = jax.device_put((params, agent))
     recorder, earlier, visits = Recorder(capture, schedule.lanes), list[Metrics](), None
     waiting = np.arange(schedule.worlds) < resets.worlds
+    # A policy begins in a bank with a few look-ups, which take far longer to optimise than to run.
+    in_bank = isinstance(params, Params) and params.tables is not None
+    open_wave = _open_as_written if in_bank and isinstance(agent, PolicyAgent) else _open_optimised
 
     def episodes_of(place: int, lanes: _Lanes) -> WorldEpisodes:
         metrics = jax.tree.map(lambda *waves: np.concatenate(waves), *earlier, lanes.metrics)
@@ -159,7 +162,7 @@ def play(
         return episodes._replace(states=recorder.states(place), steps=steps)
 
     for wave in range(schedule.waves):
-        lanes = _open(placed, schedule, params, resets, np.int32(wave), visits)
+        lanes = open_wave(placed, schedule, params, resets, np.int32(wave), visits)
         if (redrawn := np.asarray(lanes.redrawn).max()) >= _REDRAWS:
             raise ValueError(f"{redrawn} draws in a row have failed: {BROKEN_CAUSE}")
         if redrawn:
@@ -253,7 +256,6 @@ def _metrics_in(lanes: State) -> Metrics:
     return metrics | {"cut": ~is_over(lanes)}
 
 
-@functools.partial(jax.jit, static_argnums=1)
 def _open(
     agent: BaseAgent,
     schedule: Schedule,
@@ -289,6 +291,10 @@ def _open(
         clock=jnp.zeros(count, jnp.int32),
         redrawn=redrawn,
     )
+
+
+_open_optimised = jax.jit(_open, static_argnums=1)
+_open_as_written = jax.jit(_open, static_argnums=1, compiler_options=AS_WRITTEN)
 
 
 def _reset(

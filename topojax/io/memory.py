@@ -14,9 +14,17 @@ class TooLargeError(MemoryError, ValueError):
     """What was asked for would not fit in this machine's memory."""
 
 
-def require_memory(what: str, estimate: int, fix: str = "use fewer or smaller worlds") -> None:
-    """Raise `TooLargeError`, which names `what` and the `fix`, unless `estimate` bytes are free."""
-    if estimate > _NEVER_REFUSED and estimate > (available := available_memory()):
+def require_memory(
+    what: str, estimate: int, fix: str = "use fewer or smaller worlds", available: int | None = None
+) -> None:
+    """Raise `TooLargeError`, which names `what` and the `fix`, unless `estimate` bytes are free.
+
+    Give the bytes that are `available` if they are not the host's.
+    """
+    if estimate <= _NEVER_REFUSED:
+        return
+    available = available_memory() if available is None else available
+    if estimate > available:
         raise TooLargeError(
             f"{what} would need about {estimate / 2**30:,.1f} GiB of memory, but only "
             f"{available / 2**30:,.1f} GiB is available; {fix}"

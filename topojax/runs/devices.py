@@ -14,6 +14,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from topojax import checks
 from topojax.core.types import TreeT
+from topojax.io.memory import require_memory
 
 AXIS = "lanes"
 AS_WRITTEN = {"xla_backend_optimization_level": 0}  # for a program that is not worth optimising
@@ -76,17 +77,21 @@ def usable_cores() -> int:
     )
 
 
+def useful_cores() -> int:
+    """As many of the usable ones as a power of two allows, up to a limit."""
+    return 1 << min(usable_cores(), _MOST_CORES).bit_length() - 1
+
+
 def use_all_cores() -> None:
-    """Give each core a CPU device, or as many as a power of two allows, before any array exists.
+    """Give each of the `useful_cores` a CPU device, before any array exists.
 
     Small matrix products keep several threads far less busy than several devices. A number that
     the user has chosen stays.
     """
     flags = os.environ.get("XLA_FLAGS", "")
     if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in flags:
-        count = 1 << min(usable_cores(), _MOST_CORES).bit_length() - 1
         with contextlib.suppress(RuntimeError):  # an imported module has started JAX
-            jax.config.update("jax_num_cpu_devices", count)
+            jax.config.update("jax_num_cpu_devices", useful_cores())
 
 
 def on_cpu() -> bool:
@@ -104,6 +109,36 @@ def lane_mesh(devices: int | None = None) -> Mesh:
         )
     owned = [jax.local_devices(process)[:count] for process in range(jax.process_count())]
     return Mesh(np.array([device for devices in owned for device in devices]), (AXIS,))
+
+
+def even_share(lanes: int, devices: int | None, most: int | None = None) -> int:
+    """How many local devices share the `lanes`: `devices`, or else all the accelerators, or as many
+    CPU devices as can. `most` stands in for the number that there are."""
+    local = most or jax.local_device_count()
+    if devices is None and on_cpu():
+        return max(count for count in range(1, local + 1) if lanes % count == 0)
+    if lanes % (count := devices or local):
+        raise ValueError(
+            f"{lanes:,} lanes cannot be split evenly over {count} devices; use a multiple of {count}"
+        )
+    return count
+
+
+def require_device_memory(what: str, estimate: int, devices: int, fix: str) -> None:
+    """Raise `TooLargeError` unless each of the first local `devices` has `estimate` bytes free."""
+    if on_cpu():
+        return require_memory(what, estimate * devices, fix)
+    for device in jax.local_devices()[:devices]:
+        if limit := (stats := device.memory_stats() or {}).get("bytes_limit"):
+            free = limit - stats["bytes_in_use"]
+            require_memory(f"{what}, on each {device.device_kind},", estimate, fix, free)
+
+
+def working_bytes(compiled: jax.stages.Compiled) -> int:
+    """What a call allocates on each device: its scratch space, and results that replace nothing."""
+    if (found := compiled.memory_analysis()) is None:
+        return 0
+    return found.temp_size_in_bytes + found.output_size_in_bytes - found.alias_size_in_bytes
 
 
 def place(tree: TreeT, mesh: Mesh, spec: PartitionSpec) -> TreeT:

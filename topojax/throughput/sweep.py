@@ -18,7 +18,7 @@ from topojax.io.files import StrPath, write_bytes, write_text
 from topojax.io.optional import if_drawable
 from topojax.io.plots import Curve, Panel, draw
 from topojax.io.printing import format_table
-from topojax.runs.devices import on_cpu, usable_cores
+from topojax.runs.devices import even_share, lane_mesh, on_cpu, usable_cores
 from topojax.runs.folder import set_aside
 from topojax.throughput import trace
 from topojax.throughput.workload import Stepper, Workload
@@ -30,6 +30,7 @@ _LONGEST_CALL = 30.0  # seconds, going by the last rate
 class Row(TypedDict):
     name: str
     lanes: int
+    devices: int
     steps_per_second: float
     slowest: float
     fastest: float
@@ -41,18 +42,36 @@ class Row(TypedDict):
     scratch_bytes: int | None
 
 
+def arrangements(lanes: Sequence[int], devices: Sequence[int] | None) -> list[tuple[int, int]]:
+    """Each count of lanes, with each of devices that can share them evenly.
+
+    By default those are 1, 2, 4 and so on, and all.
+    """
+    local = jax.local_device_count()
+    for count in devices or ():
+        lane_mesh(count)  # it raises if there are fewer
+    counts = devices or sorted({local, *(1 << k for k in range(local.bit_length()))})
+    if not (pairs := [(each, count) for each in lanes for count in counts if each % count == 0]):
+        even_share(lanes[0], counts[0])  # it raises with the fix
+    return pairs
+
+
 def sweep(
-    name: str, stepper: Stepper, lanes: Iterable[int], seconds: float, profile: Path | None = None
+    name: str,
+    stepper: Stepper,
+    arranged: Sequence[tuple[int, int]],
+    seconds: float,
+    profile: Path | None = None,
 ) -> Iterator[Row]:
-    """A row for each lane count that fits in memory. With `profile`, the last is traced there."""
-    counts, rates = list(lanes), [math.inf]
-    for count in counts:
-        if stepper.length(count) * count / rates[0] > _LONGEST_CALL and on_cpu():
+    """A row for each of the `arrangements` that fits in memory. The last is traced in `profile`."""
+    rates = [math.inf]
+    for count, devices in arranged:
+        if stepper.length(count // devices) * count / rates[0] > _LONGEST_CALL and on_cpu():
             warnings.warn(f"{name} is too slow to measure with {count:,} lanes", stacklevel=2)
             continue
         workload = None  # frees the last one's memory
         try:
-            workload = Workload(stepper, count)
+            workload = Workload(stepper, count, devices)
             workload.rate(seconds / _REPEATS)  # spreads the lanes out, and warms the caches
             rates = [workload.rate(seconds / _REPEATS) for _ in range(_REPEATS)]
         except (MemoryError, jax.errors.JaxRuntimeError) as error:
@@ -62,7 +81,7 @@ def sweep(
             warnings.warn(f"{name} is not measured with {count:,} lanes: {cause}", stacklevel=2)
             continue
         yield row_for(name, workload, rates)
-        if profile is not None and count == counts[-1]:
+        if profile is not None and (count, devices) == arranged[-1]:
             trace.profile(workload, profile)
 
 
@@ -71,6 +90,7 @@ def row_for(name: str, workload: Workload, rates: Sequence[float]) -> Row:
     return {
         "name": name,
         "lanes": workload.lanes,
+        "devices": workload.devices,
         "steps_per_second": statistics.median(rates),
         "slowest": min(rates),
         "fastest": max(rates),
@@ -108,6 +128,7 @@ def table(rows: Iterable[Row]) -> str:
         [
             row["name"],
             f"{row['lanes']:,}",
+            str(row["devices"]),
             f"{row['steps_per_second']:,.0f}",
             f"{row['compile_seconds']:.2f}",
             f"{row['params_bytes'] / 2**20:,.1f}",
@@ -115,8 +136,8 @@ def table(rows: Iterable[Row]) -> str:
         ]
         for row in rows
     )
-    header = "environment", "lanes", "steps/s", "compile s", "params MiB", "state B/lane"
-    return format_table(header, lines, "<>>>>>")
+    header = "environment", "lanes", "devices", "steps/s", "compile s", "params MiB", "state B/lane"
+    return format_table(header, lines, "<>>>>>>")
 
 
 def save(folder: Path, rows: Sequence[Row], settings: Mapping[str, object]) -> list[Path]:
@@ -133,9 +154,10 @@ def save(folder: Path, rows: Sequence[Row], settings: Mapping[str, object]) -> l
 
 
 def plot(path: StrPath, rows: Sequence[Row], hardware: Mapping[str, object]) -> None:
-    curves = []
-    for name in dict.fromkeys(row["name"] for row in rows):
-        points = sorted((r["lanes"], r["steps_per_second"]) for r in rows if r["name"] == name)
-        curves.append(Curve(name, *np.array(points).T))
+    points: dict[str, list[tuple[int, float]]] = {}
+    for row in rows:
+        label = row["name"] + f", {row['devices']} devices" * (row["devices"] > 1)
+        points.setdefault(label, []).append((row["lanes"], row["steps_per_second"]))
+    curves = [Curve(label, *np.array(sorted(own)).T) for label, own in points.items()]
     axes = {"xscale": "log", "yscale": "log", "ylabel": "steps a second"}
     write_bytes(path, draw([Panel(describe(hardware), "lanes", curves, axes=axes)]))

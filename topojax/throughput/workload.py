@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import NamedSharding, PartitionSpec
 
 from topojax.core import stream
 from topojax.core.arrays import tree_bytes
@@ -16,7 +17,14 @@ from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec
 from topojax.core.types import ParamsT, PyTree, StateT
 from topojax.core.wrapper import with_autoreset
-from topojax.io.memory import require_memory
+from topojax.runs.devices import (
+    AXIS,
+    even_share,
+    lane_mesh,
+    on_cpu,
+    require_device_memory,
+    working_bytes,
+)
 
 _ROLLOUT_BYTES = 2**26
 _STEPS_PER_CALL = 2**17
@@ -34,7 +42,7 @@ class Stepper(NamedTuple):
 
     def length(self, lanes: int) -> int:
         """The steps of each lane in a call. An accelerator takes many lanes as quickly as a few."""
-        least = self.steps_per_call >> (13 if jax.default_backend() == "cpu" else 8)
+        least = self.steps_per_call >> (13 if on_cpu() else 8)
         return max(2, least, min(self.steps_per_call // lanes, 4096))
 
 
@@ -57,34 +65,46 @@ def stepper_for(env: Environment[StateT, ParamsT], params: ParamsT) -> Stepper:
 
 
 class Workload:
-    """A compiled rollout of `lanes` lanes that can be run again and again.
+    """A compiled rollout of `lanes` lanes, shared by `devices`, that can be run again and again.
 
     The steps take turns in the slots of a buffer that the call returns, so no observation can be
     optimised away. The buffer is reused, so the system's page faults are not what is measured.
     """
 
-    def __init__(self, stepper: Stepper, lanes: int) -> None:
-        self.lanes, self.params = lanes, stepper.params
+    def __init__(self, stepper: Stepper, lanes: int, devices: int = 1) -> None:
+        self.lanes, self.devices, share = lanes, even_share(lanes, devices), lanes // devices
         key, action = jax.random.key(0), _random_action(jnp.uint32(0), stepper.actions)
-        state = jax.eval_shape(stepper.reset, key, self.params)
-        state, written = jax.eval_shape(stepper.step, key, state, action, self.params)
-        row = lanes * tree_bytes(written)
-        self.length = stepper.length(lanes)
+        state = jax.eval_shape(stepper.reset, key, stepper.params)
+        state, written = jax.eval_shape(stepper.step, key, state, action, stepper.params)
+        row = share * tree_bytes(written)
+        self.length = stepper.length(share)
         slots = max(2, min(self.length, _ROLLOUT_BYTES // row))
-        self.state_bytes, self.rollout_bytes = lanes * tree_bytes(state), slots * row
-        if jax.default_backend() == "cpu":
-            needed = 3 * self.state_bytes + 2 * self.rollout_bytes
-            require_memory(f"{lanes:,} lanes", needed, "use fewer lanes")
+        self.state_bytes, self.rollout_bytes = lanes * tree_bytes(state), devices * slots * row
+        what, fix = f"{lanes:,} lanes", "use fewer lanes"
+        needed = 3 * self.state_bytes + 2 * self.rollout_bytes
+        require_device_memory(what, needed // devices, devices, fix)
 
+        def begin(keys: jax.Array, params: object) -> _Carry:
+            states = jax.vmap(stepper.reset, (0, None))(keys, params)
+            return (
+                jax.vmap(stream.seed_stream)(keys)[0],
+                jax.tree.map(lambda a, like: a.astype(like.dtype), states, state),
+                jax.tree.map(lambda a: jnp.zeros((slots, share, *a.shape), a.dtype), written),
+            )
+
+        mesh, by_lane, whole = lane_mesh(devices), PartitionSpec(AXIS), PartitionSpec()
+        carried = by_lane, by_lane, PartitionSpec(None, AXIS)
+        sharded = functools.partial(jax.shard_map, mesh=mesh, out_specs=carried, check_vma=False)
+        self.params = jax.device_put(stepper.params, NamedSharding(mesh, whole))
         keys = jax.random.split(key, lanes)
-        states = jax.jit(jax.vmap(stepper.reset, (0, None)))(keys, self.params)
-        states = jax.tree.map(lambda a, like: jnp.array(a).astype(like.dtype), states, state)
-        rollout = jax.tree.map(lambda a: jnp.zeros((slots, lanes, *a.shape), a.dtype), written)
-        self._carry = jax.vmap(stream.seed_stream)(keys)[0], states, rollout
+        self._carry = jax.jit(sharded(begin, in_specs=(by_lane, whole)))(keys, self.params)
         began = time.perf_counter()
-        loop = jax.jit(functools.partial(_roll_out, stepper, self.length), donate_argnums=0)
-        self.compiled = loop.lower(self._carry, self.params).compile()
+        loop = sharded(
+            functools.partial(_roll_out, stepper, self.length), in_specs=(carried, whole)
+        )
+        self.compiled = jax.jit(loop, donate_argnums=0).lower(self._carry, self.params).compile()
         self.compile_seconds = time.perf_counter() - began
+        require_device_memory(what, working_bytes(self.compiled), devices, fix)
 
     @property
     def rollout(self) -> PyTree:

@@ -10,17 +10,22 @@ from topojax.agents.guided.recipe import GuidedRecipe
 from topojax.agents.searcher.recipe import SearcherRecipe, training_levels
 from topojax.agents.storage import SEARCHER
 from topojax.bank import Bank, load_bank
-from topojax.bank.build import assemble, require_room
 from topojax.core.environment import Environment
 from topojax.core.static import replace
 from topojax.env.factory import compile_env
 from topojax.env.options import OPTION_NAMES, Options
 from topojax.env.params import Params
-from topojax.levels.level import SURFACES
 from topojax.registry import make_over, registration
 from topojax.runs.description import describe
 from topojax.runs.guard import Record
 from topojax.tasks.multi_area.env import MultiArea
+from topojax.training.default_worlds import (
+    HELDOUT_SEEDS,
+    SEEDS,
+    default_recipes,
+    generated,
+    prebuilt,
+)
 from topojax.training.heldout import Heldout
 from topojax.training.run import Job
 from topojax.training.settings import CURRICULA, Settings
@@ -28,17 +33,6 @@ from topojax.training.trainer import algorithm_for, fingerprint_of
 from topojax.worlds.recipe import resolve
 from topojax.worlds.world import World
 
-_DEFAULT_FIELDS = {
-    "size": 15,
-    "n_holes": 0,
-    "n_chambers": 1,
-    "n_decoys": 1,
-    "chamber_side": 5,
-    "door_kind": "open",
-    "goal_in_chamber": True,
-}
-_SEEDS = [[0, 399]]
-_HELDOUT_SEEDS = [[1_000_000, 1_000_099]]
 _MOST_WITHHELD = 1000
 
 
@@ -170,19 +164,13 @@ def worlds_of(settings: Settings) -> tuple[list[World], list[World]]:
 
 
 def _generate(settings: Settings, fields: dict[str, object]) -> tuple[Sequence[World], ...]:
-    recipes = [resolve(name, **fields) for name in settings.ids]
-    if not recipes:
-        bases = [fields["base"]] if "base" in fields else SURFACES
-        recipes = [
-            resolve("TopoJAX/Grid2D-v0", **_DEFAULT_FIELDS | fields | {"base": base})
-            for base in bases
-        ]
+    recipes = [resolve(name, **fields) for name in settings.ids] or default_recipes(fields)
     seeds, others = (
-        [seed for first, last in stretches for seed in range(first, last + 1)]
-        for stretches in (settings.seeds or _SEEDS, settings.heldout_seeds or _HELDOUT_SEEDS)
+        [seed for first, last in stretches or () for seed in range(first, last + 1)] or list(usual)
+        for stretches, usual in ((settings.seeds, SEEDS), (settings.heldout_seeds, HELDOUT_SEEDS))
     )
-    require_room(recipes, len(seeds) + len(others))
-    worlds = assemble([(recipe, seed) for seed in seeds + others for recipe in recipes]).worlds
+    is_default = not (settings.ids or fields) and seeds + others == [*SEEDS, *HELDOUT_SEEDS]
+    worlds = prebuilt() if is_default else generated(recipes, seeds + others)
     return worlds[: len(seeds) * len(recipes)], worlds[len(seeds) * len(recipes) :]
 
 

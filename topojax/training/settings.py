@@ -40,6 +40,8 @@ _CHOICES: dict[str, Collection[str]] = {
     "levels": NAMES,
 }
 _FOR_DEFAULT_WORLDS = PPOConfig(gae_lambda=0.9)  # with 0.8, a seed now and then learns far less
+# These worlds, as they are, ask no more of an MLP; and its products are most of the work.
+_NARROW = replace(_FOR_DEFAULT_WORLDS, width=32, learning_rate=5e-3)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,13 +97,21 @@ def settle(
     for name, allowed in _CHOICES.items():
         if merged.get(name) is not None:
             checks.choice(name, merged[name], allowed)
-    own_worlds = any(map(merged.get, ("ids", "bank", "levels")))
-    usual = _RECIPES.get(merged.get("recipe", ""), None if own_worlds else _FOR_DEFAULT_WORLDS)
+    usual = _usual_config(merged)
     ppo = config_for_device(merged.pop("ppo"), usual, devices)
     merged["sweep"] = checked_sweep(merged.get("sweep", {}), given.get("ppo", ()))
     labels_of(merged.get("seed", 0), merged.get("runs", 1), merged["sweep"])  # it checks them
     checks.integer("episodes", merged.get("episodes", 1), 1, 2**24)
     return dataclasses.replace(msgspec.convert(merged, Settings), ppo=ppo)
+
+
+def _usual_config(settings: Mapping[str, PyTree]) -> PPOConfig | None:
+    if settings.get("recipe"):
+        return _RECIPES[settings["recipe"]]
+    if any(map(settings.get, ("ids", "bank", "levels"))):
+        return None
+    changed = settings["options"] or settings["ppo"].get("network", "mlp") != "mlp"
+    return _FOR_DEFAULT_WORLDS if changed else _NARROW
 
 
 def config_for_device(

@@ -15,9 +15,16 @@ from topojax.core.arrays import side_by_side, tree_bytes
 from topojax.core.static import replace
 from topojax.core.stream import wrap_key
 from topojax.core.types import TreeT
-from topojax.io.memory import require_memory
 from topojax.runs.checkpoint import Checkpoint
-from topojax.runs.devices import AS_WRITTEN, AXIS, lane_mesh, on_cpu, place
+from topojax.runs.devices import (
+    AS_WRITTEN,
+    AXIS,
+    even_share,
+    lane_mesh,
+    on_cpu,
+    place,
+    require_device_memory,
+)
 from topojax.runs.logs import Label
 
 Iterate: TypeAlias = Callable[[TrainState], tuple[TrainState, Metrics]]
@@ -53,7 +60,7 @@ class Sharded:
 
         started = jax.jit(_each_run(start))  # so that it is traced only once
         self._like = like = started.eval_shape(self._seeds, *self._given)
-        _require_room(algorithm, like, len(labels))
+        _require_room(algorithm, like, len(labels), mesh)
         self._specs = like._make(_BY_LANE if name == "lanes" else _WHOLE for name in like._fields)
         layout = like._make(NamedSharding(mesh, spec) for spec in self._specs)
         self._start = jax.jit(
@@ -110,8 +117,7 @@ def _mesh_for(algorithm: PPO, devices: int | None) -> Mesh:
     config, recurrent = algorithm.config, algorithm.network.recurrent
     share = config.minibatches if recurrent else 1
     if devices is None and on_cpu() and jax.process_count() == 1:
-        counts = range(1, jax.local_device_count() + 1)
-        devices = max(count for count in counts if config.lanes % (count * share) == 0)
+        devices = even_share(config.lanes // share, None)
     mesh = lane_mesh(devices)
     if config.lanes % (mesh.size * share):
         raise ValueError(
@@ -122,11 +128,15 @@ def _mesh_for(algorithm: PPO, devices: int | None) -> Mesh:
     return mesh
 
 
-def _require_room(algorithm: PPO, like: TrainState, runs: int) -> None:
+def _require_room(algorithm: PPO, like: TrainState, runs: int, mesh: Mesh) -> None:
     config = algorithm.config
     units = sum(sum(leaf.shape[1:]) for leaf in jax.tree.leaves(like.weights))
     sample = 2 * tree_bytes(like.lanes.obs) // config.lanes // runs + 48
     sample += 4 * units // config.minibatches
-    need = runs * config.batch * sample // jax.process_count() + 3 * tree_bytes(like)
-    if on_cpu():
-        require_memory("training", need, "use fewer lanes or runs, or a smaller network")
+    whole = tree_bytes(like._replace(lanes=None))
+    need = (runs * config.batch * sample + 3 * tree_bytes(like.lanes)) // mesh.size + 3 * whole
+    what, fix = (
+        f"training in {runs * config.lanes:,} lanes",
+        "use fewer lanes or runs, or a smaller network",
+    )
+    require_device_memory(what, need, len(mesh.local_devices), fix)

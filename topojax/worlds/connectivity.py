@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse import csgraph
 
-from topojax.worlds.surface import Surface
+from topojax.worlds.surface import Surface, graph_of
 
 
 class Cuts(NamedTuple):
@@ -64,8 +63,7 @@ def _depth_first_forest(
     chain = top + np.arange(len(roots) + 1)
     sources = np.concatenate([tails, heads, chain[:-1], chain[:-1]])
     targets = np.concatenate([heads, tails, roots, chain[1:]])
-    graph = sparse.csr_array((np.ones(len(sources)), (sources, targets)), (chain[-1] + 1,) * 2)
-    order, parents = csgraph.depth_first_order(graph, top)
+    order, parents = csgraph.depth_first_order(graph_of(chain[-1] + 1, sources, targets), top)
     return order[order < top], np.minimum(parents, top)
 
 

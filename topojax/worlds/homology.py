@@ -4,7 +4,9 @@ GUDHI's cubical complexes join corners and know no flips. It gets the nerve inst
 each cell, an edge for each shared side, and a disc for each grid point whose cells are all there.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -14,6 +16,10 @@ from topojax.worlds.surface import FLIP, Surface, graph_components
 if TYPE_CHECKING:
     import gudhi
 
+Rest = TypeVarTuple("Rest")
+ResultT = TypeVar("ResultT")
+_SMALL = 1024  # cells of a mask whose results are remembered
+
 
 class Outline(NamedTuple):
     orientable: bool
@@ -22,9 +28,28 @@ class Outline(NamedTuple):
     torsion: bool  # H1 has a Z/2 summand: only a whole Klein bottle or RP² does
 
 
+def _on_shrunk_copy(
+    function: Callable[[Surface, np.ndarray, *Rest], ResultT],
+) -> Callable[[Surface, np.ndarray, *Rest], ResultT]:
+    """`function` of the `_shrink` of its mask. Many worlds of a family have the same small one."""
+
+    @functools.lru_cache(maxsize=4096)
+    def remembered(surface: Surface, cells: bytes, *rest: *Rest) -> ResultT:
+        return function(surface, np.frombuffer(cells, bool).reshape(surface.shape), *rest)
+
+    @functools.wraps(function)
+    def shrinking(surface: Surface, mask: np.ndarray, *rest: *Rest) -> ResultT:
+        surface, mask = _shrink(surface, mask)
+        if mask.size > _SMALL:
+            return function(surface, mask, *rest)
+        return remembered(surface, mask.astype(bool).tobytes(), *rest)
+
+    return shrinking
+
+
+@_on_shrunk_copy
 def betti_numbers(surface: Surface, mask: np.ndarray) -> Betti:
     """The Z/2 Betti numbers of an (H, W) mask, computed by GUDHI."""
-    surface, mask = _shrink(surface, mask)
     if not mask.any():
         return 0, 0, 0
     tree = nerve(surface, np.where(mask, 0.0, np.inf))
@@ -55,9 +80,9 @@ def nerve(surface: Surface, times: np.ndarray) -> "gudhi.SimplexTree":
     return tree
 
 
+@_on_shrunk_copy
 def outline(surface: Surface, mask: np.ndarray, betti: Betti) -> Outline:
     """The mask as a surface with boundary, given its Z/2 Betti numbers."""
-    surface, mask = _shrink(surface, mask)
     inside = np.append(mask.ravel(), False)
     joined = inside[:-1, None] & inside[surface.neighbours]
     cell, side = np.nonzero(joined)

@@ -34,10 +34,21 @@ def parse_size(size: object) -> tuple[int, int]:
     return width, height
 
 
+def graph_of(
+    count: int, tails: np.ndarray, heads: np.ndarray, costs: np.ndarray | None = None
+) -> sparse.csr_array:
+    """A directed graph, in the very form that SciPy's searches read: converting a small one would
+    take longer than the search. Each edge costs 1 by default."""
+    order = np.argsort(tails, kind="stable")
+    starts = np.zeros(count + 1, np.int32)
+    np.cumsum(np.bincount(tails, minlength=count), out=starts[1:])
+    costs = np.ones(len(tails)) if costs is None else costs[order]
+    return sparse.csr_array((costs, heads[order].astype(np.int32), starts), (count, count))
+
+
 def graph_components(count: int, tails: np.ndarray, heads: np.ndarray) -> tuple[int, np.ndarray]:
     """The number of components of an undirected graph, and each vertex's component."""
-    graph = sparse.coo_array((np.ones(len(tails), bool), (tails, heads)), shape=(count, count))
-    return csgraph.connected_components(graph, directed=False)
+    return csgraph.connected_components(graph_of(count, tails, heads), directed=False)
 
 
 @dataclasses.dataclass(frozen=True)
