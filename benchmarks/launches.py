@@ -21,8 +21,11 @@ class Launches(NamedTuple):
     depth: int = 0  # how deeply those nest
 
 
-def launches(program: str) -> Launches:
-    """Those of one run of `program`, the `as_text()` of a compiled function."""
+def launches(program: str, body_only: bool = False) -> Launches:
+    """Those of one run of `program`, the `as_text()` of a compiled function.
+
+    With `body_only` it is one loop, and they are those of one turn.
+    """
     found = _COMPUTATION.findall(program)
     bodies = {name: body for _, name, body in found}
 
@@ -44,7 +47,10 @@ def launches(program: str) -> Launches:
                 else:
                     yield inner
 
-    return _total(parts(next(name for entry, name, _ in found if entry)))
+    (root,) = (name for entry, name, _ in found if entry)
+    if body_only:
+        (root,) = re.findall(r" body=%?([\w.-]+)", bodies[root])
+    return _total(parts(root))
 
 
 def _total(parts: Iterator[Launches]) -> Launches:

@@ -7,16 +7,11 @@ out. Compiling is timed apart. topogym, EnvPool and PufferLib are stepped from P
 """
 
 import functools
-import os
 import statistics
-import subprocess
-import sys
-import venv
 from collections.abc import Callable, Iterator, Mapping
-from importlib import metadata
-from pathlib import Path
 
 import entrants
+from installing import ROOT, has_versions, rerun_in
 from timing import Played, Timer, add_turns, in_turns, on_one_core, parser_for, ratio, save, settled
 
 import topojax
@@ -25,7 +20,6 @@ from topojax.io.progress import track
 from topojax.throughput import sweep
 from topojax.throughput.workload import Stepper, Workload, stepper_for
 
-ROOT = Path(__file__).resolve().parents[1]
 PEERS = {
     "topogym": "0.8.0",
     "xminigrid": "0.9.3",
@@ -77,26 +71,11 @@ Entrant = tuple[str, int]  # its name, and its lanes
 Makers = dict[str, Callable[[], Stepper]]
 
 
-def has_peers() -> bool:
-    try:
-        return all(metadata.version(name) == version for name, version in PEERS.items())
-    except metadata.PackageNotFoundError:
-        return False
-
-
 def run_among_peers() -> None:
-    if sys.version_info < (3, 12):
-        sys.exit("Navix 4 needs Python 3.12 or later; run this script with such a Python")
-    home = ROOT / ".venv-peers"
-    venv.create(home, with_pip=True)
-    python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
     pins = {name: f"{name}=={version}" for name, version in PEERS.items()}
-    install = [python, "-m", "pip", "install", "-q", "--no-warn-conflicts"]
     alone = ["--no-deps", "--only-binary", ":all:", pins.pop("pufferlib")]  # it pins NumPy 1.23
-    subprocess.run([*install, *alone], check=True)
-    subprocess.run([*install, "-e", ROOT, *pins.values()], check=True)
-    subprocess.run([*install, "--upgrade", "jax", "flax"], check=True)  # gymnax holds them back
-    sys.exit(subprocess.run([python, *sys.argv]).returncode)
+    newest = ["--upgrade", "jax", "flax"]  # gymnax holds them back
+    rerun_in(".venv-peers", alone, ["-e", ROOT, *pins.values()], newest)
 
 
 def make(label: str, **options: object) -> tuple[topojax.Env, topojax.Params]:
@@ -165,7 +144,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[""], help="names that contain one of these")
     add_turns(parser, rounds=5, seconds=0.12)
     args = parser.parse_args()
-    if not has_peers():
+    if not has_versions(PEERS):
         run_among_peers()
     on_one_core()
 

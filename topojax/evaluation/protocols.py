@@ -227,9 +227,13 @@ class ScoreTable:
         is_function = any(isinstance(batch.agent, FunctionAgent) for batch in batches)
         if is_function and (kept := len(self._scores) - len(self.waiting)):
             print(f"Keeping {kept} finished worlds; new weights need a new out.", file=sys.stderr)
+        branches = any(
+            isinstance(batch.agent, MethodAgent) and batch.agent.method.branches
+            for batch in batches
+        )
         try:
-            if len(batches) > 1 and not is_function:
-                return work_through(batches, self._add, progress)
+            if branches or (len(batches) > 1 and not is_function):
+                return work_through(batches, self._add, progress, branches=branches)
             with progress:
                 for count in itertools.chain.from_iterable(map(self._add, batches)):
                     progress.advance(count)

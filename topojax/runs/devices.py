@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import signal
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -13,7 +14,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from topojax import checks
-from topojax.core.types import TreeT
+from topojax.core.types import PyTree, TreeT
 from topojax.io.memory import require_memory
 
 AXIS = "lanes"
@@ -109,6 +110,15 @@ def lane_mesh(devices: int | None = None) -> Mesh:
         )
     owned = [jax.local_devices(process)[:count] for process in range(jax.process_count())]
     return Mesh(np.array([device for devices in owned for device in devices]), (AXIS,))
+
+
+def over_mesh(
+    function: Callable[..., TreeT], mesh: Mesh, in_specs: PyTree, out_specs: PyTree
+) -> Callable[..., TreeT]:
+    """`jax.shard_map`, which asks no function to say how its values vary between devices."""
+    return jax.shard_map(
+        function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
+    )
 
 
 def even_share(lanes: int, devices: int | None, most: int | None = None) -> int:

@@ -17,6 +17,7 @@ from topojax.runs.devices import (
     even_share,
     lane_mesh,
     on_cpu,
+    over_mesh,
     require_device_memory,
     use_all_cores,
     useful_cores,
@@ -59,8 +60,7 @@ def spread(
 
     @functools.cache
     def sharded(mesh: Mesh) -> jax.stages.Wrapped:
-        specs = {"in_specs": in_specs, "out_specs": out_specs}
-        return jax.jit(jax.shard_map(batched, mesh=mesh, check_vma=False, **specs))
+        return jax.jit(over_mesh(batched, mesh, in_specs, out_specs))
 
     def run(*arguments: object) -> TreeT:
         results = batched.eval_shape(*arguments)  # `vmap` explains any mistake in the axes

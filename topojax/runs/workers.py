@@ -1,6 +1,7 @@
 """Jobs shared out between threads, each with a device."""
 
 import collections
+import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -9,9 +10,20 @@ from typing import TypeVar
 import jax
 
 from topojax.io.progress import Progress
-from topojax.runs.devices import on_cpu, usable_cores
+from topojax.runs.devices import usable_cores
 
 Job = TypeVar("Job")
+
+
+def devices_for(branches: bool) -> list[jax.Device]:
+    """The local devices; or the host's CPU, for code that `branches` on one lane's data.
+
+    An accelerator would make the host wait at every branch.
+    """
+    if branches:
+        with contextlib.suppress(RuntimeError):  # JAX_PLATFORMS leaves the CPU out
+            return jax.local_devices(backend="cpu")
+    return jax.local_devices()
 
 
 def work_through(
@@ -19,14 +31,15 @@ def work_through(
     work: Callable[[Job], Iterator[int]],
     progress: Progress,
     alone: bool = False,
+    branches: bool = False,
 ) -> None:
     """Do every job. `work` yields the count of things that it has just finished, perhaps 0.
 
     An error or an interrupt stops every thread at its next yield. Jobs that each use all the
-    devices run `alone`, one after another.
+    devices run `alone`, one after another. For `branches`, see `devices_for`.
     """
-    devices = jax.local_devices()
-    threads = 1 if alone else usable_cores() if on_cpu() else len(devices)
+    devices = devices_for(branches)
+    threads = 1 if alone else usable_cores() if devices[0].platform == "cpu" else len(devices)
     queue, stop = collections.deque(jobs), threading.Event()
 
     def serve(number: int) -> None:

@@ -151,7 +151,7 @@ def explore(
             run = _Exploration(
                 split, seed, limits, eval_episodes, parts, blank, outcomes, termination
             )
-            work_through(batches, run.play, shown)
+            work_through(batches, run.play, shown, branches=method.branches)
 
         rows = _rows(split, _from_all_processes(outcomes, blank, len(split)), eval_episodes)
         if jax.process_index() == 0:

@@ -152,7 +152,8 @@ class _Transfer:
                 states[group.number] = state
                 yield 1
 
-        work_through(groups, work, self._progress("Stages", STAGES * len(groups)), alone=guided)
+        progress = self._progress("Stages", STAGES * len(groups))
+        work_through(groups, work, progress, alone=guided, branches=method.branches)
         history = [
             {"group": group.name, "steps": int(steps), "val_success": success}
             | {"val_coverage": covered, "chosen": int(stage == _best_stage(stages))}

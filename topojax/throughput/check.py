@@ -2,6 +2,7 @@
 
 import functools
 import json
+import statistics
 import time
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -10,10 +11,11 @@ import jax
 import numpy as np
 
 from topojax.agents import PPO, visible_codes
-from topojax.agents.distributions import draw_uniformly
+from topojax.agents.distributions import draw_uniformly, lane_keys
 from topojax.core.environment import Environment
 from topojax.core.timestep import TimeStep
-from topojax.core.types import ParamsT, StateT
+from topojax.core.types import Array, Key, ParamsT, StateT
+from topojax.core.wrapper import with_autoreset
 from topojax.io.files import write_text
 from topojax.io.printing import format_table
 from topojax.io.progress import track
@@ -21,19 +23,21 @@ from topojax.runs.devices import AS_WRITTEN, on_cpu
 from topojax.runs.folder import set_aside
 from topojax.runs.leaves import named_leaves
 from topojax.throughput import sweep
-from topojax.throughput.modes import MODES
-from topojax.throughput.workload import stepper_for
+from topojax.throughput.modes import CASES, MODES, Case
+from topojax.throughput.workload import Workload, stepper_for
 from topojax.training.settings import config_for_device
 from topojax.training.sharded import Sharded
 
 REPORT = "check.md"
-_LANES, _STEPS = 32, 256
+_COMPARED = 32  # lanes, from all over the batch
 
 
 class _Row(TypedDict):
     mode: str
+    lanes: int
     differences: list[str]
     steps_per_second: float | None
+    skipped: str | None  # why it was not played
 
 
 class Verdict(NamedTuple):
@@ -42,67 +46,91 @@ class Verdict(NamedTuple):
 
 
 def check(folder: Path, lanes: int | None, seconds: float) -> Verdict:
-    """Write `check.md` and `check.json`."""
-    lanes, hardware = lanes or (4096 if on_cpu() else 65536), sweep.machine()
-    rows: list[_Row] = []
-    for name in track(MODES, len(MODES), "Checking"):
-        env, params = MODES[name]()
-        timed = list(sweep.sweep(name, stepper_for(env, params), [lanes], seconds))
-        rate = timed[0]["steps_per_second"] if timed else None
-        rows.append(
-            {"mode": name, "differences": differences(env, params), "steps_per_second": rate}
-        )
+    """Write `check.md` and `check.json`. `lanes` takes the place of the usual count."""
+    usual, hardware = _lanes_of(CASES["plain"]), sweep.machine()
+    lanes = lanes or usual
+    rows = [
+        _row(name, CASES[name], max(1, lanes * _lanes_of(CASES[name]) // usual), seconds)
+        for name in track(CASES, len(CASES), "Checking")
+    ]
     learner, passed = _time_ppo(seconds), not any(row["differences"] for row in rows)
     report = {"version": 1, "machine": hardware, "lanes": lanes, "passed": passed, "ppo": learner}
     set_aside(folder, ["check.json", REPORT])
     write_text(folder / "check.json", json.dumps(report | {"modes": rows}, indent=2) + "\n")
-    lines = (
-        [
-            row["mode"],
-            f"DIFFERENT: {', '.join(row['differences'])}" if row["differences"] else "the same",
-            "out of memory"
-            if row["steps_per_second"] is None
-            else f"{row['steps_per_second']:,.0f}",
-        ]
-        for row in rows
-    )
-    table = format_table(["mode", "episodes", f"steps/s, {lanes:,} lanes"], lines, "<<>", True)
+    table = format_table(["mode", "episodes", "lanes", "steps/s"], map(_line, rows), "<<>>", True)
     text = (
-        f"# {sweep.describe(hardware)}\n\nEach mode's episodes ({_LANES} lanes of {_STEPS} steps) "
-        f"are compared with those of unoptimised code on the CPU.\n\n{table}\n\n"
+        f"# {sweep.describe(hardware)}\n\nEach mode is played on one device. The episodes of "
+        f"{_COMPARED} of its lanes are compared with those of unoptimised code on the CPU.\n\n"
+        f"{table}\n\n"
         f"PPO with {learner['lanes']:,} lanes: {learner['steps_per_second']:,.0f} steps a second.\n"
     )
     write_text(folder / REPORT, text)
     return Verdict(text, passed)
 
 
-def differences(env: Environment[StateT, ParamsT], params: ParamsT) -> list[str]:
-    """The parts of the time steps in which the default device and the CPU disagree."""
+def _lanes_of(case: Case) -> int:
+    return case.lanes[not on_cpu()]
+
+
+def _row(name: str, case: Case, lanes: int, seconds: float) -> _Row:
+    row = _Row(mode=name, lanes=lanes, differences=[], steps_per_second=None, skipped=None)
+    try:
+        env, params = case.make()
+    except ImportError as error:  # it needs an extra
+        return row | {"skipped": str(error)}
+    row["steps_per_second"] = statistics.median(
+        sweep.rates_of(Workload(stepper_for(env, params), lanes), seconds)
+    )
+    return row | {"differences": differences(with_autoreset(env, "--check"), params, lanes, case)}
+
+
+def _line(row: _Row) -> list[str]:
+    if (rate := row["steps_per_second"]) is None:
+        return [row["mode"], f"not played: {row['skipped']}", "", ""]
+    verdict = f"DIFFERENT: {', '.join(row['differences'])}" if row["differences"] else "the same"
+    return [row["mode"], verdict, f"{row['lanes']:,}", f"{rate:,.0f}"]
+
+
+def differences(
+    env: Environment[StateT, ParamsT], params: ParamsT, lanes: int, case: Case
+) -> list[str]:
+    """The parts of the time steps in which the default device and the CPU disagree.
+
+    The device plays all the `lanes`. None hears from another, so the CPU plays only those compared.
+    """
     try:
         cpu = jax.local_devices(backend="cpu")[0]
     except RuntimeError:
         raise ValueError("--check compares with the CPU; add cpu to JAX_PLATFORMS") from None
-    play = functools.partial(random_steps, env)
-    found = named_leaves(jax.device_get(jax.jit(play)(params)))
+    compared = np.unique(np.linspace(0, lanes - 1, _COMPARED).astype(np.int32))
+    play = functools.partial(random_steps, env, steps=case.steps)
+    played = jax.jit(play)(params, np.arange(lanes, dtype=np.int32), compared)
+    found = named_leaves(jax.device_get(played))
     with jax.default_device(cpu):
-        plain = jax.jit(play, compiler_options=AS_WRITTEN)(jax.device_put(params, cpu))
-    return [name for name, right in named_leaves(plain).items() if not _same(found[name], right)]
+        given = jax.device_put(params, cpu), compared, np.arange(len(compared), dtype=np.int32)
+        plain = named_leaves(jax.jit(play, compiler_options=AS_WRITTEN)(*given))
+    return [name for name in plain if not _same(found[name], plain[name], case.tolerance)]
 
 
-def _same(found: np.ndarray, right: np.ndarray) -> bool:
-    """Integers exactly. A device may round a quotient or a root differently."""
+def _same(found: np.ndarray, right: np.ndarray, tolerance: float) -> bool:
     if found.dtype.kind == "f":
-        return np.allclose(found, right, rtol=1e-5, atol=1e-6)
+        return np.allclose(found, right, rtol=tolerance, atol=tolerance / 10)
     return np.array_equal(found, right)
 
 
-def random_steps(env: Environment[StateT, ParamsT], params: ParamsT) -> TimeStep:
-    def step(state: StateT, key: jax.Array) -> tuple[StateT, TimeStep]:
-        keys, actions = jax.random.split(key, _LANES), draw_uniformly(key, _LANES, env.action_spec)
-        return jax.vmap(env.step, (0, 0, 0, None))(keys, state, actions, params)
+def random_steps(
+    env: Environment[StateT, ParamsT], params: ParamsT, lanes: Array, kept: Array, steps: int
+) -> TimeStep:
+    """Those of the places `kept` among the numbered `lanes`, whose chance follows from numbers."""
 
-    state, _ = jax.vmap(env.reset, (0, None))(jax.random.split(jax.random.key(0), _LANES), params)
-    return jax.lax.scan(step, state, jax.random.split(jax.random.key(1), _STEPS))[1]
+    def step(state: StateT, key: Key) -> tuple[StateT, TimeStep]:
+        keys = lane_keys(key, lanes)
+        actions = jax.vmap(lambda key: draw_uniformly(key, 1, env.action_spec)[0])(keys)
+        state, ts = jax.vmap(env.step, (0, 0, 0, None))(keys, state, actions, params)
+        return state, jax.tree.map(lambda leaf: leaf[kept], ts)
+
+    state, _ = jax.vmap(env.reset, (0, None))(lane_keys(jax.random.key(0), lanes), params)
+    return jax.lax.scan(step, state, jax.random.split(jax.random.key(1), steps))[1]
 
 
 def _time_ppo(seconds: float) -> dict[str, float]:

@@ -1,15 +1,18 @@
-"""A gridworld for each way in which the step's code can differ."""
+"""An environment for each way in which a step's code can differ."""
 
 import functools
 import importlib.resources
 from collections.abc import Callable
+from typing import NamedTuple
 
 from topojax import levels
+from topojax.agents.config import PPOConfig
+from topojax.agents.searcher.recipe import SearcherRecipe
 from topojax.bank import Bank, load_bank
 from topojax.core.environment import Environment
 from topojax.core.types import PyTree
 from topojax.env.params import Params
-from topojax.registry import make
+from topojax.registry import make, make_over
 from topojax.wrappers import CountBonus, FrameStack, LoopBonus
 
 DEFAULT_ID = "TopoJAX/Decoys4-50-v0"
@@ -59,4 +62,31 @@ MODES: dict[str, Callable[[], Made]] = {
     "LoopBonus": _mode("plain", "seams", wrap=LoopBonus),
     "CountBonus, FrameStack": _mode("plain", wrap=lambda env: FrameStack(CountBonus(env, 1), 2)),
     "levels": _mode(),
+}
+
+
+def _searcher() -> tuple[Environment, object]:
+    env, params = MODES["levels"]()
+    return SearcherRecipe().prepare(env, PPOConfig()).env, params
+
+
+class Case(NamedTuple):
+    """A mode as `topojax bench --check` plays it."""
+
+    make: Callable[[], tuple[Environment, object]]
+    lanes: tuple[int, int] = (4096, 65536)  # on a CPU, and on an accelerator
+    steps: int = 256
+    tolerance: float = 1e-5  # of real numbers: a device may round a quotient or a root differently
+
+
+def _companion(name: str, **options: object) -> Callable[[], tuple[Environment, object]]:
+    return lambda: make_over(f"TopoJAX/{name}-v0", None, options)
+
+
+CASES = {name: Case(made) for name, made in MODES.items()} | {
+    "the searcher's map and planner": Case(_searcher, (128, 4096)),
+    **{name: Case(_companion(name)) for name in ("MultiArea", "Retina", "Curriculum", "PointMass")},
+    "Macaw": Case(_companion("Macaw"), (64, 4096), steps=32),
+    # Contacts magnify any difference in rounding, so it takes few steps.
+    "RobotCube": Case(_companion("RobotCube", observation="state"), (16, 1024), 8, 1e-2),
 }

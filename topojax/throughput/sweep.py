@@ -72,8 +72,7 @@ def sweep(
         workload = None  # frees the last one's memory
         try:
             workload = Workload(stepper, count, devices)
-            workload.rate(seconds / _REPEATS)  # spreads the lanes out, and warms the caches
-            rates = [workload.rate(seconds / _REPEATS) for _ in range(_REPEATS)]
+            rates = rates_of(workload, seconds)
         except (MemoryError, jax.errors.JaxRuntimeError) as error:
             if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
                 raise
@@ -83,6 +82,11 @@ def sweep(
         yield row_for(name, workload, rates)
         if profile is not None and (count, devices) == arranged[-1]:
             trace.profile(workload, profile)
+
+
+def rates_of(workload: Workload, seconds: float) -> list[float]:
+    workload.rate(seconds / _REPEATS)  # spreads the lanes out, and warms the caches
+    return [workload.rate(seconds / _REPEATS) for _ in range(_REPEATS)]
 
 
 def row_for(name: str, workload: Workload, rates: Sequence[float]) -> Row:

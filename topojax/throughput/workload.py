@@ -22,6 +22,7 @@ from topojax.runs.devices import (
     even_share,
     lane_mesh,
     on_cpu,
+    over_mesh,
     require_device_memory,
     working_bytes,
 )
@@ -94,13 +95,12 @@ class Workload:
 
         mesh, by_lane, whole = lane_mesh(devices), PartitionSpec(AXIS), PartitionSpec()
         carried = by_lane, by_lane, PartitionSpec(None, AXIS)
-        sharded = functools.partial(jax.shard_map, mesh=mesh, out_specs=carried, check_vma=False)
         self.params = jax.device_put(stepper.params, NamedSharding(mesh, whole))
         keys = jax.random.split(key, lanes)
-        self._carry = jax.jit(sharded(begin, in_specs=(by_lane, whole)))(keys, self.params)
+        self._carry = jax.jit(over_mesh(begin, mesh, (by_lane, whole), carried))(keys, self.params)
         began = time.perf_counter()
-        loop = sharded(
-            functools.partial(_roll_out, stepper, self.length), in_specs=(carried, whole)
+        loop = over_mesh(
+            functools.partial(_roll_out, stepper, self.length), mesh, (carried, whole), carried
         )
         self.compiled = jax.jit(loop, donate_argnums=0).lower(self._carry, self.params).compile()
         self.compile_seconds = time.perf_counter() - began
@@ -113,12 +113,16 @@ class Workload:
 
     def rate(self, seconds: float) -> float:
         """Steps a second, over at least one call and about `seconds`."""
-        calls, began = 0, time.perf_counter()
+        calls, queued, began = 0, 1, time.perf_counter()
         while True:
-            self._carry = jax.block_until_ready(self.compiled(self._carry, self.params))
-            calls += 1
-            if (spent := time.perf_counter() - began) >= seconds:
+            # Calls are queued, so that a device need wait neither for Python nor for the others.
+            for _ in range(queued):
+                self._carry = self.compiled(self._carry, self.params)
+            jax.block_until_ready(self._carry)
+            calls, spent = calls + queued, time.perf_counter() - began
+            if spent >= seconds:
                 return calls * self.length * self.lanes / spent
+            queued = math.ceil(calls * (seconds - spent) / spent)
 
 
 def _roll_out(stepper: Stepper, length: int, carry: _Carry, params: object) -> _Carry:

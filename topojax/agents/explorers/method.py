@@ -105,7 +105,8 @@ class Method(Static, Generic[MemoryT]):
         rollout: steps between calls of `learn`.
         archive: a class sets it to `choose` starts. It then gets ⌊steps / horizon⌋ episodes.
         short_episodes: an `archive` class sets it to get as many episodes as its steps allow.
-        branches: a class sets it if it relies on `lax.cond`, which `vmap` would make slow.
+        branches: a class sets it if it relies on `lax.cond`, which `vmap` would make slow. It
+            then runs on the CPU, even where there is an accelerator.
         reads_textures: a class sets it to get percepts with a fifth field, `textures`:
             `(lanes, 7, 7, 16)` float32.
     """

@@ -21,7 +21,7 @@ from topojax.agents.explorers.chart import (
 from topojax.agents.explorers.method import ACTIONS, VIEW_RADIUS, Percept, on_wormhole
 from topojax.agents.searcher.memory import BUMPS, CODE, STOOD, SUSPECT, TRIED, SearchMemory
 from topojax.core.arrays import look_up, side_by_side
-from topojax.core.groups import Group, serve_flagged
+from topojax.core.groups import Group, large_group, serve_flagged
 from topojax.core.loops import over_all_lanes
 from topojax.env.actions import FORWARD
 from topojax.grid.geometry import Geometry
@@ -119,13 +119,18 @@ def _chart(memory: SearchMemory, geometry: Geometry) -> Chart:
 
 @over_all_lanes
 def _replan_if(due: jax.Array, memory: SearchMemory, geometry: Geometry) -> SearchMemory:
-    """The lanes in turn: few need a new route at any one step."""
+    """Few lanes need a new route at any one step. A CPU takes them in turn."""
 
-    def serve(plans: _Plan, group: Group) -> _Plan:
-        (cells, route, retries), lane = plans, group.lanes[0]
-        given = memory._replace(cells=cells, route=route, retries=retries), geometry
-        own = _replanned(*jax.tree.map(lambda leaf: leaf[lane], given))
+    def with_plans(plans: _Plan) -> tuple[SearchMemory, Geometry]:
+        return memory._replace(cells=plans[0], route=plans[1], retries=plans[2]), geometry
+
+    def serve_one(plans: _Plan, group: Group) -> _Plan:
+        lane = group.lanes[0]
+        own = _replanned(*jax.tree.map(lambda leaf: leaf[lane], with_plans(plans)))
         return jax.tree.map(lambda each, new: each.at[lane].set(new), plans, own)
+
+    def serve_many(plans: _Plan, group: Group) -> _Plan:
+        return group.put(plans, jax.vmap(_replanned)(*group.take(with_plans(plans))))
 
     plans = memory.cells, memory.route, memory.retries
     if len(due) == 1:
@@ -133,8 +138,12 @@ def _replan_if(due: jax.Array, memory: SearchMemory, geometry: Geometry) -> Sear
             due[0], lambda: side_by_side(_replanned, memory, geometry), lambda: plans
         )
     else:
-        plans = serve_flagged(serve, plans, due, 1)
-    return memory._replace(cells=plans[0], route=plans[1], retries=plans[2])
+        plans = jax.lax.platform_dependent(
+            plans,
+            cpu=lambda plans: serve_flagged(serve_one, plans, due, 1),
+            default=lambda plans: serve_flagged(serve_many, plans, due, large_group(len(due), 8)),
+        )
+    return with_plans(plans)[0]
 
 
 def _replanned(memory: SearchMemory, geometry: Geometry) -> _Plan:
