@@ -5,9 +5,11 @@ A figure is the median of the rounds' ratios.
 """
 
 import argparse
+import functools
 import io
 import json
 import multiprocessing
+import os
 import statistics
 import subprocess
 import sys
@@ -20,6 +22,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FIRST_RELEASE, DECOYS, LANES = "3f2d25a", "TopoJAX/Decoys4-50-v0", 4096
+OTHER_MODES = (
+    "four-way, with slips",
+    "all mechanics, dict",
+    "global",
+    "rgb",
+    "lifetime Betti numbers, wormholes",
+    "CountBonus, FrameStack",
+    "levels",
+)
 Timer = Callable[[float], float]
 
 
@@ -52,6 +63,28 @@ def mixed_levels() -> Timer:
     return endless_levels("mixed" if hasattr(levels, "mixture") else "chambers")
 
 
+def mode(name: str) -> Timer:
+    from timing import settled
+
+    from topojax.throughput.modes import MODES
+    from topojax.throughput.workload import Workload, stepper_for
+
+    return settled(Workload(stepper_for(*MODES[name]()), LANES), 256).rate
+
+
+def learning() -> Timer:
+    import jax
+    from timing import repeated
+
+    from topojax.agents import PPO, visible_codes
+    from topojax.throughput.modes import MODES
+
+    env, params = MODES["plain"]()
+    ppo = PPO(env, codes=visible_codes(env, params))
+    state, iterate = jax.jit(ppo.start)(jax.random.key(0), params), jax.jit(ppo.iterate)
+    return repeated(lambda: jax.block_until_ready(iterate(state, params)), ppo.config.batch)
+
+
 def one_lane(name: str) -> Timer:
     from timing import Played
 
@@ -72,6 +105,8 @@ WORK: dict[str, Callable[[], Timer]] = {
     "LoopBonus": lambda: stepping(loops=True),
     "seasons": lambda: stepping(id="TopoJAX/EnvironmentalIceShip-v0"),
     "clowns": lambda: stepping(id="TopoJAX/ClownChase-v0"),
+    **{name: functools.partial(mode, name) for name in OTHER_MODES},
+    "PPO": learning,
     "one Gymnasium lane, Decoys4-50": lambda: one_lane("Decoys4-50"),
     "one Gymnasium lane, TopKlein-50": lambda: one_lane("TopKlein-50"),
     "one Gymnasium lane, ClownChase": lambda: one_lane("ClownChase"),
@@ -100,22 +135,24 @@ def compare(earlier: str, work: str, rounds: int, seconds: float) -> dict[str, f
     return _medians(rates[2:])
 
 
-def compare_training(earlier: str, rounds: int) -> dict[str, float]:
-    """`topojax train` with no arguments, on all the cores."""
+def compare_training(earlier: str, rounds: int) -> dict[str, object]:
+    """`topojax train` from an empty cache, on all the cores. Each round has its own seed."""
 
-    def summary(source: str) -> dict[str, float]:
+    def summary(source: str, seed: int) -> dict[str, float]:
         began = time.perf_counter()
-        with tempfile.TemporaryDirectory() as out:
-            command = sys.executable, "-m", "topojax", "train", "--out", out
-            subprocess.run(command, cwd=source, check=True, capture_output=True)
+        with tempfile.TemporaryDirectory() as out, tempfile.TemporaryDirectory() as cache:
+            command = sys.executable, "-m", "topojax", "train", f"--seed={seed}", f"--out={out}"
+            empty = os.environ | {"TOPOJAX_CACHE": cache}
+            subprocess.run(command, cwd=source, env=empty, check=True, capture_output=True)
             seconds = time.perf_counter() - began
             return json.loads(Path(out, "summary.json").read_text()) | {"seconds": seconds}
 
-    runs = [(summary(earlier), summary(str(ROOT))) for _ in range(rounds)]
+    runs = [(summary(earlier, seed), summary(str(ROOT), seed)) for seed in range(rounds)]
     rates = [[each["steps_per_second"] for each in pair] for pair in runs]
     seconds = _medians([[each["seconds"] for each in pair] for pair in runs])
     wall = {f"seconds_{name}": figure for name, figure in seconds.items()}
-    return _medians(rates) | wall | {"heldout_success": runs[-1][1]["heldout_success"]}
+    before, now = ([each["heldout_success"] for each in side] for side in zip(*runs, strict=True))
+    return _medians(rates) | wall | {"heldout_success_before": before, "heldout_success": now}
 
 
 def _medians(rates: list[list[float]]) -> dict[str, float]:

@@ -9,13 +9,15 @@ from collections.abc import Callable
 from unittest import mock
 
 import jax
+from kernels import chambers
 from timing import parser_for, save
 
+from topojax.core.environment import Environment
 from topojax.core.types import TreeT
 from topojax.throughput.modes import MODES
 
 
-def questions(mode: str, lanes: int, steps: int) -> list[int]:
+def questions(env: Environment, params: object, lanes: int, steps: int) -> list[int]:
     """Those of each step, under random actions."""
     counts, while_loop = [0], jax.lax.while_loop
 
@@ -30,10 +32,9 @@ def questions(mode: str, lanes: int, steps: int) -> list[int]:
         jax.debug.callback(ask)  # the last, which is answered no
         return while_loop(goes_on, turn, value)
 
-    env, params = MODES[mode]()
     keys = jax.random.split(jax.random.key(0), lanes)
     state, _ = jax.jit(jax.vmap(env.reset, (0, None)))(keys, params)
-    step = jax.jit(jax.vmap(env.step, (0, 0, 0, None)))
+    step = jax.jit(jax.vmap(env.step, (0, 0, 0, None)), donate_argnums=1)
     jax.clear_caches()
     with (
         mock.patch("jax.lax.while_loop", counted),
@@ -48,15 +49,16 @@ def questions(mode: str, lanes: int, steps: int) -> list[int]:
 
 def main() -> None:
     parser = parser_for("waits", __doc__)
-    parser.add_argument("--lanes", type=int, default=4096)
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--lanes", type=int, default=65536)
+    parser.add_argument("--steps", type=int, default=300)
     args = parser.parse_args()
 
     results = {}
-    for mode in "plain", "LoopBonus", "levels":
-        counts = questions(mode, args.lanes, args.steps)
+    modes = {name: MODES[name] for name in ("plain", "LoopBonus")} | {"chambers": chambers}
+    for mode, make in modes.items():
+        counts = questions(*make(), args.lanes, args.steps)
         results[mode] = {"mean": statistics.fmean(counts), "most": max(counts)}
-        print("{:10} {mean:.1f} a step, and at most {most}".format(mode, **results[mode]))
+        print("{:10} {mean:.2f} a step, and at most {most}".format(mode, **results[mode]))
     save(args, {"results": results})
 
 

@@ -10,6 +10,7 @@ import typer
 
 import topojax
 from topojax import cli
+from topojax.runs import spreading
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("benchmarks/**/*.md")]
@@ -48,6 +49,7 @@ def scratch(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(spreading, "use_all_cores", lambda: None)  # it would outlast the test
 
 
 @pytest.mark.parametrize("page", to_run(page for page in PAGES if blocks(page, "python")))

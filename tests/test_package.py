@@ -52,6 +52,7 @@ print("started:", xla_bridge.backends_are_initialized())
         pytest.param(
             ["train", "--bank", str(FIXTURE), *SHORT], "summary.json", marks=pytest.mark.portable
         ),
+        (["train", *SHORT], "summary.json"),
         pytest.param(
             ["train", "--levels=scatter", "--set=size=7", *SHORT],
             "summary.json",

@@ -19,7 +19,7 @@ from topojax.agents import PPOConfig
 from topojax.cli.arguments import parse_seeds, parse_settings
 from topojax.runs import devices
 from topojax.throughput import check
-from topojax.throughput.modes import MODES, SAMPLES, sample_world
+from topojax.throughput.modes import CASES, MODES, SAMPLES, Case, sample_world
 from topojax.throughput.workload import Workload, stepper_for
 
 
@@ -98,6 +98,7 @@ def test_bench_records_its_settings_keeps_its_rows_and_names_the_rules(command, 
     )
     assert f"{row['steps_per_second']:,.0f}" in out and report["machine"]["processor"] in out
     assert (tmp_path / "b/bench.png").read_bytes().startswith(b"\x89PNG")
+    assert command("bench --devices 3")[0] == command("bench --check --devices 1")[0] == 2
     trace = gzip.decompress(next(tmp_path.rglob("perfetto_trace.json.gz")).read_bytes())
     names = " ".join(event.get("name", "") for event in json.loads(trace)["traceEvents"])
     assert "walk" in names and "observe" in names
@@ -107,9 +108,12 @@ def test_the_check_reports_a_device_that_differs_from_the_cpu(command, tmp_path,
     env, params = MODES["plain"]()
     traces = itertools.count()  # each program that is traced pays another reward
     faulty = dataclasses.replace(env, reward_fn=lambda *_: float(next(traces)))
-    monkeypatch.setattr(
-        check, "MODES", {"plain": MODES["plain"], "faulty": lambda: (faulty, params)}
-    )
+    cases = {
+        "plain": CASES["plain"],
+        "faulty": Case(lambda: (faulty, params)),
+        "lacking": Case(lambda: __import__("no_such_extra")),
+    }
+    monkeypatch.setattr(check, "CASES", cases)
     small = PPOConfig(lanes=4, rollout=4, minibatches=1, epochs=1, width=4)
     monkeypatch.setattr(check, "config_for_device", lambda _: small)
     code, out, _ = command("bench --check --lanes 4 --seconds 0 --out b --no-compilation-cache")
@@ -117,8 +121,10 @@ def test_the_check_reports_a_device_that_differs_from_the_cpu(command, tmp_path,
     assert [row["differences"] for row in report["modes"]] == [
         [],
         ["reward", "info/episode_return"],
+        [],
     ]
     assert code == 1 and "DIFFERENT" in out and report["ppo"]["steps_per_second"] > 0
+    assert "not played: No module named 'no_such_extra'" in out
 
 
 def test_the_worlds_that_come_with_the_package_are_those_of_their_ids():

@@ -6,6 +6,13 @@ import pytest
 import topojax
 from tests.agents.toys import default_worlds
 from topojax.agents import ICMBonus
+from topojax.training.default_worlds import (
+    HELDOUT_SEEDS,
+    SEEDS,
+    default_recipes,
+    generated,
+    prebuilt,
+)
 from topojax.training.problem import job_of, keep_apart, worlds_of
 from topojax.training.settings import settle
 
@@ -99,3 +106,21 @@ def test_global_observations_have_one_shape_in_training_and_evaluation(worlds, t
 def test_bad_settings_get_a_clear_error(given, message):
     with pytest.raises(ValueError, match=message):
         job_of(settle(given))
+
+
+@pytest.mark.parametrize("stride", [97, pytest.param(1, marks=pytest.mark.slow)])
+def test_the_default_worlds_that_come_with_the_package_are_the_generators(stride):
+    seeds = [*SEEDS, *HELDOUT_SEEDS]
+    made = generated(default_recipes({}), seeds[::stride])
+    shipped = prebuilt()
+    assert len(shipped) == 6 * len(seeds)
+    chosen = [world for place, world in enumerate(shipped) if place // 6 % stride == 0]
+    assert [(w.digest(), w.certificate) for w in chosen] == [
+        (w.digest(), w.certificate) for w in made
+    ]
+
+
+def test_only_an_mlp_in_the_unchanged_default_worlds_is_narrow():
+    others = {"options": {"size": 25}}, {"ppo": {"network": "gru"}}, {"levels": "maze"}
+    assert [settle(given).ppo.width for given in ({}, *others)] == [32, 64, 64, 64]
+    assert settle({}, settle({"ppo": {"width": 64}}).plain()).ppo.width == 64

@@ -52,9 +52,9 @@ def estimate_advantages(
         advantage = error + discount * gae_lambda * jnp.where(ended, 0, later)
         return advantage, advantage
 
-    def scan(unroll: int, *steps: jax.Array) -> jax.Array:
+    def scan(unroll: int, steps: tuple[jax.Array, jax.Array]) -> jax.Array:
         last = jnp.zeros_like(errors[0])
         return jax.lax.scan(look_back, last, steps, reverse=True, unroll=unroll)[1]
 
     rolled, unrolled = (functools.partial(scan, unroll) for unroll in (1, _STEPS_TO_A_KERNEL))
-    return jax.lax.platform_dependent(errors, done, cpu=rolled, default=unrolled)
+    return jax.lax.platform_dependent((errors, done), cpu=rolled, default=unrolled)

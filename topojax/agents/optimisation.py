@@ -1,7 +1,7 @@
 """Adam, and the one loop of gradient steps, on one device or several."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from topojax.core.rows import scan_in_rows
 from topojax.core.types import TreeT
 
 PartT = TypeVar("PartT")
+_Flat: TypeAlias = tuple[jax.Array, optax.OptState]  # a `Fit` whose trees are vectors
 
 
 class Fit(NamedTuple):
@@ -55,25 +56,25 @@ def gradient_steps(
     Meanwhile the weights are one vector, and so is each of Adam's moments. The optimiser is then a
     few kernels, not a few for each layer, and devices exchange a single array.
     """
-    unflatten, like_weights = ravel_pytree(fit.weights)[1], jax.tree.structure(fit.weights)
+    unflatten, layouts = ravel_pytree(fit.weights)[1], {jax.tree.structure(fit.weights)}
 
     def is_per_weight(part: object) -> bool:
-        return jax.tree.structure(part) == like_weights
+        return jax.tree.structure(part) in layouts
 
     def flattened(part: TreeT) -> TreeT | jax.Array:
         return ravel_pytree(part)[0] if is_per_weight(part) else part
 
-    def step(fit: Fit, part: PartT) -> tuple[Fit, TreeT]:
-        gradient, report = jax.grad(loss, has_aux=True)(unflatten(fit.weights), part)
-        gradient = over_devices(flattened(gradient), axis)
-        change, optimiser_state = optimiser.update(gradient, fit.optimiser_state)
-        return Fit(optax.apply_updates(fit.weights, change), optimiser_state), report
+    def restored(was: object, now: jax.Array) -> object:
+        return unflatten(now) if is_per_weight(was) else now
 
-    last, reports = scan_in_rows(step, jax.tree.map(flattened, fit, is_leaf=is_per_weight), parts)
-    fit = jax.tree.map(
-        lambda was, now: unflatten(now) if is_per_weight(was) else now,
-        fit,
-        last,
-        is_leaf=is_per_weight,
-    )
+    def step(flat: _Flat, part: PartT) -> tuple[_Flat, TreeT]:
+        weights, optimiser_state = flat
+        gradient, report = jax.grad(loss, has_aux=True)(unflatten(weights), part)
+        gradient = over_devices(flattened(gradient), axis)
+        change, optimiser_state = optimiser.update(gradient, optimiser_state)
+        return (optax.apply_updates(weights, change), optimiser_state), report
+
+    first = jax.tree.map(flattened, tuple(fit), is_leaf=is_per_weight)
+    last, reports = scan_in_rows(step, first, parts)
+    fit = jax.tree.map(restored, fit, Fit(*last), is_leaf=is_per_weight)
     return fit, reports

@@ -87,7 +87,7 @@ def after(source: jax.Array, value: jax.Array) -> jax.Array:
     return jnp.where(source == 2**31 - 1, 0, value)
 
 
-def stored_together(new: TreeT, old: TreeT, source: jax.Array) -> TreeT:
+def stored_together(new: TreeT, old: object, source: jax.Array) -> TreeT:
     """`new`, the state of a lane that follows `old`. `source` is as in `after`.
 
     A GPU's kernel cannot overwrite an array that several of its results read, so XLA would first

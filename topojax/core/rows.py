@@ -1,7 +1,7 @@
 """A `scan` that writes its many small outputs with one kernel."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,8 @@ import numpy as np
 from topojax.core.types import OwnT, TreeT
 
 OutputT = TypeVar("OutputT")
-_PACKED = (np.dtype(np.float32), np.dtype(np.int32), np.dtype(bool))
+_Packed: TypeAlias = tuple[jax.Array, list[jax.Array]]  # the rows, and the other outputs
+_WORD_SIZED = (np.dtype(np.float32), np.dtype(np.int32), np.dtype(bool))
 
 
 def scan_in_rows(
@@ -23,9 +24,9 @@ def scan_in_rows(
     like: list[OutputT] = []  # the shapes of the output, once it has been traced
 
     def is_row(leaf: jax.Array | jax.ShapeDtypeStruct) -> bool:
-        return leaf.shape == shape and leaf.dtype in _PACKED
+        return leaf.shape == shape and leaf.dtype in _WORD_SIZED
 
-    def packing(value: TreeT, given: OwnT) -> tuple[TreeT, tuple[jax.Array, list[jax.Array]]]:
+    def packing(value: TreeT, given: OwnT) -> tuple[TreeT, _Packed]:
         value, output = step(value, given)
         output = jax.tree.map(jnp.asarray, output)
         like[:] = [jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), output)]
@@ -33,7 +34,8 @@ def scan_in_rows(
         rows = jnp.array([_as_words(leaf) for leaf in leaves if is_row(leaf)], jnp.int32)
         return value, (rows, [leaf for leaf in leaves if not is_row(leaf)])
 
-    value, (packed, others) = jax.lax.scan(packing, value, inputs)
+    value, stacked = jax.lax.scan(packing, value, inputs)
+    packed, others = stacked
     rows, rest = iter(packed.swapaxes(0, 1)), iter(others)
     return value, jax.tree.map(
         lambda leaf: _from_words(next(rows), leaf.dtype) if is_row(leaf) else next(rest), like[0]

@@ -204,7 +204,7 @@ def play_on_device(
         )
 
     def one_wave(visits: Visits, wave: jax.Array) -> tuple[Visits, Metrics]:
-        lanes = _open(agent, schedule, params, resets, wave, visits)
+        lanes = _open_optimised(agent, schedule, params, resets, wave, visits)
         if schedule.consecutive:
             lanes = jax.lax.while_loop(lambda now: now.left.any(), until_one_must_restart, lanes)
         else:

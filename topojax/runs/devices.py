@@ -129,7 +129,8 @@ def even_share(lanes: int, devices: int | None, most: int | None = None) -> int:
         return max(count for count in range(1, local + 1) if lanes % count == 0)
     if lanes % (count := devices or local):
         raise ValueError(
-            f"{lanes:,} lanes cannot be split evenly over {count} devices; use a multiple of {count}"
+            f"{lanes:,} lanes cannot be split evenly over {count} devices; use a multiple of "
+            f"{count}"
         )
     return count
 

@@ -40,8 +40,8 @@ def spread(
     Args:
         function: a pure function of one lane, with positional arguments.
         in_axes: as in `jax.vmap`: each argument's axis of lanes, or None for one that all share.
-        out_axes: as in `jax.vmap`, but never None or negative. With 1 for what a `scan` stacks, it comes as
-            `(steps, lanes, ...)`, which saves transposing it.
+        out_axes: as in `jax.vmap`, but never None or negative. With 1 for what a `scan` stacks, it
+            comes as `(steps, lanes, ...)`, which saves transposing it.
         devices: how many to use. By default, all the accelerators, or as many cores as can take
             an equal share of the lanes.
 

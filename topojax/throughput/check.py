@@ -14,7 +14,7 @@ from topojax.agents import PPO, visible_codes
 from topojax.agents.distributions import draw_uniformly, lane_keys
 from topojax.core.environment import Environment
 from topojax.core.timestep import TimeStep
-from topojax.core.types import Array, Key, ParamsT, StateT
+from topojax.core.types import Key, ParamsT, StateT
 from topojax.core.wrapper import with_autoreset
 from topojax.io.files import write_text
 from topojax.io.printing import format_table
@@ -53,6 +53,8 @@ def check(folder: Path, lanes: int | None, seconds: float) -> Verdict:
         _row(name, CASES[name], max(1, lanes * _lanes_of(CASES[name]) // usual), seconds)
         for name in track(CASES, len(CASES), "Checking")
     ]
+    if all(row["skipped"] for row in rows):
+        raise MemoryError(rows[0]["skipped"])
     learner, passed = _time_ppo(seconds), not any(row["differences"] for row in rows)
     report = {"version": 1, "machine": hardware, "lanes": lanes, "passed": passed, "ppo": learner}
     set_aside(folder, ["check.json", REPORT])
@@ -76,11 +78,10 @@ def _row(name: str, case: Case, lanes: int, seconds: float) -> _Row:
     row = _Row(mode=name, lanes=lanes, differences=[], steps_per_second=None, skipped=None)
     try:
         env, params = case.make()
-    except ImportError as error:  # it needs an extra
+        rates = sweep.rates_of(Workload(stepper_for(env, params), lanes), seconds)
+    except (ImportError, MemoryError) as error:  # it needs an extra, or fewer lanes
         return row | {"skipped": str(error)}
-    row["steps_per_second"] = statistics.median(
-        sweep.rates_of(Workload(stepper_for(env, params), lanes), seconds)
-    )
+    row["steps_per_second"] = statistics.median(rates)
     return row | {"differences": differences(with_autoreset(env, "--check"), params, lanes, case)}
 
 
@@ -119,7 +120,7 @@ def _same(found: np.ndarray, right: np.ndarray, tolerance: float) -> bool:
 
 
 def random_steps(
-    env: Environment[StateT, ParamsT], params: ParamsT, lanes: Array, kept: Array, steps: int
+    env: Environment[StateT, ParamsT], params: ParamsT, lanes: jax.Array, kept: jax.Array, steps: int
 ) -> TimeStep:
     """Those of the places `kept` among the numbered `lanes`, whose chance follows from numbers."""
 

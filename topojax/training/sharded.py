@@ -133,7 +133,7 @@ def _require_room(algorithm: PPO, like: TrainState, runs: int, mesh: Mesh) -> No
     units = sum(sum(leaf.shape[1:]) for leaf in jax.tree.leaves(like.weights))
     sample = 2 * tree_bytes(like.lanes.obs) // config.lanes // runs + 48
     sample += 4 * units // config.minibatches
-    whole = tree_bytes(like._replace(lanes=None))
+    whole = tree_bytes(like) - tree_bytes(like.lanes)
     need = (runs * config.batch * sample + 3 * tree_bytes(like.lanes)) // mesh.size + 3 * whole
     what, fix = (
         f"training in {runs * config.lanes:,} lanes",
