@@ -1,7 +1,8 @@
 """Adam, and the one loop of gradient steps, on one device or several."""
 
+import functools
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,6 @@ from topojax.core.rows import scan_in_rows
 from topojax.core.types import TreeT
 
 PartT = TypeVar("PartT")
-_Flat: TypeAlias = tuple[jax.Array, optax.OptState]  # a `Fit` whose trees are vectors
 
 
 class Fit(NamedTuple):
@@ -51,30 +51,38 @@ def gradient_steps(
     parts: PartT,
     axis: str | None,
 ) -> tuple[Fit, TreeT]:
-    """A step on `loss(weights, part)` for each of `parts`, and its second results, stacked.
+    """A step on `loss(weights, part)` for each of `parts`, and its second results, stacked."""
+    gradient_of = jax.jit(jax.grad(loss, has_aux=True))  # so that it is traced only once
+    unflatten: Callable[..., VariableDict] = ravel_pytree(fit.weights)[1]
+    layouts = {jax.tree.structure(fit.weights)}
 
-    Meanwhile the weights are one vector, and so is each of Adam's moments. The optimiser is then a
-    few kernels, not a few for each layer, and devices exchange a single array.
-    """
-    unflatten, layouts = ravel_pytree(fit.weights)[1], {jax.tree.structure(fit.weights)}
+    def step(flat: bool, fit: Fit, part: PartT) -> tuple[Fit, TreeT]:
+        gradient, report = gradient_of(unflatten(fit.weights) if flat else fit.weights, part)
+        if flat or axis is not None:  # CPU devices wait for each other at every array
+            gradient = over_devices(ravel_pytree(gradient)[0], axis)
+            gradient = gradient if flat else unflatten(gradient)
+        change, optimiser_state = optimiser.update(gradient, fit.optimiser_state)
+        return Fit(optax.apply_updates(fit.weights, change), optimiser_state), report
 
-    def is_per_weight(part: object) -> bool:
-        return jax.tree.structure(part) in layouts
+    def by_layer(fit: Fit) -> tuple[Fit, TreeT]:
+        return jax.lax.scan(functools.partial(step, False), fit, parts)
 
-    def flattened(part: TreeT) -> TreeT | jax.Array:
-        return ravel_pytree(part)[0] if is_per_weight(part) else part
+    def as_vectors(fit: Fit) -> tuple[Fit, TreeT]:
+        """The weights and Adam's moments are then a few kernels, not a few for each layer."""
 
-    def restored(was: object, now: jax.Array) -> object:
-        return unflatten(now) if is_per_weight(was) else now
+        def is_per_weight(part: object) -> bool:
+            return jax.tree.structure(part) in layouts
 
-    def step(flat: _Flat, part: PartT) -> tuple[_Flat, TreeT]:
-        weights, optimiser_state = flat
-        gradient, report = jax.grad(loss, has_aux=True)(unflatten(weights), part)
-        gradient = over_devices(flattened(gradient), axis)
-        change, optimiser_state = optimiser.update(gradient, optimiser_state)
-        return (optax.apply_updates(weights, change), optimiser_state), report
+        def converted(change: Callable[..., object], tree: Fit) -> Fit:
+            return jax.tree.map(
+                lambda like, part: change(part) if is_per_weight(like) else part,
+                fit,
+                tree,
+                is_leaf=is_per_weight,
+            )
 
-    first = jax.tree.map(flattened, tuple(fit), is_leaf=is_per_weight)
-    last, reports = scan_in_rows(step, first, parts)
-    fit = jax.tree.map(restored, fit, Fit(*last), is_leaf=is_per_weight)
-    return fit, reports
+        first = converted(lambda part: ravel_pytree(part)[0], fit)
+        last, reports = scan_in_rows(functools.partial(step, True), first, parts)
+        return converted(unflatten, last), reports
+
+    return jax.lax.platform_dependent(fit, cpu=by_layer, default=as_vectors)

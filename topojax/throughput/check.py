@@ -78,7 +78,9 @@ def _row(name: str, case: Case, lanes: int, seconds: float) -> _Row:
     row = _Row(mode=name, lanes=lanes, differences=[], steps_per_second=None, skipped=None)
     try:
         env, params = case.make()
-        rates = sweep.rates_of(Workload(stepper_for(env, params), lanes), seconds)
+        stepper = stepper_for(env, params)
+        short = stepper._replace(steps_per_call=min(stepper.steps_per_call, lanes * case.steps))
+        rates = sweep.rates_of(Workload(short, lanes), seconds)
     except (ImportError, MemoryError) as error:  # it needs an extra, or fewer lanes
         return row | {"skipped": str(error)}
     row["steps_per_second"] = statistics.median(rates)
@@ -120,7 +122,11 @@ def _same(found: np.ndarray, right: np.ndarray, tolerance: float) -> bool:
 
 
 def random_steps(
-    env: Environment[StateT, ParamsT], params: ParamsT, lanes: jax.Array, kept: jax.Array, steps: int
+    env: Environment[StateT, ParamsT],
+    params: ParamsT,
+    lanes: jax.Array,
+    kept: jax.Array,
+    steps: int,
 ) -> TimeStep:
     """Those of the places `kept` among the numbered `lanes`, whose chance follows from numbers."""
 

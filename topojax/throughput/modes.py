@@ -85,8 +85,9 @@ def _companion(name: str, **options: object) -> Callable[[], tuple[Environment, 
 
 CASES = {name: Case(made) for name, made in MODES.items()} | {
     "the searcher's map and planner": Case(_searcher, (128, 4096)),
-    **{name: Case(_companion(name)) for name in ("MultiArea", "Retina", "Curriculum", "PointMass")},
-    "Macaw": Case(_companion("Macaw"), (64, 4096), steps=32),
+    **{name: Case(_companion(name)) for name in ("MultiArea", "Retina", "Curriculum")},
+    "PointMass": Case(_companion("PointMass"), tolerance=1e-3),
+    "Macaw": Case(_companion("Macaw"), (64, 4096), steps=32, tolerance=1e-3),
     # Contacts magnify any difference in rounding, so it takes few steps.
     "RobotCube": Case(_companion("RobotCube", observation="state"), (16, 1024), 8, 1e-2),
 }

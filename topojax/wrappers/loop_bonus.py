@@ -137,7 +137,12 @@ def _solid(codes: jax.Array) -> jax.Array:
 
 
 def _note(
-    radius: int, forget: bool, obstacles: jax.Array, when: jax.Array, views: jax.Array, pose: tuple[Geometry, jax.Array, jax.Array, jax.Array]
+    radius: int,
+    forget: bool,
+    obstacles: jax.Array,
+    when: jax.Array,
+    views: jax.Array,
+    pose: tuple[Geometry, jax.Array, jax.Array, jax.Array],
 ) -> tuple[jax.Array, jax.Array]:
     def serve(noted: tuple[jax.Array, jax.Array], group: Group) -> tuple[jax.Array, jax.Array]:
         (obstacles, any_news), (codes, own) = noted, group.take((views, pose))
