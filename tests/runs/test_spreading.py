@@ -13,7 +13,7 @@ import pytest
 import topojax
 from topojax.agents import PPO, PPOConfig
 from topojax.io.memory import TooLargeError
-from topojax.runs import devices, spreading
+from topojax.runs import device_memory, spreading
 from topojax.throughput.workload import Workload, stepper_for
 from topojax.training.sharded import Sharded
 
@@ -57,7 +57,7 @@ from tests.runs.test_spreading import ROOM, rollout_of
 devices.usable_cores = lambda: 2
 topojax.spread(abs)
 keys = jax.random.split(jax.random.key(0), 6)
-for source in ROOM, topojax.levels.sampler("scatter", size=7):
+for source, keys in (ROOM, keys[:5]), (topojax.levels.sampler("scatter", size=7), keys):
     env, params = topojax.make(source)
     given = rollout_of(env), (0, None), (0, 1)
     found = topojax.spread(*given)(keys, params)
@@ -80,12 +80,15 @@ def test_it_takes_nested_axes_and_numpy_and_works_under_jit_and_grad():
     x = np.arange(8.0, dtype=np.float32).reshape(2, 4)
     assert np.array_equal(scale({"x": x, "y": 1}, 2), 2 * x.T + 1)
     assert jax.jit(jax.grad(lambda by: scale({"x": x, "y": 1}, by).sum()))(2.0) == x.sum()
+    assert topojax.spread(lambda _: None)(x) is None
+    with pytest.raises(ValueError, match="pass by by position"):
+        scale({"x": x, "y": 1}, by=2)
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"devices": 3}, "4 lanes cannot be split evenly over 3 devices; use a multiple of 3"),
+        ({"devices": 5}, "devices must be .* 4"),
         ({"devices": 0}, "devices must be"),
         ({"out_axes": None}, "out_axes cannot hold None"),
         ({"in_axes": -1}, "an axis in in_axes must be"),
@@ -114,7 +117,7 @@ def test_lanes_that_cannot_fit_an_accelerator_are_refused_with_the_estimate(star
     made, local_devices = topojax.make(ROOM), jax.local_devices
     stats = {"bytes_limit": 3 * 2**29, "bytes_in_use": 2**29}
     card = types.SimpleNamespace(device_kind="card", memory_stats=lambda: stats)
-    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    monkeypatch.setattr(device_memory, "on_cpu", lambda: False)
     monkeypatch.setattr(jax, "local_devices", lambda *of: local_devices(*of) if of else [card])
     with pytest.raises(
         TooLargeError, match=r"lanes, on each card, would need about .* 1\.0 GiB is"

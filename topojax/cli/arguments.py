@@ -81,7 +81,7 @@ def parse_counts(name: str, text: str) -> list[int]:
     """Positive numbers separated by commas."""
     parts = [part.strip() for part in text.split(",")]
     if not all(re.fullmatch(r"[1-9][0-9]{0,9}", part) for part in parts):
-        raise ValueError(f"cannot read the {name} {text!r}: give positive numbers, such as 1,4096")
+        raise ValueError(f"cannot read the {name} {text!r}: give positive numbers, such as 1,16")
     return [int(part) for part in parts]
 
 

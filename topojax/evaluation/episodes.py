@@ -32,7 +32,8 @@ from topojax.evaluation.recording import Capture, Captured, Moves, Recorder, see
 from topojax.evaluation.runner import has_won, is_over, permitted_starts
 from topojax.evaluation.world_run import NEVER
 from topojax.runs.description import drop_stale_programs
-from topojax.runs.devices import AS_WRITTEN, require_device_memory
+from topojax.runs.device_memory import require_device_memory
+from topojax.runs.devices import AS_WRITTEN
 from topojax.wrappers.bonus import grid_state
 
 _REDRAWS = 200

@@ -15,7 +15,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from topojax import checks
 from topojax.core.types import PyTree, TreeT
-from topojax.io.memory import require_memory
 
 AXIS = "lanes"
 AS_WRITTEN = {"xla_backend_optimization_level": 0}  # for a program that is not worth optimising
@@ -119,37 +118,6 @@ def over_mesh(
     return jax.shard_map(
         function, mesh=mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
     )
-
-
-def even_share(lanes: int, devices: int | None, most: int | None = None) -> int:
-    """How many local devices share the `lanes`: `devices`, or else all the accelerators, or as many
-    CPU devices as can. `most` stands in for the number that there are."""
-    local = most or jax.local_device_count()
-    if devices is None and on_cpu():
-        return max(count for count in range(1, local + 1) if lanes % count == 0)
-    if lanes % (count := devices or local):
-        raise ValueError(
-            f"{lanes:,} lanes cannot be split evenly over {count} devices; use a multiple of "
-            f"{count}"
-        )
-    return count
-
-
-def require_device_memory(what: str, estimate: int, devices: int, fix: str) -> None:
-    """Raise `TooLargeError` unless each of the first local `devices` has `estimate` bytes free."""
-    if on_cpu():
-        return require_memory(what, estimate * devices, fix)
-    for device in jax.local_devices()[:devices]:
-        if limit := (stats := device.memory_stats() or {}).get("bytes_limit"):
-            free = limit - stats["bytes_in_use"]
-            require_memory(f"{what}, on each {device.device_kind},", estimate, fix, free)
-
-
-def working_bytes(compiled: jax.stages.Compiled) -> int:
-    """What a call allocates on each device: its scratch space, and results that replace nothing."""
-    if (found := compiled.memory_analysis()) is None:
-        return 0
-    return found.temp_size_in_bytes + found.output_size_in_bytes - found.alias_size_in_bytes
 
 
 def place(tree: TreeT, mesh: Mesh, spec: PartitionSpec) -> TreeT:

@@ -12,17 +12,17 @@ from topojax import checks
 from topojax.core.arrays import tree_bytes
 from topojax.core.inputs import is_traced
 from topojax.core.types import PyTree, TreeT
+from topojax.runs.device_memory import require_device_memory, working_bytes
 from topojax.runs.devices import (
     AXIS,
-    even_share,
     lane_mesh,
     on_cpu,
     over_mesh,
-    require_device_memory,
     use_all_cores,
     useful_cores,
-    working_bytes,
 )
+
+_FIX = "use fewer lanes, or return less of each"
 
 
 def spread(
@@ -42,8 +42,7 @@ def spread(
         in_axes: as in `jax.vmap`: each argument's axis of lanes, or None for one that all share.
         out_axes: as in `jax.vmap`, but never None or negative. With 1 for what a `scan` stacks, it
             comes as `(steps, lanes, ...)`, which saves transposing it.
-        devices: how many to use. By default, all the accelerators, or as many cores as can take
-            an equal share of the lanes.
+        devices: how many cores or accelerators to use; by default, all.
 
     Returns:
         The function of all the lanes, whose results do not depend on how they were shared out. It
@@ -54,6 +53,7 @@ def spread(
     use_all_cores()
     in_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
     batched = jax.jit(jax.vmap(function, in_axes, out_axes))
+    of_lanes = jax.jit(jax.vmap(lambda *_: 0, in_axes))
     in_specs, out_specs = _specs("in_axes", in_axes), _specs("out_axes", out_axes)
     if PartitionSpec() in jax.tree.leaves(out_specs):
         raise ValueError("every result has an axis of lanes, so out_axes cannot hold None")
@@ -62,16 +62,9 @@ def spread(
     def sharded(mesh: Mesh) -> jax.stages.Wrapped:
         return jax.jit(over_mesh(batched, mesh, in_specs, out_specs))
 
-    def run(*arguments: object) -> TreeT:
-        results = batched.eval_shape(*arguments)  # `vmap` explains any mistake in the axes
-        lanes = jax.tree.leaves(_along(out_specs, _length, results))[0]
-        in_threads = on_cpu() and jax.local_device_count() == 1
-        count = even_share(lanes, devices, useful_cores() if in_threads else None)
+    def run_evenly(count: int, in_threads: bool, what: str, arguments: tuple[object, ...]) -> TreeT:
         if is_traced(arguments):
             return (batched if in_threads else sharded(lane_mesh(count)))(*arguments)
-        what, fix = f"{lanes:,} lanes", "use fewer lanes, or return less of each"
-        copies = 2 if in_threads and count > 1 else 1
-        require_device_memory(what, copies * tree_bytes(results) // count, count, fix)
         if in_threads:
             parts = _split(in_specs, count, arguments)
             compiled = batched.lower(*parts[0]).compile()
@@ -80,12 +73,29 @@ def spread(
             layout = jax.tree.map(functools.partial(NamedSharding, mesh), in_specs)
             parts = [jax.device_put(arguments, layout)]
             compiled = sharded(mesh).lower(*parts[0]).compile()
-        require_device_memory(what, working_bytes(compiled), count, fix)
+        require_device_memory(what, working_bytes(compiled), count, _FIX)
         if len(parts) == 1:
             return compiled(*parts[0])
         with ThreadPoolExecutor(count) as pool:
             done = pool.map(lambda part: jax.block_until_ready(compiled(*part)), parts)
             return _along(out_specs, lambda axis, *each: jnp.concatenate(each, axis), *done)
+
+    def run(*arguments: object, **named: object) -> TreeT:
+        if named:
+            raise ValueError(f"pass {', '.join(named)} by position, so that in_axes applies")
+        lanes = len(of_lanes.eval_shape(*arguments))  # `vmap` explains any mistake in the axes
+        in_threads = on_cpu() and jax.local_device_count() == 1
+        most = useful_cores() if in_threads else jax.local_device_count()
+        count = checks.integer("devices", devices or most, 1, most)
+        what, spare = f"{lanes:,} lanes", -lanes % count
+        copies = 2 if spare or (in_threads and count > 1) else 1
+        kept = tree_bytes(batched.eval_shape(*arguments))
+        require_device_memory(what, copies * kept // count, count, _FIX)
+        if not spare:
+            return run_evenly(count, in_threads, what, arguments)
+        padded = _along(in_specs, functools.partial(_repeat_last, spare), arguments)
+        results = run_evenly(count, in_threads, what, padded)
+        return _along(out_specs, functools.partial(_cut, 0, lanes), results)
 
     return run
 
@@ -110,13 +120,18 @@ def _along(specs: PyTree, function: Callable[..., object], *trees: TreeT) -> Tre
     return jax.tree.map(mapped, specs, *trees)
 
 
-def _length(axis: int, leaf: jax.Array) -> int:
-    return leaf.shape[axis]
+def _repeat_last(times: int, axis: int, leaf: jax.Array) -> jax.Array:
+    last = _cut(leaf.shape[axis] - 1, leaf.shape[axis], axis, leaf)
+    return jnp.concatenate([leaf, *[last] * times], axis)
+
+
+def _cut(start: int, stop: int, axis: int, leaf: jax.Array) -> jax.Array:
+    return jax.lax.slice_in_dim(leaf, start, stop, axis=axis)
 
 
 def _split(specs: PyTree, count: int, tree: TreeT) -> list[TreeT]:
     def share(part: int, axis: int, leaf: jax.Array) -> jax.Array:
         size = leaf.shape[axis] // count
-        return jax.lax.slice_in_dim(leaf, part * size, (part + 1) * size, axis=axis)
+        return _cut(part * size, (part + 1) * size, axis, leaf)
 
     return [_along(specs, functools.partial(share, part), tree) for part in range(count)]

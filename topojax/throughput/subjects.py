@@ -21,6 +21,8 @@ def subjects(
     """A stepper for each id, over a bank of its `seeds`; and for the bank file and the levels."""
     if settings.get("autoreset") is False:
         raise ValueError("ended lanes would stand still and flatter the figure; leave autoreset on")
+    if levels is not None and not ids and list(seeds[:2]) != [0]:
+        raise ValueError("levels have no layout seeds; leave out --seeds")
     made = {}
     if bank is not None:
         made[bank.name] = make_over(load_bank(bank), None, settings)

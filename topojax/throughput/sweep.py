@@ -18,10 +18,10 @@ from topojax.io.files import StrPath, write_bytes, write_text
 from topojax.io.optional import if_drawable
 from topojax.io.plots import Curve, Panel, draw
 from topojax.io.printing import format_table
-from topojax.runs.devices import even_share, lane_mesh, on_cpu, usable_cores
+from topojax.runs.devices import lane_mesh, on_cpu, usable_cores
 from topojax.runs.folder import set_aside
 from topojax.throughput import trace
-from topojax.throughput.workload import Stepper, Workload
+from topojax.throughput.workload import Stepper, Workload, planned
 
 _REPEATS = 5
 _LONGEST_CALL = 30.0  # seconds, going by the last rate
@@ -50,10 +50,14 @@ def arrangements(lanes: Sequence[int], devices: Sequence[int] | None) -> list[tu
     local = jax.local_device_count()
     for count in devices or ():
         lane_mesh(count)  # it raises if there are fewer
-    counts = devices or sorted({local, *(1 << k for k in range(local.bit_length()))})
-    if not (pairs := [(each, count) for each in lanes for count in counts if each % count == 0]):
-        even_share(lanes[0], counts[0])  # it raises with the fix
-    return pairs
+    counts = sorted({*(devices or (local, *(1 << k for k in range(local.bit_length()))))})
+    for each in lanes:
+        if all(each % count for count in counts):
+            raise ValueError(
+                f"{each:,} lanes cannot be split evenly over {counts[0]} devices; use a multiple "
+                f"of {counts[0]}"
+            )
+    return [(each, count) for each in dict.fromkeys(lanes) for count in counts if not each % count]
 
 
 def sweep(
@@ -66,11 +70,12 @@ def sweep(
     """A row for each of the `arrangements` that fits in memory. The last is traced in `profile`."""
     rates = [math.inf]
     for count, devices in arranged:
-        if stepper.length(count // devices) * count / rates[0] > _LONGEST_CALL and on_cpu():
-            warnings.warn(f"{name} is too slow to measure with {count:,} lanes", stacklevel=2)
-            continue
         workload = None  # frees the last one's memory
         try:
+            if stepper.length(count // devices) * count / rates[0] > _LONGEST_CALL and on_cpu():
+                planned(stepper, count, devices)  # a want of memory is the first cause to name
+                warnings.warn(f"{name} is too slow to measure with {count:,} lanes", stacklevel=2)
+                continue
             workload = Workload(stepper, count, devices)
             rates = rates_of(workload, seconds)
         except (MemoryError, jax.errors.JaxRuntimeError) as error:

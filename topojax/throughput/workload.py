@@ -17,18 +17,17 @@ from topojax.core.environment import Environment
 from topojax.core.specs import ArraySpec
 from topojax.core.types import ParamsT, PyTree, StateT
 from topojax.core.wrapper import with_autoreset
+from topojax.runs.device_memory import require_device_memory, working_bytes
 from topojax.runs.devices import (
     AXIS,
-    even_share,
     lane_mesh,
     on_cpu,
     over_mesh,
-    require_device_memory,
-    working_bytes,
 )
 
 _ROLLOUT_BYTES = 2**26
 _STEPS_PER_CALL = 2**17
+_FIX = "use fewer lanes"
 _Carry = tuple[jax.Array, object, object]  # each lane's random stream, its state, and the rollout
 
 
@@ -65,6 +64,18 @@ def stepper_for(env: Environment[StateT, ParamsT], params: ParamsT) -> Stepper:
     return Stepper(reset, step, params, env.action_spec, steps)
 
 
+def planned(stepper: Stepper, lanes: int, devices: int) -> tuple[object, object, int]:
+    """The shapes of a lane's state and output, and a `Workload`'s slots, unless it cannot fit."""
+    key, action = jax.random.key(0), _random_action(jnp.uint32(0), stepper.actions)
+    state = jax.eval_shape(stepper.reset, key, stepper.params)
+    state, written = jax.eval_shape(stepper.step, key, state, action, stepper.params)
+    share = lanes // devices
+    slots = max(2, min(stepper.length(share), _ROLLOUT_BYTES // (share * tree_bytes(written))))
+    needed = share * (3 * tree_bytes(state) + 2 * slots * tree_bytes(written))
+    require_device_memory(f"{lanes:,} lanes", needed, devices, _FIX)
+    return state, written, slots
+
+
 class Workload:
     """A compiled rollout of `lanes` lanes, shared by `devices`, that can be run again and again.
 
@@ -73,17 +84,11 @@ class Workload:
     """
 
     def __init__(self, stepper: Stepper, lanes: int, devices: int = 1) -> None:
-        self.lanes, self.devices, share = lanes, even_share(lanes, devices), lanes // devices
-        key, action = jax.random.key(0), _random_action(jnp.uint32(0), stepper.actions)
-        state = jax.eval_shape(stepper.reset, key, stepper.params)
-        state, written = jax.eval_shape(stepper.step, key, state, action, stepper.params)
-        row = share * tree_bytes(written)
+        state, written, slots = planned(stepper, lanes, devices)
+        self.lanes, self.devices, share = lanes, devices, lanes // devices
         self.length = stepper.length(share)
-        slots = max(2, min(self.length, _ROLLOUT_BYTES // row))
-        self.state_bytes, self.rollout_bytes = lanes * tree_bytes(state), devices * slots * row
-        what, fix = f"{lanes:,} lanes", "use fewer lanes"
-        needed = 3 * self.state_bytes + 2 * self.rollout_bytes
-        require_device_memory(what, needed // devices, devices, fix)
+        self.state_bytes = lanes * tree_bytes(state)
+        self.rollout_bytes = slots * lanes * tree_bytes(written)
 
         def begin(keys: jax.Array, params: object) -> _Carry:
             states = jax.vmap(stepper.reset, (0, None))(keys, params)
@@ -96,7 +101,7 @@ class Workload:
         mesh, by_lane, whole = lane_mesh(devices), PartitionSpec(AXIS), PartitionSpec()
         carried = by_lane, by_lane, PartitionSpec(None, AXIS)
         self.params = jax.device_put(stepper.params, NamedSharding(mesh, whole))
-        keys = jax.random.split(key, lanes)
+        keys = jax.random.split(jax.random.key(0), lanes)
         self._carry = jax.jit(over_mesh(begin, mesh, (by_lane, whole), carried))(keys, self.params)
         began = time.perf_counter()
         loop = over_mesh(
@@ -104,7 +109,7 @@ class Workload:
         )
         self.compiled = jax.jit(loop, donate_argnums=0).lower(self._carry, self.params).compile()
         self.compile_seconds = time.perf_counter() - began
-        require_device_memory(what, working_bytes(self.compiled), devices, fix)
+        require_device_memory(f"{lanes:,} lanes", working_bytes(self.compiled), devices, _FIX)
 
     @property
     def rollout(self) -> PyTree:

@@ -16,14 +16,14 @@ from topojax.core.static import replace
 from topojax.core.stream import wrap_key
 from topojax.core.types import TreeT
 from topojax.runs.checkpoint import Checkpoint
+from topojax.runs.device_memory import require_device_memory
 from topojax.runs.devices import (
     AS_WRITTEN,
     AXIS,
-    even_share,
     lane_mesh,
     on_cpu,
+    over_mesh,
     place,
-    require_device_memory,
 )
 from topojax.runs.logs import Label
 
@@ -68,13 +68,8 @@ class Sharded:
             out_shardings=layout,
             compiler_options=AS_WRITTEN,
         )
-        mapped = jax.shard_map(
-            _each_run(iterate),
-            mesh=mesh,
-            in_specs=(self._specs, _WHOLE, _WHOLE),
-            out_specs=(self._specs, _WHOLE),
-            check_vma=False,
-        )
+        in_specs, out_specs = (self._specs, _WHOLE, _WHOLE), (self._specs, _WHOLE)
+        mapped = over_mesh(_each_run(iterate), mesh, in_specs, out_specs)
         self._iterate = jax.jit(
             mapped, out_shardings=(layout, NamedSharding(mesh, _WHOLE)), donate_argnums=0
         )
@@ -117,7 +112,8 @@ def _mesh_for(algorithm: PPO, devices: int | None) -> Mesh:
     config, recurrent = algorithm.config, algorithm.network.recurrent
     share = config.minibatches if recurrent else 1
     if devices is None and on_cpu() and jax.process_count() == 1:
-        devices = even_share(config.lanes // share, None)
+        counts = range(1, jax.local_device_count() + 1)
+        devices = max(count for count in counts if config.lanes % (count * share) == 0)
     mesh = lane_mesh(devices)
     if config.lanes % (mesh.size * share):
         raise ValueError(
