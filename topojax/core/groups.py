@@ -28,8 +28,7 @@ class Group(NamedTuple):
     @classmethod
     def next_in(cls, queue: Queue, served: jax.Array, size: int, batch: int) -> "Group":
         places = served + jnp.arange(size, dtype=jnp.int32)
-        lanes = queue.at(jnp.maximum(jnp.minimum(places, queue.length - 1), 0))
-        lanes = jnp.minimum(lanes, batch - 1)  # for an empty queue
+        lanes = queue.at(jnp.minimum(places, queue.length - 1))
         return cls(lanes, jnp.where(places < queue.length, lanes, batch))
 
     @property
@@ -50,6 +49,12 @@ class Group(NamedTuple):
         if self.whole:
             return jax.vmap(select)(self.served, part, tree)
         return jax.tree.map(lambda old, new: old.at[self.targets].set(new, mode="drop"), tree, part)
+
+    def add(self, totals: jax.Array, amounts: jax.Array) -> jax.Array:
+        """`totals` with the group's `amounts` added. Unlike `take` and `put`, it copies nothing."""
+        if self.whole:
+            return totals + jnp.where(self.served, amounts, 0)
+        return totals.at[self.targets].add(amounts, mode="drop")
 
 
 def large_group(lanes: int, fraction: int) -> int:

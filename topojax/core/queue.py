@@ -39,7 +39,7 @@ class Queue(NamedTuple):
         return cls(words, through - counts, through[-1])
 
     def at(self, places: jax.Array) -> jax.Array:
-        """The lanes at `places` in the queue, each of which must be below `length`."""
+        """The lanes at `places` in the queue, each below `length`. At -1 it is lane 0."""
         row = jnp.zeros_like(places)
         for level in reversed(range(len(self.words).bit_length() - 1)):
             further = row + (1 << level)

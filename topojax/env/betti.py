@@ -102,7 +102,7 @@ def _grow_group(
 
     cell = geometry.cell(x, y)[:, None]
     ring, sides = jax.vmap(ring_in)(lane, x, y, geometry)
-    euler = group.put(betti.euler, group.take(betti.euler) + 1 - arcs(ring))
+    euler = group.add(betti.euler, 1 - arcs(ring))
     row = after(group.take(euler), cell[:, 0] >> 5)
     words = jax.vmap(CellSet.row_with)(jax.vmap(word_of)(lane, row), cell[:, 0])
     cells = betti.cells._replace(words=betti.cells.words.at[target, row].set(words, mode="drop"))
@@ -118,6 +118,6 @@ def _grow_group(
     return LiveBetti(
         euler,
         cells,
-        group.put(components, group.take(components) + 1 - fewer),
+        group.add(components, 1 - fewer),
         parents.at[target[:, None], roots].set(united.astype(parents.dtype), mode="drop"),
     )
