@@ -1,5 +1,6 @@
 """`topojax train`."""
 
+import gc
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +18,9 @@ from topojax.cli.arguments import (
 
 if TYPE_CHECKING:
     from topojax.training.run import RunOptions
+
+# Importing and tracing make many objects that last, which Python would examine again and again.
+_YOUNG_OBJECTS = 100_000
 
 
 def _option(text: str, default: str | bool = False, metavar: str | None = None) -> object:
@@ -86,6 +90,8 @@ def run(
     accept_code_change: AcceptCodeChange = False,
 ) -> None:
     """Train PPO, and evaluate it in layouts that it never saw, beside a random policy."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+
     from topojax.runs.devices import join_processes, use_all_cores
     from topojax.training.run import RunOptions
 
