@@ -59,10 +59,10 @@ def read_worlds(path: StrPath) -> list[World]:
 def _take_world(record: _Record, arrays: dict[str, np.ndarray]) -> World:
     """The world of `record`, whose layers are taken off the front of `arrays`."""
     surface = Surface(record.base, *record.size)
-    layers = dict.fromkeys(LAYERS, np.broadcast_to(False, surface.shape))
+    layers = dict.fromkeys(LAYERS, np.zeros(surface.shape, bool))
     for name in layers.keys() & record.layers:
-        layer, arrays[name] = np.split(arrays[name].ravel(), [surface.width * surface.height])
-        layers[name] = layer.reshape(surface.shape)
+        flat, cells = arrays[name].ravel(), surface.width * surface.height
+        layers[name], arrays[name] = flat[:cells].reshape(surface.shape), flat[cells:]
     world = World(
         surface=surface,
         cells=layers["cells"],

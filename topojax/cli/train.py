@@ -57,7 +57,11 @@ def run(
     ] = None,
     settings: Settings = None,
     steps: Annotated[
-        int | None, _option("Environment steps of each run.", "4000000; more with more lanes")
+        int | None,
+        _option(
+            "Environment steps of each run.",
+            "4000000, or 3000000 in the default worlds; more with more lanes",
+        ),
     ] = None,
     lanes: Annotated[
         int | None, _option("Over all devices.", "256; 4096 for each accelerator")

@@ -40,8 +40,8 @@ _CHOICES: dict[str, Collection[str]] = {
     "levels": NAMES,
 }
 _FOR_DEFAULT_WORLDS = PPOConfig(gae_lambda=0.9)  # with 0.8, a seed now and then learns far less
-# These worlds, as they are, ask no more of an MLP; and its products are most of the work.
-_NARROW = replace(_FOR_DEFAULT_WORLDS, width=32, learning_rate=5e-3)
+# An MLP learns those worlds, as they are, just as well for three eighths of the arithmetic.
+_QUICK = replace(_FOR_DEFAULT_WORLDS, steps=3_000_000, width=32, learning_rate=6e-3)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _usual_config(settings: Mapping[str, PyTree]) -> PPOConfig | None:
     if any(map(settings.get, ("ids", "bank", "levels"))):
         return None
     changed = settings["options"] or settings["ppo"].get("network", "mlp") != "mlp"
-    return _FOR_DEFAULT_WORLDS if changed else _NARROW
+    return _FOR_DEFAULT_WORLDS if changed else _QUICK
 
 
 def config_for_device(
