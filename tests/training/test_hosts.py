@@ -122,11 +122,12 @@ def test_lanes_and_steps_are_those_of_the_accelerators_in_use(
     monkeypatch.setattr(jax, "device_count", lambda: 8)
     monkeypatch.setattr(problem, "job_of", lambda given: stop(given.ppo))
     monkeypatch.setattr(trainer, "PPO", lambda env, config, *_: stop(config))
-    for call in (
-        lambda: command.train_and_report({}, tmp_path, options=RunOptions(devices=devices)),
-        lambda: train(Cue(), None, out=tmp_path, devices=devices),
+    options = RunOptions(devices=devices)
+    for call, steps in (
+        (lambda: command.train_and_report({}, tmp_path, options=options), 3_000_000),
+        (lambda: train(Cue(), None, out=tmp_path, devices=devices), 4_000_000),
     ):
         with pytest.raises(Reached) as reached:
             call()
         (config,) = reached.value.args
-        assert (config.lanes, config.iterations) == (lanes, PPOConfig().iterations)
+        assert (config.lanes, config.iterations) == (lanes, PPOConfig(steps=steps).iterations)
