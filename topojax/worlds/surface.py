@@ -34,15 +34,13 @@ def parse_size(size: object) -> tuple[int, int]:
     return width, height
 
 
-def graph_of(
-    count: int, tails: np.ndarray, heads: np.ndarray, costs: np.ndarray | None = None
-) -> sparse.csr_array:
+def graph_of(count: int, tails: np.ndarray, heads: np.ndarray) -> sparse.csr_array:
     """A directed graph, in the very form that SciPy's searches read: converting a small one would
-    take longer than the search. Each edge costs 1 by default."""
+    take longer than the search. Each edge costs 1."""
     order = np.argsort(tails, kind="stable")
     starts = np.zeros(count + 1, np.int32)
     np.cumsum(np.bincount(tails, minlength=count), out=starts[1:])
-    costs = np.ones(len(tails)) if costs is None else costs[order]
+    costs = np.ones(len(tails))
     return sparse.csr_array((costs, heads[order].astype(np.int32), starts), (count, count))
 
 
