@@ -84,3 +84,39 @@ def test_a_write_outside_a_run_removes_partial_files_beside_it(tmp_path):
     with files.atomic_write(tmp_path / "8.bank", durable=False):
         pass
     assert list(tmp_path.iterdir()) == [tmp_path / "8.bank"]
+
+
+def test_a_folder_appears_whole_or_not_at_all(tmp_path):
+    with pytest.raises(KeyError), files.atomic_folder(tmp_path / "a") as folder:
+        (folder / "half").touch()
+        raise KeyError
+    assert list(tmp_path.iterdir()) == []
+    (tmp_path / "a").mkdir()
+    with files.atomic_folder(tmp_path / "a") as folder:
+        (folder / "whole").touch()
+        assert files.is_partial(folder) and list((tmp_path / "a").iterdir()) == []
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "a", tmp_path / "a" / "whole"]
+
+
+def test_a_folder_replaces_nothing(tmp_path, monkeypatch):
+    with pytest.raises(OSError, match="not empty"), files.atomic_folder(tmp_path / "a"):
+        files.write_text(tmp_path / "a" / "theirs", "written meanwhile")
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "a", tmp_path / "a" / "theirs"]
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    for path, cause in ("../a", "is not empty"), ("../a/theirs", "is a file"), (".", "working"):
+        with pytest.raises(FileExistsError, match=cause), files.atomic_folder(path):
+            pass
+
+
+def test_a_partial_folder_is_removed_once_its_writer_is_killed(tmp_path):
+    script = WRITER.replace("atomic_write", "atomic_folder")
+    command = [sys.executable, "-c", script, files.__file__, tmp_path / "a"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        files.remove_partial_files(tmp_path)
+        (left,) = tmp_path.iterdir()
+        writer.kill()
+    (left / "half").touch()
+    files.write_text(tmp_path / "b", "")
+    assert list(tmp_path.iterdir()) == [tmp_path / "b"]

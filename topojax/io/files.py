@@ -1,8 +1,9 @@
-"""Atomic file writing, and the place of the user's cache."""
+"""Atomic writing of files and folders, and the place of the user's cache."""
 
 import contextlib
 import functools
 import os
+import shutil
 import sys
 import uuid
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ if sys.platform != "win32":
     import fcntl
 
 StrPath = str | os.PathLike[str]
-_PARTIAL = f".*.{'[0-9a-f]' * 12}.partial"  # matches the names that `_partial_file` gives
+_PARTIAL = f".*.{'[0-9a-f]' * 12}.partial"  # matches the names that `_partial_path` gives
 
 
 @contextlib.contextmanager
@@ -35,6 +36,45 @@ def atomic_write(path: StrPath, durable: bool = True) -> Iterator[BinaryIO]:
         if sys.platform == "win32":  # it renames no open file
             stream.close()
         partial.replace(path)
+
+
+@contextlib.contextmanager
+def atomic_folder(path: StrPath) -> Iterator[Path]:
+    """Fill a folder so that a reader sees all of its files or none. It replaces nothing.
+
+    Args:
+        path: the folder, which must be new or empty. Its parents are made if they are missing.
+
+    Yields:
+        A hidden folder to fill, which then takes that name.
+    """
+    target = Path(path).resolve()
+    require_new_folder(target)
+    with _partial_path(target) as partial, _locked_folder(partial):
+        yield partial
+        for file in filter(Path.is_file, partial.rglob("*")):
+            with file.open("r+b") as stream:
+                os.fsync(stream.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            target.rmdir()  # like the renaming, it fails if anything has been put there meanwhile
+        partial.rename(target)
+
+
+def require_new_folder(path: StrPath) -> None:
+    """Raise now, and not after long work, if `atomic_folder` could not begin this folder."""
+    target = Path(path).resolve()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        found = "is not empty" if target.is_dir() else "is a file"
+        raise FileExistsError(f"cannot write {path}: it exists and {found}; choose a new folder")
+    if target == Path.cwd():
+        raise FileExistsError(f"cannot replace the working directory {target}; name a folder in it")
+    with _partial_path(target) as partial:
+        partial.touch()
+
+
+def is_partial(path: StrPath) -> bool:
+    """Whether this is what a writer is still filling, or has left behind when it was killed."""
+    return Path(path).resolve().match(_PARTIAL)
 
 
 def write_bytes(path: StrPath, content: bytes) -> None:
@@ -80,6 +120,10 @@ def _clear_once(folder: Path) -> None:
 def _remove_unless_locked(partial: Path) -> None:
     if sys.platform == "win32":  # it deletes no open file
         partial.unlink()
+    elif partial.is_dir():
+        with _descriptor(partial) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(partial)
     else:
         with partial.open("r+b") as stream:
             fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -99,10 +143,36 @@ def _open_locked(partial: Path) -> BinaryIO:
 
 
 @contextlib.contextmanager
-def _partial_file(target: Path) -> Iterator[Path]:
-    """A name beside `target` that is free again afterwards. An OSError names `target`."""
+def _descriptor(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _locked_folder(partial: Path) -> Iterator[None]:
+    """A new folder, locked until the block ends or this process dies, and then deleted."""
+    with contextlib.ExitStack() as stack:
+        while not partial.exists():  # it may be removed in the moment before it is locked
+            partial.mkdir()
+            if sys.platform != "win32":
+                with contextlib.suppress(OSError):  # on a disk without locks, nothing is removed
+                    fcntl.flock(stack.enter_context(_descriptor(partial)), fcntl.LOCK_EX)
+        stack.callback(shutil.rmtree, partial, ignore_errors=True)
+        yield
+
+
+def _partial_file(target: Path) -> contextlib.AbstractContextManager[Path]:
     if os.path.isdir(target):
         raise IsADirectoryError(f"cannot write {target}: it is a directory")
+    return _partial_path(target)
+
+
+@contextlib.contextmanager
+def _partial_path(target: Path) -> Iterator[Path]:
+    """A name beside `target` that is free again afterwards. An OSError names `target`."""
     partial = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:12]}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
