@@ -1,4 +1,5 @@
 from . import levels as levels
+from . import questions as questions
 from . import spec as spec
 from . import stats as stats
 from . import tda as tda

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Concatenate, Literal, NamedTuple, ParamSpec, TypeAlias, overload
 
 from topojax import checks
-from topojax.tasks.registry import PURPOSES, TASK_IDS, entry_point
+from topojax.tasks.registry import PURPOSES, entry_point
 from topojax.worlds import recipe
 from topojax.worlds import registry as world_registry
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from topojax.env.options import Options
     from topojax.env.params import Params
     from topojax.levels import Sampler
+    from topojax.questions import HowManyHoles, WhichSurface
     from topojax.spec import Spec2D
     from topojax.tasks.curriculum.env import CurriculumGrid
     from topojax.tasks.curriculum.types import CurriculumParams
@@ -61,7 +62,7 @@ class Registration(NamedTuple):
 
     @property
     def built_in(self) -> bool:
-        return self.id in TASK_IDS
+        return self.id in _BUILT_IN
 
     def make(self, **options: object) -> Made:
         from topojax.core.validation import as_environment
@@ -90,7 +91,16 @@ class Registration(NamedTuple):
         return pkgutil.resolve_name(self.factory) if isinstance(self.factory, str) else self.factory
 
 
-_FACTORIES = {id: Registration(id, entry_point(id), purpose) for id, purpose in PURPOSES.items()}
+_QUESTIONS = {  # the module and the purpose of each id
+    "TopoJAX/WhichSurface-v0": ("surface", "walk with a marker, then name the surface"),
+    "TopoJAX/HowManyHoles-v0": ("holes", "walk, then count the obstacles"),
+}
+QUESTION_IDS = tuple(_QUESTIONS)
+_FACTORIES = {
+    id: Registration(id, f"topojax.questions.{module}:make", purpose)
+    for id, (module, purpose) in _QUESTIONS.items()
+} | {id: Registration(id, entry_point(id), purpose) for id, purpose in PURPOSES.items()}
+_BUILT_IN = tuple(_FACTORIES)
 _LISTENERS: list[Callable[[str], None]] = []
 
 
@@ -110,7 +120,7 @@ def register(id: str, factory: Callable[..., Made]) -> None:
     """
     if not isinstance(id, str) or not _ID.fullmatch(id):
         raise ValueError(f"an id is a name such as 'Mine/Corridor-v0', got {id!r}")
-    if id in recipe.IDS or id in TASK_IDS or id.startswith("TopoGym/"):
+    if id in recipe.IDS or id in _BUILT_IN or id.startswith("TopoGym/"):
         raise ValueError(f"the id {id!r} is taken; choose one in a namespace of your own")
     if not callable(factory):
         raise ValueError(
@@ -186,6 +196,14 @@ if TYPE_CHECKING:
         id_or_spec_or_bank: Literal["TopoJAX/RobotCube-v0"], **options: object
     ) -> tuple[RobotCube, RobotCubeParams]: ...
     @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/WhichSurface-v0"], **options: object
+    ) -> tuple[WhichSurface, Params]: ...
+    @overload
+    def make(  # type: ignore[overload-overlap]
+        id_or_spec_or_bank: Literal["TopoJAX/HowManyHoles-v0"], **options: object
+    ) -> tuple[HowManyHoles, Params]: ...
+    @overload
     @_with_keywords_of(Options)
     def make(id_or_spec_or_bank: Worlds, **options: object) -> tuple[Env, Params]: ...
     @overload
@@ -201,8 +219,8 @@ def make(id_or_spec_or_bank: Worlds, **options: object) -> Made:  # type: ignore
         id_or_spec_or_bank: an id, a spec, a `World`, a map file, a `Bank`, or a sampler of levels.
         **options: for a gridworld, the fields of `topojax.env.options.Options`, such as `obs_mode`.
             An id or a spec also takes `seed`, which is 0 by default and says which of its worlds to
-            play, and the generator's fields, such as `size`. A companion environment, or one that
-            you have registered, takes its own options.
+            play, and the generator's fields, such as `size`. A question, a companion
+            environment, or one that you have registered, takes its own options.
 
     Returns:
         The environment, which is hashable and holds no arrays, and its params, a pytree of arrays.
