@@ -1,4 +1,5 @@
 from . import benchmarks as benchmarks
+from . import canonical as canonical
 from . import complexes as complexes
 from . import core as core
 from . import curvature as curvature

@@ -19,13 +19,15 @@ from topojax.registry import registration
 from topojax.spec import Spec2D
 from topojax.worlds.config import Config
 from topojax.worlds.recipe import IDS
+from topojax_gym_bridge.canonical.options import read_layered
+from topojax_gym_bridge.canonical.vector import LayeredProceduralEnv, LayeredVectorEnv
 from topojax_gym_bridge.device import checked_device, find_device
+from topojax_gym_bridge.gridworlds import TopoGrid2DEnv, gridworld
 from topojax_gym_bridge.pure import Placed, PureEnv, PureVectorEnv
 from topojax_gym_bridge.registration import TIME_LIMITS, OwnId, spec_of
 from topojax_gym_bridge.specs import KeepsSpec
-from topojax_gym_bridge.topogym.envs import TopoGrid2DEnv, gridworld
 from topojax_gym_bridge.topogym.procedural import ProceduralVectorEnv
-from topojax_gym_bridge.topogym.settings import GridSettings, read_settings
+from topojax_gym_bridge.topogym.settings import GridSettings
 from topojax_gym_bridge.topogym.vector import GridVectorEnv
 from topojax_gym_bridge.vector import VectorOptions
 
@@ -53,7 +55,7 @@ def make(id: object, params: object = _NO_PARAMS, **kwargs: object) -> gymnasium
         env: gymnasium.Env = PureEnv(*_placed(source, kwargs), title)
     else:
         kwargs |= _listed(kwargs)
-        env = gridworld(read_settings(source, kwargs))
+        env = gridworld(*read_layered(source, kwargs))
     env.spec = _spec(env, source, kwargs)
     return env
 
@@ -90,15 +92,18 @@ def make_vec(
         if seeds is not None:
             raise ValueError(f"{id!s:.60} has no layout seeds; give its lanes seeds in reset")
         return PureVectorEnv(*_placed(source, _limited(source, kwargs, max_episode_steps)), lanes)
-    settings = read_settings(source, kwargs)
+    settings, layer = read_layered(source, kwargs)
     has_seed = any(kwargs.get(name) is not None for name in ("seed", "layout_seed"))
     if has_seed and seeds is not None:
         raise ValueError("give seed for one world or seeds for several, not both")
     if settings.procedural and seeds is None and not isinstance(source, Bank | list | tuple):
-        return ProceduralVectorEnv(settings, lanes)
+        first = gridworld(settings, layer)
+        return LayeredProceduralEnv(first, lanes) if layer else ProceduralVectorEnv(first, lanes)
     bank = _bank(settings, seeds, has_seed, lanes.num_envs)
     for world in bank.worlds if settings.demonstration else ():
         settings.require_demonstration_in(world)
+    if layer:
+        return LayeredVectorEnv(bank, settings, layer, lanes)
     return GridVectorEnv(bank, settings, lanes)
 
 

@@ -1,6 +1,7 @@
 """What every vector environment of the bridge does: Gymnasium's auto-reset modes and calls."""
 
 import abc
+import copy
 import functools
 import secrets
 import types
@@ -15,6 +16,7 @@ from gymnasium.vector.utils import batch_space
 
 from topojax import checks
 from topojax.core.specs import ArraySpec, Spec
+from topojax.core.types import PyTree
 from topojax.io.memory import require_memory
 from topojax.render.animation import on_pages
 from topojax_gym_bridge.arguments import (
@@ -85,9 +87,7 @@ class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
             "render_fps": FRAMES_A_SECOND,
         }
         lanes.require_room(sum(8 * spec.bounds[0].nbytes for spec in jax.tree.leaves(specs)))
-        self.single_observation_space, self.single_action_space = map(space_of, specs)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._use_spaces(*map(space_of, specs))
         self._action_spec, self._everyone = specs[1], np.ones(self.num_envs, bool)
         self._ended = np.zeros(self.num_envs, bool)  # over, and not yet begun again
         self._elapsed = np.zeros(self.num_envs, np.int64)  # kept only under `max_episode_steps`
@@ -130,7 +130,7 @@ class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
         """
         self._require_begun()
         waiting, mode = self._ended, self.autoreset_mode
-        actions = checked_actions(actions, self._action_spec, self.num_envs)
+        actions = self._checked_actions(actions)
         if mode is AutoresetMode.DISABLED and waiting.any():
             raise gymnasium.error.ResetNeeded(
                 f"the episode of lane {waiting.argmax()} is over and auto-reset is disabled; call "
@@ -145,8 +145,8 @@ class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
             return obs, reward, terminated, truncated, masked(info, self._everyone)
 
         final_obs = np.full(self.num_envs, None, object)
-        for lane in np.flatnonzero(done):
-            final_obs[lane] = jax.tree.map(lambda part, lane=lane: part[lane].copy(), obs)
+        for lane in np.flatnonzero(done).tolist():
+            final_obs[lane] = _of_lane(obs, lane)
         final: Info = {"final_obs": final_obs, "_final_obs": done.copy()}
         final |= {"final_info": masked(info, done), "_final_info": done.copy()}
         self._ended, self._elapsed[done] = np.zeros_like(done), 0
@@ -229,6 +229,14 @@ class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
     @abc.abstractmethod
     def _frame(self, lane: int) -> Frame: ...
 
+    def _use_spaces(self, observations: gymnasium.Space, actions: gymnasium.Space) -> None:
+        self.single_observation_space, self.single_action_space = observations, actions
+        self.observation_space = batch_space(observations, self.num_envs)
+        self.action_space = batch_space(actions, self.num_envs)
+
+    def _checked_actions(self, actions: object) -> np.ndarray:
+        return checked_actions(actions, self._action_spec, self.num_envs)
+
     def _largest_frame(self) -> tuple[int, ...]:
         """The shape of the largest picture that any episode can have, if that is known."""
         return 0, 0, 3
@@ -283,6 +291,13 @@ class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
                 f"give one seed, or one for each of {self.num_envs} lanes: {len(seed)}"
             )
         return [checked_seed(each) for each in seed]
+
+
+def _of_lane(batch: PyTree, lane: int) -> PyTree:
+    """A copy of one lane's observation. A batch of texts is a tuple."""
+    if isinstance(batch, dict):
+        return {name: _of_lane(part, lane) for name, part in batch.items()}
+    return copy.copy(batch[lane])
 
 
 def masked(info: Info, mask: np.ndarray) -> Info:

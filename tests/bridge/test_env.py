@@ -154,7 +154,7 @@ def test_any_integer_type_is_an_action(env, action):
         ({"teleport": "yes"}, "True or False"),
         ({"render_mode": "rgb"}, "render_mode"),
         ({"autoreset": True}, "topojax.make"),
-        ({"obs_mode": "canonical"}, "image-and-language"),
+        ({"n_goals": 2}, "image-and-language"),
         ({"theme": "hd"}, "image-and-language"),
         ({"demonstration": (1, 2)}, r"one \(x, y\)"),
         ({"demonstration": [(15, 99)]}, "off the 15×15 grid"),

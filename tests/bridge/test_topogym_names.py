@@ -127,10 +127,9 @@ def test_a_name_that_is_left_out_says_what_to_use(unequal):
         from topojax_gym_bridge.rendering.svg import layout_to_svg  # noqa: F401
 
 
-@pytest.mark.parametrize("path", names.OUT_OF_SCOPE)
-def test_what_is_out_of_scope_is_refused_by_name(path):
+def test_the_baselines_are_refused_by_name():
     with pytest.raises(ImportError, match="import it from topogym"):
-        importlib.import_module(f"topojax_gym_bridge.{path}.spec")
+        importlib.import_module("topojax_gym_bridge.baselines.spec")
 
 
 def test_modules_are_reached_by_attribute_and_by_star():

@@ -42,7 +42,6 @@ def test_the_rename_and_one_call_are_the_whole_migration():
         "ExplorationTracker.summary",
         "Spec2D.compile",
         "VisitedComplex.representatives",
-        "canonical observations",
         "env.render",
         "the hd theme",
     }

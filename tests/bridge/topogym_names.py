@@ -23,14 +23,14 @@ import numpy as np
 import topogym
 
 GUIDE = Path(__file__).parents[2] / "docs" / "moving-from-topogym.md"
-OUT_OF_SCOPE = ("baselines", "canonical")
+NOT_WALKED = ("baselines", "canonical")  # `test_canonical_parity.py` compares the second
 ADDED_KEYS = {"betti_z2_free", "canonical_config", "complex", "config", "horizon", "id"}
 ADDED_KEYS |= {"optimal_actions", "shortest_actions", "solvable"}  # to certificates and summaries
 
 
-def listed_differences():
-    """The names and patterns in the first column of the guide's tables of differences."""
-    text = GUIDE.read_text("utf-8").partition("\n## Differences\n")[2].partition("\n## ")[0]
+def listed_differences(section="Differences"):
+    """The names and patterns in the first column of the tables in a section of the guide."""
+    text = GUIDE.read_text("utf-8").partition(f"\n## {section}\n")[2].partition("\n## ")[0]
     cells = re.findall(r"^\|([^|]*)\|", text, re.M)
     return {name.removesuffix("()") for cell in cells for name in re.findall("`(.+?)`", cell)}
 
@@ -43,7 +43,7 @@ def module_paths(package=topogym):
     """Such as "core.constants"; and "" for topogym itself."""
     yield package.__name__.partition(".")[2]
     for found in pkgutil.iter_modules(getattr(package, "__path__", ())):
-        if found.name not in OUT_OF_SCOPE and not found.name.startswith("_"):
+        if found.name not in NOT_WALKED and not found.name.startswith("_"):
             yield from module_paths(importlib.import_module(f"{package.__name__}.{found.name}"))
 
 

@@ -94,19 +94,25 @@ def textures(patch: jax.Array | None, state: State, params: Params, rules: Rules
     """(n, n, SLOTS) float32, of the lit cells of the view `patch`; without one, of the agent's."""
     if params.tables is None or params.tables.textures is None:
         return jnp.zeros((*((1, 1) if patch is None else patch.shape), SLOTS), jnp.float32)
+    slots, levels = texture_bits(patch, state, params, rules), jnp.ones(SLOTS, jnp.float32)
+    for mechanic in built_ins(rules):
+        levels = mechanic.weigh_textures(lane_for(mechanic, state, params, rules), levels)
+    masks = (1 << np.arange(SLOTS, dtype=np.int32))[None, None]
+    return jnp.where(slots.astype(jnp.int32)[..., None] & masks != 0, levels[None, None], 0)
+
+
+def texture_bits(patch: jax.Array | None, state: State, params: Params, rules: Rules) -> jax.Array:
+    """(n, n) uint16, with a bit for each slot that `textures` sets."""
     terrain = terrain_of(state, params, rules)
     if patch is None:
         slots = terrain.textures(terrain.geometry.cell(*state.xy))[None, None]
     else:
         slots = terrain.view_textures(state, rules.view_radius)
-    levels = jnp.ones(SLOTS, jnp.float32)
     for mechanic in built_ins(rules):
-        lane = lane_for(mechanic, state, params, rules)
-        slots, levels = mechanic.add_textures(lane, slots), mechanic.weigh_textures(lane, levels)
-    if patch is not None:
-        slots = jnp.where((patch == Seen.UNSEEN) | (patch == Seen.OUTSIDE), 0, slots)
-    masks = (1 << np.arange(SLOTS, dtype=np.int32))[None, None]
-    return jnp.where(slots.astype(jnp.int32)[..., None] & masks != 0, levels[None, None], 0)
+        slots = mechanic.add_textures(lane_for(mechanic, state, params, rules), slots)
+    if patch is None:
+        return slots
+    return jnp.where((patch == Seen.UNSEEN) | (patch == Seen.OUTSIDE), 0, slots)
 
 
 def _with_marks(

@@ -27,9 +27,9 @@ OBS_MODES = ("local", "vector", "dict", "global", "rgb")
 REWARD_MODES = ("sparse", "none", "coverage", "deceptive", "goal")
 MAX_VIEW_RADIUS = 15  # a row of a view fits one 32-bit word
 
-# TopoGym's image-and-language layer.
-_OUT_OF_SCOPE_VALUES = {"obs_mode": ("canonical",), "actions": ("words", "waypoint", "waypoints")}
-_OUT_OF_SCOPE_NAMES = ("theme", "n_goals", "stop_to_succeed", "image_size", "topdown", "phrasing")
+# TopoGym's image-and-language layer, which only the bridge has.
+LAYER_VALUES = {"obs_mode": ("canonical",), "actions": ("words", "waypoint")}
+LAYER_NAMES = ("n_goals", "stop_to_succeed", "image_size", "topdown", "phrasing")
 
 
 def _one_of(*allowed: str) -> Check:
@@ -114,8 +114,8 @@ class Options(EnvOptions):
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             name, value = field.name, getattr(self, field.name)
-            if isinstance(value, str) and value in _OUT_OF_SCOPE_VALUES.get(name, ()):
-                raise _out_of_scope(f"{name}={value!r}")
+            if isinstance(value, str) and value in LAYER_VALUES.get(name, ()):
+                raise _only_in_the_bridge(f"{name}={value!r}")
             if value is not field.default and get_origin(field.type) is Annotated:
                 _, check = get_args(field.type)
                 object.__setattr__(self, name, check(name, value))
@@ -133,8 +133,13 @@ OPTION_NAMES = tuple(field.name for field in dataclasses.fields(Options))
 def split_options(given: Mapping[str, object]) -> tuple[Options, dict[str, object]]:
     """Keyword arguments as checked options and generator fields. Any other name raises."""
     for name in given:
-        if name in _OUT_OF_SCOPE_NAMES:
-            raise _out_of_scope(name)
+        if name in LAYER_NAMES:
+            raise _only_in_the_bridge(name)
+        if name == "theme":
+            raise ValueError(
+                "the hd theme of TopoGym's image-and-language layer is left out, and pictures have "
+                "one look; leave theme out"
+            )
         if name in ("seed", "seeds", "layout_seed"):
             raise ValueError(
                 f"{name} cannot be set here: in Python pass seed= to make or seeds= to build_bank, "
@@ -147,7 +152,8 @@ def split_options(given: Mapping[str, object]) -> tuple[Options, dict[str, objec
     return Options(**own), {k: v for k, v in given.items() if k not in own}  # type: ignore[arg-type]
 
 
-def _out_of_scope(option: str) -> ValueError:
+def _only_in_the_bridge(option: str) -> ValueError:
     return ValueError(
-        f"{option} belongs to TopoGym's image-and-language layer, which TopoJAX does not offer"
+        f"{option} belongs to TopoGym's image-and-language layer, which runs on the host; use "
+        "topojax_gym_bridge.make or make_vec"
     )

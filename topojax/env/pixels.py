@@ -33,13 +33,17 @@ class Atlas(NamedTuple):
 
 def view_atlas(own: Iterable[Tile], side: int, count: int) -> Atlas:
     """For a view of `count` × `count` cells, each of `side` × `side` pixels."""
+    tiles, by_strips = view_tiles(own, side), count <= _WIDEST_VIEW and side >= _SMALLEST_TILE
+    return Atlas(tiles, _strips(tiles, count) if by_strips else ())
+
+
+def view_tiles(own: Iterable[Tile], side: int) -> np.ndarray:
+    """`Atlas.tiles`, in which the `own` tiles follow those of the built-in codes."""
     designs = {CODE_OF_KIND[cell]: tile for cell, tile in CELL_TILES.items()}
     designs |= {Seen.OUTSIDE: _OUTSIDE, Seen.UNSEEN: _UNSEEN, Seen.AGENT: _UNSEEN}
     empty = [*(designs[code] for code in sorted(designs)), *own]
     occupied = [dataclasses.replace(tile, shapes=(*tile.shapes, _AGENT)) for tile in empty]
-    tiles = atlas([*empty, *occupied], side)
-    by_strips = count <= _WIDEST_VIEW and side >= _SMALLEST_TILE
-    return Atlas(tiles, _strips(tiles, count) if by_strips else ())
+    return atlas([*empty, *occupied], side)
 
 
 def _strips(tiles: np.ndarray, count: int) -> tuple[np.ndarray, ...]:

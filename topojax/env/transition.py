@@ -58,11 +58,24 @@ def draw_noise(key: Key, state: State, params: Params, rules: Rules) -> Noise:
 
 
 def transition(
-    state: State, action: jax.Array, noise: Noise, params: Params, rules: Rules, acts: Flag = True
+    state: State,
+    action: jax.Array,
+    noise: Noise,
+    params: Params,
+    rules: Rules,
+    acts: Flag = True,
+    *,
+    stays: jax.Array | None = None,
+    goal: jax.Array | None = None,
 ) -> tuple[State, Outcome]:
-    """One step, without auto-reset. Unless the agent `acts`, only the clock moves."""
-    before = state
-    state, move = walk(state, slip(action, noise), acts, noise, params, rules)
+    """One step, without auto-reset. Unless the agent `acts`, only the clock moves.
+
+    An agent that `stays` keeps still while the world goes on. `goal` is a packed place that counts
+    instead of the world's own.
+    """
+    before, moves = state, acts if stays is None else acts & ~stays
+    state, move = walk(state, slip(action, noise), moves, noise, params, rules)
+    move = move._replace(acts=acts)
     state = state._replace(steps=state.steps + 1)
     entered = state.xy
     state, fatal, paid, valid = apply_mechanics(state, move, noise, params, rules)
@@ -76,7 +89,8 @@ def transition(
     state, discovered = visit(state, entered, terrain, rules)
     state, lured = lure(state, acts, terrain)
 
-    at_goal = (place_of(state.pose) == terrain.goal) & rules.goal & acts & ~fatal
+    arrived = place_of(state.pose) == (terrain.goal if goal is None else goal)
+    at_goal = arrived & rules.goal & acts & ~fatal
     terminated = fatal | (at_goal & rules.goal_ends_episode)
     earned = earnings_for(rules.reward_mode, at_goal, discovered, lured)
     earned = earned._replace(thousandths=paid.thousandths, other=paid.other)

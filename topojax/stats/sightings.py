@@ -139,7 +139,11 @@ class SeenLanes:
         self.counts = np.zeros((3, lanes), np.int64)
 
     def cells(self, lane: int) -> set[int]:
-        return set(np.flatnonzero(self._ranks[lane, :-1]).tolist())
+        return set(np.flatnonzero(self.of(lane)).tolist())
+
+    def of(self, lane: int) -> np.ndarray:
+        """A row with an entry for each cell, which is not 0 if the lane has seen it. It is live."""
+        return self._ranks[lane, :-1]
 
     def clear(self, lanes: np.ndarray) -> None:
         self._ranks[lanes, :-1] = self.counts[:, lanes] = 0

@@ -6,10 +6,11 @@ state, a `Report` and the number of moves that each clown has.
 """
 
 import dataclasses
+import enum
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -26,13 +27,13 @@ from topojax.env.episodes import Opening, begin, blank_state
 from topojax.env.factory import compile_env
 from topojax.env.mechanics.clowns import Clowns
 from topojax.env.mechanics.seasons import Seasons
-from topojax.env.observations import observe
+from topojax.env.observations import observe, texture_bits
 from topojax.env.options import Options
 from topojax.env.params import Params
 from topojax.env.rewards import Earnings
 from topojax.env.rules import built_ins, find_mechanic, lane_for, starts_at_home, terrain_of
 from topojax.env.state import State
-from topojax.env.transition import draw_noise, transition
+from topojax.env.transition import draw_noise, slip, transition
 from topojax.stats.lanes import doors_opened
 from topojax.stats.sightings import ViewCells, in_sight
 from topojax.worlds.codes import WAVE_STEPS, Cell
@@ -40,7 +41,21 @@ from topojax_gym_bridge.device import Device, find_device, portable, require_unf
 from topojax_gym_bridge.spaces import Obs
 
 Number = TypeVar("Number")
+Structure: TypeAlias = jax.tree_util.PyTreeDef  # type: ignore[name-defined]
 WAIT, STEP, BEGIN, BEGIN_LIFE = range(4)  # a new life also forgets the clowns' payments
+
+
+class Idle(enum.IntEnum):
+    """The action by which an agent spends a step where it is. No action space has it."""
+
+    STAY = -1
+
+
+class Aim(NamedTuple):
+    """What an episode is played for, where that is not its world's own goal and horizon."""
+
+    goal: int = -1  # a packed place, or `NOWHERE`
+    horizon: int = 0
 
 
 class Command(NamedTuple, Generic[Number]):
@@ -49,6 +64,8 @@ class Command(NamedTuple, Generic[Number]):
     kind: Number
     action: Number
     slip: Number  # the action that replaces the agent's, or -1
+    goal: Number  # and the horizon, as in `Aim`
+    horizon: Number
     world: Number
     heading: Number
     winter: Number
@@ -74,6 +91,7 @@ class Report(NamedTuple, Generic[Number]):
     at_goal: Number
     terminated: Number
     look: Number  # even a cell that was stood on before may have something new in sight
+    action: Number  # the one carried out, after any slip
     invalid: Number  # `start_fn` has named no free cell, or a mechanic has given a bad value
     optimal_action: Number
     distance_to_goal: Number
@@ -131,9 +149,20 @@ class Kernel:
         require_unforked()
         return _unpack(np.asarray(words, np.int32), self._like)
 
+    def textures(self, states: np.ndarray, sights: np.ndarray) -> np.ndarray:
+        """`(N, n, n)` uint16: the `texture_bits` of N packed states, a column each, and views."""
+        if self._params.tables.textures is None:  # type: ignore[union-attr]
+            return np.zeros(sights.shape, np.uint16)
+        tables, structure = self._flat_params
+        return np.asarray(_textures_of_lanes(self.env, structure, tables, states, sights))
+
+    @functools.cached_property
+    def _flat_params(self) -> tuple[list[jax.Array], Structure]:
+        return jax.tree.flatten(self.params)
+
     def compile(self, lanes: int, clock: int | None = None, may_begin: bool = True) -> Call:
         """The call for that many lanes. Their states count no more steps than `clock`."""
-        tables, structure = jax.tree.flatten(self.params)
+        tables, structure = self._flat_params
         words = np.zeros((self.state_size + COMMAND + self.clowns, lanes), np.int32)
         lowered = _advance_lanes.lower(self.env, structure, clock, may_begin, tables, words)
         return functools.partial(lowered.compile(), tables)
@@ -151,7 +180,7 @@ def earnings(parts: Sequence[Number], paid: Iterable[object]) -> Earnings[Number
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _advance_lanes(
     env: Env,
-    structure: jax.tree_util.PyTreeDef,  # type: ignore[name-defined]
+    structure: Structure,
     clock: int | None,
     may_begin: bool,
     tables: list[jax.Array],
@@ -172,6 +201,19 @@ def _advance_lanes(
     return jnp.concatenate(list(map(_as_rows, jax.tree.leaves(integers)))), sights, obs
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _textures_of_lanes(
+    env: Env, structure: Structure, tables: list[jax.Array], states: jax.Array, sights: jax.Array
+) -> jax.Array:
+    params = jax.tree.unflatten(structure, tables)
+    like = _first_state.eval_shape(env, params)[0]
+
+    def one_lane(words: jax.Array, sight: jax.Array) -> jax.Array:
+        return texture_bits(sight, _unpack(words, like), params, env)
+
+    return jax.vmap(one_lane, (1, 0))(states, sights)
+
+
 def _advance(
     state: State,
     command: Command[jax.Array],
@@ -183,11 +225,16 @@ def _advance(
     steps, begins = command.kind == STEP, command.kind >= BEGIN
     noise = draw_noise(wrap_key(jnp.zeros(2, jnp.uint32)), state, params, env)
     noise = noise._replace(slip=command.slip, picks=picks)
-    moved, outcome = transition(state, command.action, noise, params, env)
-    state = select(steps, moved, state)
+    stays = command.action == int(Idle.STAY)
+    goal = jnp.where(command.goal < 0, terrain_of(state, params, env).goal, command.goal)
+    moved, outcome = transition(
+        _timed(state, command), command.action, noise, params, env, stays=stays, goal=goal
+    )
+    state = select(steps, moved._replace(start_horizon=state.start_horizon), state)
     state, allowed = _begin(state, command, params, env) if may_begin else (state, True)
 
-    terrain, doors = terrain_of(state, params, env), doors_opened(state, params, env)
+    terrain = terrain_of(_timed(state, command), params, env)
+    doors = doors_opened(state, params, env)
     cell = terrain.geometry.cell(*state.xy)
     entered = jnp.where(steps, terrain.geometry.cell(*outcome.entered), cell)
     changed = (doors > 0) | (entered != cell) | (len(built_ins(env)) < len(env.mechanics))
@@ -208,11 +255,18 @@ def _advance(
         at_goal=jnp.where(steps, outcome.at_goal, terrain.kind(*state.xy) == Cell.GOAL),
         terminated=steps & outcome.terminated,
         look=steps & changed,
+        action=slip(command.action, noise),
         invalid=steps & jnp.logical_not(outcome.valid) | begins & jnp.logical_not(allowed),
         optimal_action=env.optimal_action(state, params) if env.privileged else 0,
         distance_to_goal=env.distance_to_goal(state, params) if env.privileged else 0,
         **dict(zip(Earnings._fields, earned, strict=True)),
     )
+
+
+def _timed(state: State, command: Command[jax.Array]) -> State:
+    """`state` with the command's horizon, if it has one."""
+    own = 0 if state.start_horizon is None else state.start_horizon
+    return state._replace(start_horizon=jnp.where(command.horizon > 0, command.horizon, own))
 
 
 def _begin(

@@ -8,8 +8,7 @@ import numpy as np
 from topojax.bank import Bank
 from topojax_gym_bridge.lanes import Frame, Info, Snapshot
 from topojax_gym_bridge.spaces import Obs
-from topojax_gym_bridge.topogym.envs import gridworld
-from topojax_gym_bridge.topogym.settings import GridSettings, target_of_each
+from topojax_gym_bridge.topogym.settings import target_of_each
 from topojax_gym_bridge.topogym.single import GridEnv
 from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, VectorOptions, as_columns
 
@@ -17,13 +16,12 @@ from topojax_gym_bridge.vector import BridgeVectorEnv, LaneResults, Seeds, Vecto
 class ProceduralVectorEnv(BridgeVectorEnv):
     """Lane i plays what a single environment with `procedural=True` would."""
 
-    reset_options = ("teleport",)
+    reset_options: tuple[str, ...] = ("teleport",)
 
-    def __init__(self, settings: GridSettings, lanes: VectorOptions) -> None:
-        first = gridworld(settings)
+    def __init__(self, first: GridEnv, lanes: VectorOptions) -> None:
         lanes.require_room(2**22)
         specs = first._kernel.env.observation_spec, first._kernel.env.action_spec
-        super().__init__(lanes, specs, ["rgb_array", "ansi"], settings.render_mode)
+        super().__init__(lanes, specs, ["rgb_array", "ansi"], first.render_mode)
         self._envs = [copy.deepcopy(first) for _ in range(self.num_envs)]
         self._last: list[tuple[Obs, Info]] = [({}, {})] * self.num_envs
 
@@ -39,12 +37,11 @@ class ProceduralVectorEnv(BridgeVectorEnv):
 
     def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         envs, last = copy.deepcopy(self._envs) if options else self._envs, list(self._last)
-        wanted = options.get("teleport")
-        targets = [None] * len(envs) if wanted is None else target_of_each(wanted, len(envs))
+        each = self._options_of_each(options)
         for lane in np.flatnonzero(mask).tolist():
-            last[lane] = envs[lane].reset(seed=seeds[lane], options={"teleport": targets[lane]})
+            last[lane] = envs[lane].reset(seed=seeds[lane], options=each[lane])
         self._envs, self._last = envs, last
-        obs, info = self._gathered()
+        obs, info = self._gathered(self._last)
         certificates = [env._played.topology() for env in envs]
         return obs, info | {"topology": as_columns(certificates, self.worlds)}
 
@@ -59,13 +56,19 @@ class ProceduralVectorEnv(BridgeVectorEnv):
             elif stepping[lane]:
                 obs, reward[lane], terminated[lane], truncated[lane], info = env.step(actions[lane])
                 self._last[lane] = obs, info
-        obs, info = self._gathered()
+        obs, info = self._gathered(self._last)
         return LaneResults(obs, reward, terminated, truncated, info)
 
-    def _gathered(self) -> tuple[Obs, Info]:
-        observations, infos = zip(*self._last, strict=True)
-        names = [name for name in infos[0] if name != "topology"]
-        obs = jax.tree.map(lambda *parts: np.stack(parts), *observations)
+    def _options_of_each(self, options: Info) -> list[Info]:
+        wanted, count = options.get("teleport"), self.num_envs
+        targets = [None] * count if wanted is None else target_of_each(wanted, count)
+        return [{"teleport": target} for target in targets]
+
+    def _gathered(self, last: list[tuple[Obs, Info]]) -> tuple[Obs, Info]:
+        observations, infos = zip(*last, strict=True)
+        shared = [name for name in infos[0] if all(name in info for info in infos)]
+        names = [name for name in shared if not isinstance(infos[0][name], dict)]
+        obs = jax.tree.map(_stacked, *observations)
         return obs, {name: np.array([info[name] for info in infos]) for name in names}
 
     def _frame(self, lane: int) -> Frame:
@@ -89,3 +92,8 @@ class ProceduralVectorEnv(BridgeVectorEnv):
         for env, snapshot in zip(self._envs, carry[0], strict=True):
             env.set_state(snapshot)
         self._last = list(carry[1])
+
+
+def _stacked(*parts: np.ndarray) -> np.ndarray | tuple[np.ndarray, ...]:
+    """As Gymnasium batches the parts of observations: texts in a tuple."""
+    return parts if isinstance(parts[0], str) else np.stack(parts)

@@ -29,7 +29,7 @@ from topojax_gym_bridge.topogym.config import TopoGenConfig2D
 from topojax_gym_bridge.topogym.curvature import overlay_heat
 from topojax_gym_bridge.topogym.features import cells_of
 from topojax_gym_bridge.topogym.internals import without_internals
-from topojax_gym_bridge.topogym.kernel import Kernel
+from topojax_gym_bridge.topogym.kernel import Aim, Kernel
 from topojax_gym_bridge.topogym.layout import Layout, values_of
 from topojax_gym_bridge.topogym.metadata import HomologyStats, TopologyMetadata
 from topojax_gym_bridge.topogym.readonly import Constant, ReadOnlyDict, fixed
@@ -75,6 +75,9 @@ class Queries(abc.ABC):
     @abc.abstractmethod
     def _lane_state(self) -> State | None:
         """None before the first episode."""
+
+    def _aim(self) -> Aim:
+        return self._episode.aim
 
     def _changed(self, **arguments: object) -> None:  # noqa: B027
         """Hear which arguments of `make` would give the settings that have just been assigned."""
@@ -190,7 +193,7 @@ class Queries(abc.ABC):
     @fixed
     def horizon(self) -> int:
         """The steps after which an episode is truncated."""
-        return self._kernel.horizon(self._index, self._lane_state())
+        return self._aim().horizon or self._kernel.horizon(self._index, self._lane_state())
 
     @property
     def season(self) -> str | None:

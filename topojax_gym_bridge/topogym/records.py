@@ -8,7 +8,7 @@ import numpy as np
 
 from topojax.stats.sightings import SeenCells, SeenLanes
 from topojax_gym_bridge.lanes import Info, Integers
-from topojax_gym_bridge.topogym.kernel import POSE, Kernel, Report
+from topojax_gym_bridge.topogym.kernel import POSE, Aim, Kernel, Report
 
 BAD_START = "start_fn must return the (x, y) of a free cell, and it has returned another"
 
@@ -19,6 +19,7 @@ class Episode:
 
     lifetime: dict[int, int] = dataclasses.field(default_factory=dict)  # steps spent on each cell
     teleported: bool = False
+    aim: Aim = Aim()  # noqa: RUF009
     steps: int = 0
     episode_return: float = 0.0
     visits: dict[int, int] = dataclasses.field(default_factory=dict)
@@ -45,14 +46,14 @@ class LaneEpisodes:
         self._visits, self.lifetime = np.zeros((2, lanes, cells), np.int32)
         self._entries = np.zeros((lanes, int(kernel.chambers.max())), np.int32)  # steps, or 0
         self._counts = np.zeros((3, lanes), np.int64)  # cells, cells of the lifetime, chambers
-        self._seen = SeenLanes(lanes, cells, kernel.views)
+        self.seen = SeenLanes(lanes, cells, kernel.views)
         self.returns, self.teleported = np.zeros(lanes), np.zeros(lanes, bool)
 
     def begin(self, lanes: np.ndarray, forget: bool, teleported: bool) -> None:
         """Clear the episodes of `lanes`; and, to `forget`, their lifetimes."""
         self._visits[lanes] = self._entries[lanes] = self._counts[::2, lanes] = 0
         self.returns[lanes], self.teleported[lanes] = 0.0, teleported
-        self._seen.clear(lanes)
+        self.seen.clear(lanes)
         if forget:
             self.lifetime[lanes] = self._counts[1, lanes] = 0
 
@@ -69,10 +70,10 @@ class LaneEpisodes:
             lanes = lanes[self._entries[lanes, chambers[lanes] - 1] == 0]
             self._entries[lanes, chambers[lanes] - 1] = report.steps[lanes]
             self._counts[2, lanes] += 1
-        seen = self._seen.counts.copy()
+        seen = self.seen.counts.copy()
         if len(lanes := np.logical_or(new, looks).nonzero()[0]):
-            self._seen.add(lanes, sights, np.array(report[POSE]))
-            np.copyto(seen, self._seen.counts, where=begins)
+            self.seen.add(lanes, sights, np.array(report[POSE]))
+            np.copyto(seen, self.seen.counts, where=begins)
         return new, [self._counts[0], self._counts[1], self._counts[2].copy(), *seen]
 
     def episode(self, lane: int) -> Episode:
@@ -81,7 +82,7 @@ class LaneEpisodes:
             dict(zip(np.flatnonzero(row).tolist(), row[row != 0].tolist(), strict=True))
             for row in (self.lifetime[lane], self._visits[lane], self._entries[lane])
         )
-        seen = SeenCells(self._seen.cells(lane))
+        seen = SeenCells(self.seen.cells(lane))
         return Episode(lifetime, visits=visits, chambers=chambers, seen=seen)
 
     def _visit(self, cells: np.ndarray, chosen: np.ndarray) -> np.ndarray:

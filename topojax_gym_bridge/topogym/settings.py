@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from topojax import checks
-from topojax.env.options import OPTION_NAMES, Options, split_options
+from topojax.env.options import LAYER_NAMES, OPTION_NAMES, Options, split_options
 from topojax.worlds.importer import from_layout
 from topojax.worlds.protocols import LayoutLike
 from topojax.worlds.recipe import CONFIG_FIELDS, MAX_SEED, resolve
@@ -20,15 +20,6 @@ from topojax_gym_bridge.topogym.config import fields_of
 
 PROCEDURAL_SEEDS = 2**31 - 1  # a procedural episode draws its layout seed below this
 _LANES_ONLY = ("autoreset", "next_world", "track", "track_betti", "world_weights", "final_state")
-# The values with which TopoGym itself leaves its image-and-language layer off.
-_LAYER_OFF = {
-    "theme": "classic",
-    "n_goals": 1,
-    "stop_to_succeed": False,
-    "image_size": 256,
-    "topdown": False,
-    "phrasing": "canonical",
-}
 _OF_THE_WORLD = ("seed", "layout_seed", "layout", "procedural", "config")
 _OWN = (*_OF_THE_WORLD, "teleport", "demonstration", "render_mode", "reveal_hidden", "device")
 
@@ -75,7 +66,7 @@ class GridSettings:
 
 def read_settings(source: object, given: Mapping[str, object]) -> GridSettings:
     """The settings of a gridworld, from the keyword arguments of `make`."""
-    rest = {k: v for k, v in given.items() if k not in _LAYER_OFF or v != _LAYER_OFF[k]}
+    rest = {k: v for k, v in given.items() if k != "theme" or v != "classic"}
     own = {name: rest.pop(name) for name in _OWN if name in rest}
     for name in rest:
         if name in _LANES_ONLY:
@@ -84,8 +75,8 @@ def read_settings(source: object, given: Mapping[str, object]) -> GridSettings:
             )
         if name in ("seeds", "autoreset_mode"):
             raise ValueError(f"{name} is for lanes; pass it to topojax_gym_bridge.make_vec")
-        if name not in (*OPTION_NAMES, *CONFIG_FIELDS, *_LAYER_OFF):
-            allowed = [k for k in (*_OWN, *OPTION_NAMES, *CONFIG_FIELDS) if k not in _LANES_ONLY]
+        if name not in (known := (*_OWN, *OPTION_NAMES, *LAYER_NAMES, *CONFIG_FIELDS, "theme")):
+            allowed = [k for k in known if k not in _LANES_ONLY]
             raise ValueError(checks.unknown("option", name, allowed))
     if rest.get("view_radius", 0) is None:
         del rest["view_radius"]

@@ -33,8 +33,10 @@ from topojax_gym_bridge.topogym.kernel import (
     POSE,
     REPORT,
     STEP,
+    Aim,
     Call,
     Command,
+    Idle,
     Kernel,
     Report,
     earnings,
@@ -47,7 +49,7 @@ from topojax_gym_bridge.topogym.records import BAD_START, Episode, info_of
 from topojax_gym_bridge.topogym.switches import log_if_asked, logger
 
 CACHED_STEPS = 2**15  # results that a world remembers
-_NO_OPENING = (0,) * (COMMAND - 3)
+_NO_OPENING = (0,) * (COMMAND - Command._fields.index("world"))
 
 
 @dataclasses.dataclass
@@ -127,7 +129,7 @@ class GridEnv(Queries, BridgeEnv):
     """
 
     metadata = {"render_modes": ["rgb_array", "ansi", "human"], "render_fps": FRAMES_A_SECOND}  # noqa: RUF012
-    _reset_options = ("teleport",)
+    _reset_options: tuple[str, ...] = ("teleport",)
 
     def __init__(self, settings: given.GridSettings) -> None:
         self._recipe = resolve(settings.source, **settings.fields)
@@ -199,14 +201,14 @@ class GridEnv(Queries, BridgeEnv):
             played = CompiledWorld(Kernel(Bank([world]), settings.options, settings.device))
         world, kernel = played.layout.world, played.kernel
         require_unforked()
-        turns = self.actions == "egocentric"
+        turns = kernel.env.actions == "egocentric"
         winter, heading = draw_opening(draws, world.seasonal, settings.options.season, turns)
         stream = draw_stream(draws) if kernel.custom else (0, 0)
         if self._last is None or settings.procedural:
             kind, state, lifetime = BEGIN_LIFE, (0,) * kernel.state_size, {}
         else:
             kind, state = BEGIN, self._last.state
-        command = Command(kind, 0, -1, 0, heading, winter, *(target or (-1, -1)), *stream)
+        command = Command(kind, 0, -1, *Aim(), 0, heading, winter, *(target or (-1, -1)), *stream)
         first = played.advance(state, command + (0,) * kernel.clowns)
         if first.report.invalid:
             raise ValueError(BAD_START)
@@ -217,16 +219,18 @@ class GridEnv(Queries, BridgeEnv):
         self._episode.seen.add(first.sight, played.neighbours)
         info = self._info(first.report) | {"topology": played.topology()}
         logger.debug("reset: %r at %s, horizon %d", world, info["position"], first.report.horizon)
-        return _owned(first.obs), info
+        return owned(first.obs), info
 
     def _step(self, action: object) -> Step:
         if type(action) not in (int, np.int64) or not 0 <= action < self._choices:  # type: ignore[operator]
-            action = checks.integer("action", action, 0, self._choices - 1)
+            action = action if action is Idle.STAY else self._checked(action)
         played, episode, last, p_slip = self._played, self._episode, self._last, self._p_slip
         assert last is not None
-        slip = draw_slip(OneLane(self.np_random), p_slip, self._choices) if p_slip else -1
+        slips = p_slip and action is not Idle.STAY
+        slip = draw_slip(OneLane(self.np_random), p_slip, self._choices) if slips else -1
         picks = map(OneLane(self.np_random).integers, last.choices) if last.choices else ()
-        self._last = last = played.advance(last.state, (STEP, action, slip, *_NO_OPENING, *picks))
+        command = (STEP, action, slip, *episode.aim, *_NO_OPENING, *picks)
+        self._last = last = played.advance(last.state, command)
         report, earned = last.report, last.earned
 
         steps = episode.steps = episode.steps + 1
@@ -247,7 +251,10 @@ class GridEnv(Queries, BridgeEnv):
         if logger.isEnabledFor(logging.DEBUG):
             message = "step %d: action=%d reward=%g terminated=%s truncated=%s info=%s"
             logger.debug(message, steps, action, reward, terminated, truncated, dict(info))
-        return _owned(last.obs), reward, terminated, truncated, info
+        return owned(last.obs), reward, terminated, truncated, info
+
+    def _checked(self, action: object) -> int:
+        return checks.integer("action", action, 0, self._choices - 1)
 
     def _frame(self) -> Frame:
         return self._draw(self.render_mode)
@@ -278,5 +285,5 @@ class GridEnv(Queries, BridgeEnv):
         return info
 
 
-def _owned(obs: Obs) -> Obs:
+def owned(obs: Obs) -> Obs:
     return jax.tree.map(np.array, obs) if isinstance(obs, dict) else obs.copy()

@@ -17,7 +17,7 @@ from topojax_gym_bridge.lanes import Frame, Info
 from topojax_gym_bridge.spaces import Obs
 from topojax_gym_bridge.topogym import kernel, noise
 from topojax_gym_bridge.topogym import settings as given
-from topojax_gym_bridge.topogym.kernel import COMMAND, EARNED, REPORT, Command, Kernel, Report
+from topojax_gym_bridge.topogym.kernel import COMMAND, EARNED, REPORT, Aim, Command, Kernel, Report
 from topojax_gym_bridge.topogym.layout import Layout, topology_info
 from topojax_gym_bridge.topogym.queries import Queries
 from topojax_gym_bridge.topogym.records import BAD_START, Episode, LaneEpisodes, info_of
@@ -32,6 +32,7 @@ class GridLanes:
 
     inputs: np.ndarray  # of the next call: a state, a `Command`, and the clowns' picks
     outputs: np.ndarray  # of the last call, without the state: a `Report`, and the clowns' choices
+    sights: np.ndarray  # of the last call, with a row for each lane: `in_sight`
     noise: noise.NumpyNoise
     episodes: LaneEpisodes
 
@@ -39,7 +40,7 @@ class GridLanes:
 class GridVectorEnv(BridgeVectorEnv):
     """Lane i plays what a single environment of its world would. Get one from `make_vec`."""
 
-    reset_options = ("teleport",)
+    reset_options: tuple[str, ...] = ("teleport",)
 
     def __init__(self, bank: Bank, settings: given.GridSettings, lanes: VectorOptions) -> None:
         self.bank, self._settings = bank, settings
@@ -54,10 +55,13 @@ class GridVectorEnv(BridgeVectorEnv):
         self._lanes = GridLanes(
             inputs=np.zeros((size + COMMAND + clowns, count), np.int32),
             outputs=np.zeros((REPORT + clowns, count), np.int32),
+            sights=np.zeros((count, 0, 0), np.uint8),
             noise=noise.NumpyNoise(count),
             episodes=LaneEpisodes(self._kernel, count),
         )
-        self._command().world[:], self._command().slip[:] = np.arange(count) % len(bank), -1
+        command = self._command()
+        command.world[:], command.slip[:] = np.arange(count) % len(bank), -1
+        command.goal[:], command.horizon[:] = Aim()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_call"}
@@ -76,30 +80,36 @@ class GridVectorEnv(BridgeVectorEnv):
         lanes = np.flatnonzero(mask)
         targets = self._teleport_targets(lanes, options.get("teleport"))
         self._lanes.noise.seed(lanes, seeds)
-        found = self._advance(np.zeros(1, np.int32), np.zeros_like(mask), mask, targets)
+        found = self._play(np.zeros(1, np.int32), np.zeros_like(mask), mask, targets)
         worlds, which = np.unique(self.worlds, return_inverse=True)
         certificates = [topology_info(self.bank.worlds[world]) for world in worlds]
         return found.obs, found.info | {"topology": as_columns(certificates, which)}
 
     def _advance(
+        self, actions: np.ndarray, stepping: np.ndarray, beginning: np.ndarray
+    ) -> LaneResults:
+        return self._play(actions, stepping, beginning)
+
+    def _play(
         self,
         actions: np.ndarray,
         stepping: np.ndarray,
         beginning: np.ndarray,
         targets: np.ndarray | None = None,
     ) -> LaneResults:
+        """One compiled call."""
         lanes, episodes, size = self._lanes, self._lanes.episodes, self._kernel.state_size
         lanes.inputs[size], lanes.inputs[size + 1] = stepping, actions  # STEP is 1, and WAIT 0
         self._draw_step(stepping)
         if begins := np.count_nonzero(beginning):
             self._draw_opening(np.flatnonzero(beginning), targets)
         outputs, sights, obs = self._call(lanes.inputs)
-        words = np.asarray(outputs)
+        words, lanes.sights = np.asarray(outputs), np.asarray(sights)
         lanes.inputs[:size], lanes.outputs = words[:size], words[size:]
 
         wide = lanes.outputs[:_WIDE].astype(np.int64)
         report = Report(*wide, *lanes.outputs[_WIDE:REPORT])
-        new, counts = episodes.record(report, np.asarray(sights), stepping, beginning)
+        new, counts = episodes.record(report, lanes.sights, stepping, beginning)
         if begins and report.invalid[beginning].any():
             raise ValueError(BAD_START)
         terminated, reward = report.terminated != 0, np.zeros(self.num_envs)
@@ -120,9 +130,11 @@ class GridVectorEnv(BridgeVectorEnv):
     def _draw_step(self, stepping: np.ndarray) -> None:
         lanes, env, clowns = self._lanes, self._kernel.env, self._kernel.clowns
         if env.slip:
-            draws = noise.SomeLanes(lanes.noise, np.flatnonzero(stepping))
+            command = self._command()
+            moving = stepping & (command.action != kernel.Idle.STAY)
+            draws = noise.SomeLanes(lanes.noise, np.flatnonzero(moving))
             slips = noise.draw_slip(draws, self._settings.options.p_slip, env.num_actions)
-            self._command().slip[stepping] = slips
+            command.slip[:], command.slip[moving] = -1, slips
         if clowns:
             choices = np.multiply(lanes.outputs[REPORT:], stepping, dtype=np.int64)
             lanes.inputs[-clowns:] = lanes.noise.integers(slice(None), choices)
@@ -203,6 +215,10 @@ class LaneView(Queries):
     @functools.cached_property
     def _episode(self) -> Episode:  # type: ignore[override]
         return self._envs._lanes.episodes.episode(self._lane)
+
+    def _aim(self) -> Aim:
+        command = self._envs._command()
+        return Aim(command.goal.item(self._lane), command.horizon.item(self._lane))
 
     def _lane_state(self) -> State | None:
         words = self._envs._lanes.inputs[:, self._lane]

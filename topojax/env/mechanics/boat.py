@@ -14,7 +14,7 @@ from topojax.worlds.codes import Cell, Texture
 from topojax.worlds.world import World
 
 _WALL = CELL_TILES[Cell.WALL]
-_ICE = Tile(
+ICE = Tile(
     _WALL.glyph, (222, 240, 250), (("line", (8, 38, 22, 24, 26, 30, 40, 12), (188, 216, 234)),)
 )
 
@@ -40,4 +40,4 @@ class Boat(BuiltIn):
 def sea(shown: Flag) -> list[Mark]:
     """Marks that turn floor into water, and walls into ice."""
     water = Mark(TEXTURE_TILES[Texture.WATER], CELL_TILES[Cell.EMPTY], shown)
-    return [water, Mark(_ICE, _WALL, shown)]
+    return [water, Mark(ICE, _WALL, shown)]

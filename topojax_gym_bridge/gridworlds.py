@@ -2,9 +2,11 @@
 
 from topojax import checks
 from topojax.env import options
+from topojax_gym_bridge.canonical.options import LayerOptions, read_layered
+from topojax_gym_bridge.canonical.single import LayeredEnv
 from topojax_gym_bridge.topogym.config import TopoGenConfig2D
 from topojax_gym_bridge.topogym.registry import GENERIC_ID, SCENARIO_IDS, TOP_IDS
-from topojax_gym_bridge.topogym.settings import GridSettings, read_settings
+from topojax_gym_bridge.topogym.settings import GridSettings
 from topojax_gym_bridge.topogym.single import GridEnv
 
 __all__ = [
@@ -25,7 +27,7 @@ REWARD_MODES = tuple(sorted(options.REWARD_MODES, key=lambda mode: mode != "none
 TopoEnvCore = GridEnv
 
 
-class TopoGrid2DEnv(GridEnv):
+class TopoGrid2DEnv(LayeredEnv):
     """A gridworld of any configuration, as "TopoGym/Grid2D-v0" is.
 
     Args:
@@ -36,7 +38,7 @@ class TopoGrid2DEnv(GridEnv):
     def __init__(
         self, config: TopoGenConfig2D | dict[str, object] | None = None, **kwargs: object
     ) -> None:
-        GridEnv.__init__(self, read_settings(GENERIC_ID, kwargs | {"config": config}))
+        LayeredEnv.__init__(self, *read_layered(GENERIC_ID, kwargs | {"config": config}))
 
 
 class TopGrid2DEnv(TopoGrid2DEnv):
@@ -49,7 +51,7 @@ class TopGrid2DEnv(TopoGrid2DEnv):
 
     def __init__(self, topology: str, **kwargs: object) -> None:
         world_id = TOP_IDS[checks.choice("topology", topology, TOP_IDS)]
-        GridEnv.__init__(self, read_settings(world_id, kwargs))
+        LayeredEnv.__init__(self, *read_layered(world_id, kwargs))
 
 
 class TextureGrid2DEnv(TopoGrid2DEnv):
@@ -62,12 +64,12 @@ class TextureGrid2DEnv(TopoGrid2DEnv):
 
     def __init__(self, scenario: str, **kwargs: object) -> None:
         world_id = SCENARIO_IDS[checks.choice("scenario", scenario, SCENARIO_IDS)]
-        GridEnv.__init__(self, read_settings(world_id, kwargs))
+        LayeredEnv.__init__(self, *read_layered(world_id, kwargs))
 
 
-def gridworld(settings: GridSettings) -> TopoGrid2DEnv:
+def gridworld(settings: GridSettings, layer: LayerOptions | None) -> TopoGrid2DEnv:
     """The environment of any source, in the class of its slice."""
     kinds: dict[str, type[TopoGrid2DEnv]] = {"Top": TopGrid2DEnv, "Texture": TextureGrid2DEnv}
     env = object.__new__(kinds.get(settings.entry.slice if settings.entry else "", TopoGrid2DEnv))
-    GridEnv.__init__(env, settings)
+    LayeredEnv.__init__(env, settings, layer)
     return env
