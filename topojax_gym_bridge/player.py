@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from topojax.env.actions import EgocentricAction, FourwayAction
-from topojax.registry import registration
+from topojax.registry import QUESTION_IDS, registration
 from topojax_gym_bridge.display import Window, import_pygame
+from topojax_gym_bridge.question_player import QuestionPlayer
 from topojax_gym_bridge.topogym.settings import read_settings
 from topojax_gym_bridge.topogym.single import GridEnv
 from topojax_gym_bridge.topogym.switches import logger
@@ -26,9 +27,6 @@ class Player:
     def __init__(self, source: str, seed: int, options: Mapping[str, object]) -> None:
         if registration(source):
             raise ValueError(f"play walks gridworlds, and {source} is none; see `topojax list`")
-        for name in _NOT_SETTINGS:
-            if name in options:
-                raise ValueError(f"play sets {name} itself; choose the world with --seed")
         self._source, self._options = source, {"actions": "fourway", **options}
         self.shows_loops = False
         self.ending: str = ""  # why the episode is over
@@ -73,13 +71,18 @@ class Player:
         self.info, self.ending = self.env.reset()[1], ""
 
 
-def play(source: str, seed: int, options: Mapping[str, object], debug: bool = False) -> Player:
+def play(
+    source: str, seed: int, options: Mapping[str, object], debug: bool = False
+) -> Player | QuestionPlayer:
     """Open a window and follow the keys until it is closed. `debug` logs each step to stderr."""
     pygame, window = import_pygame(), Window()
     if debug:
         logging.basicConfig(format="%(message)s")
         logger.setLevel(logging.DEBUG)
-    player = Player(source, seed, options)
+    for name in _NOT_SETTINGS:
+        if name in options:
+            raise ValueError(f"play sets {name} itself; choose the world with --seed")
+    player = (QuestionPlayer if source in QUESTION_IDS else Player)(source, seed, options)
     try:
         window.show(player.frame(), player.caption())
         pygame.key.set_repeat(*_REPEAT)

@@ -17,7 +17,8 @@ def run(
     """Walk a world in a window.
 
     Arrows move, Tab reveals what is hidden, h shows the loops that you have closed, r resets,
-    Backspace makes a new world, and Esc quits.
+    Backspace makes a new world, and Esc quits. In a question, Space puts down the marker, and a
+    number and then Enter give an answer.
     """
     from topojax_gym_bridge.player import play
 

@@ -86,9 +86,10 @@ def _picture(
     id: str, seed: int, reveal: bool, tile: int | None, settings: dict[str, object]
 ) -> np.ndarray:
     from topojax import Env
+    from topojax.questions import Question
 
     env, state, params = _opened(id, seed, settings)
-    style = {"reveal_hidden": reveal, "tile": tile} if isinstance(env, Env) else {}
+    style = {"reveal_hidden": reveal, "tile": tile} if isinstance(env, Env | Question) else {}
     if (reveal or tile) and not style:
         raise ValueError(f"{id} draws itself, so --reveal and --tile cannot apply")
     return env.render_rgb(state, params, **style)

@@ -7,7 +7,13 @@ import jax
 
 from topojax.core import stream
 from topojax.core.arrays import side_by_side
-from topojax.core.groups import Group, large_group, serve_flagged, serve_in_turns
+from topojax.core.groups import (
+    Group,
+    large_group,
+    serve_flagged,
+    serve_in_turns,
+    serve_without_waiting,
+)
 from topojax.core.varying import vary_as
 from topojax.levels.level import Level
 from topojax.levels.samplers import Mixture, Sampler, traced_once
@@ -16,6 +22,7 @@ from topojax.levels.tables import LevelTables, Needs, tabulate
 
 Held: TypeAlias = tuple[Level, LevelTables]
 _CPU_GROUPS, _ACCELERATOR_GROUPS = 128, 16  # a group is this fraction of the batch
+_BUSY_GROUPS = 16  # the same on a CPU, where most lanes may need a level
 # A turn of the search goes a width, a height and a detour far; but each action is code to compile.
 _DETOUR, _MOST_ACTIONS = 6, 96
 
@@ -58,6 +65,8 @@ def renew_levels(
         blank = jax.vmap(lambda: Search.blank(sampler.extent), axis_size=size)()
         return serve_in_turns(serve_a_turn, held, needed, size, blank)
 
+    if sampler._is_often_renewed:
+        return serve_without_waiting(serve, held, needed, max(lanes // _BUSY_GROUPS, 8))
     return jax.lax.platform_dependent(vary_as(held, needed), cpu=on_cpu, default=on_accelerator)
 
 

@@ -9,7 +9,8 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ import numpy as np
 from scipy import ndimage
 
 from topojax.core import stream
-from topojax.core.arrays import look_up, once
+from topojax.core.arrays import after, in_memory, look_up, once, once_unsigned
 from topojax.core.types import Int, Key
 from topojax.levels import boards
 from topojax.levels.cell_types import TypeBoards
@@ -27,6 +28,8 @@ from topojax.levels.spec import LevelSpec
 from topojax.levels.tables import Candidate
 from topojax.worlds.codes import Cell, Seen
 
+IntT = TypeVar("IntT", int, jax.Array)
+MAX_SIDE = boards.STRIDE  # a row is one word
 BOX = 3
 PITCH = BOX + 1
 COUNT = "obstacles"  # in the `extras` of a level whose obstacles are to be counted
@@ -48,7 +51,7 @@ def shapes() -> np.ndarray:
     return np.array([*filter(is_one_obstacle, range(2 ** (BOX * BOX)))], np.uint32)
 
 
-def boxes_along(side: int) -> int:
+def boxes_along(side: IntT) -> IntT:
     return (side - 1) // PITCH
 
 
@@ -58,16 +61,57 @@ def boxes_cleared(radius: int) -> int:
 
 
 class _Chance:
-    """Uniform integers from a key, each from one hash of its own."""
+    """Uniform integers from a key. Unlike `Draws`, it hashes only for the values that are used."""
 
     def __init__(self, key: Key) -> None:
-        self._first, self._second = stream.key_bits(key), jax.random.key_data(key)[-1]
-        self._salts: Iterator[int] = itertools.count()
+        self._first, self._second = (
+            once_unsigned(stream.key_bits(key)),
+            jax.random.key_data(key)[-1],
+        )
+        self._salts = itertools.count()
 
     def below(self, count: Int) -> jax.Array:
         """() int32, from 0 to `count - 1`, which is less than 256."""
-        draw = stream.bits(self._first + self._second * np.uint32(salt := next(self._salts)), salt)
-        return once(((draw >> 8) * jnp.asarray(count).astype(jnp.uint32) >> 24).astype(jnp.int32))
+        salt = next(self._salts)
+        draw = stream.bits(self._first + self._second * np.uint32(salt), salt)
+        return ((draw >> 8) * jnp.asarray(count).astype(jnp.uint32) >> 24).astype(jnp.int32)
+
+
+class _Axis(NamedTuple):
+    """A side of the chart, and the boxes along it. Its spare cells go before, between or after."""
+
+    side: jax.Array
+    before: jax.Array  # spare cells ahead of the first box
+    cut: jax.Array
+    between: jax.Array  # spare cells ahead of box number `cut`
+
+    @classmethod
+    def draw(cls, chance: _Chance, smallest: int, largest: int) -> "_Axis":
+        side = once(smallest + chance.below(largest - smallest + 1))
+        first, second = (chance.below(side - PITCH * boxes_along(side)) for _ in range(2))
+        cut = 1 + chance.below(jnp.maximum(boxes_along(side) - 1, 1))
+        return cls(side, once(jnp.minimum(first, second)), once(cut), once(abs(first - second)))
+
+    def place(self, box: Int) -> jax.Array:
+        """The first cell of a box."""
+        return 1 + PITCH * box + self.before + jnp.where(box < self.cut, 0, self.between)
+
+
+class _Obstacle(NamedTuple):
+    left: jax.Array
+    top: jax.Array
+    shape: jax.Array  # one of `shapes()`, or 0
+
+    @classmethod
+    def draw(cls, chance: _Chance, left: jax.Array, top: jax.Array, made: jax.Array) -> "_Obstacle":
+        number = once(jnp.where(made, 1 + chance.below(len(shapes())), 0))
+        return cls(once(after(number, left)), once(top), look_up(np.pad(shapes(), (1, 0)), number))
+
+    def rows(self, height: int) -> jax.Array:
+        """(height,) uint32: its board. A shift by a negative number gives 0."""
+        line = BOX * (np.arange(height, dtype=np.int32) - self.top)
+        cells = self.shape >> line.astype(jnp.uint32) & 2**BOX - 1
+        return cells << (self.left + boards.MARGIN).astype(jnp.uint32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,61 +120,34 @@ class _ObstacleSampler(Sampler):
     largest: int = dataclasses.field(metadata=STATIC)
     radius: int = dataclasses.field(metadata=STATIC)  # the start is this far from every edge
 
-    def _sides(self, chance: _Chance) -> list[jax.Array]:
-        return [self.smallest + chance.below(self.largest - self.smallest + 1) for _ in range(2)]
-
-    def _lattice(self, chance: _Chance, side: jax.Array) -> list[jax.Array]:
-        """Where each box along a side begins. Only the first `(side - 1) // PITCH` fit."""
-        spare = (side - 1) % PITCH
-        shifts = [chance.below(spare + 1) for _ in range(2)]
-        early, late = jnp.minimum(*shifts), jnp.maximum(*shifts)
-        cut = 1 + chance.below(jnp.maximum((side - 1) // PITCH - 1, 1))
-        return [
-            1 + PITCH * box + jnp.where(box < cut, early, late)
-            for box in range(boxes_along(self.largest))
-        ]
-
-    def _candidate(
-        self,
-        walls: jax.Array,
-        start: Sequence[jax.Array],
-        surface: Int,
-        sides: Sequence[jax.Array],
-        extras: object = None,
-    ) -> Candidate:
-        """A level must have a goal. It is in the top left corner, which is always free."""
-        geometry, goal = geometry_of(surface, (sides[0], sides[1])), jnp.zeros(2, jnp.int32)
-        at_goal = boards.boards_of(goal[None], walls.shape)[0]
-        types = TypeBoards.of({Cell.WALL: walls, Cell.GOAL: at_goal})
-        padding = ~boards.own_cells(geometry, walls.shape)
-        cells = boards.unpack([types.low | padding, *types[1:]], self.largest)
-        surface = jnp.asarray(surface, jnp.int32)
-        level = Level(cells, jnp.stack(start), goal, surface, jnp.stack(sides), extras=extras)
-        return Candidate(level, geometry, types, solvable=True)
-
-    def _walls(
-        self,
-        chance: _Chance,
-        columns: Sequence[jax.Array],
-        rows: Sequence[jax.Array],
-        filled: Sequence[Sequence[jax.Array]],
-    ) -> jax.Array:
-        """The board of an obstacle in each box that is `filled`, by row and then by column."""
-        strips, height = boards.shape_of(self.extent)
-        y = np.arange(height, dtype=np.int32)[None]
-        first = (boards.STRIDE * np.arange(strips, dtype=np.int32) - boards.MARGIN)[:, None]
-        parts = []
-        for top, flags in zip(rows, filled, strict=True):
-            line = (BOX * (y - top)).astype(jnp.uint32)  # a shift by a negative number gives 0
-            for left, flag in zip(columns, flags, strict=True):
-                shape = jnp.where(flag, look_up(shapes(), chance.below(len(shapes()))), 0)
-                cells = once(shape.astype(jnp.int32)).astype(jnp.uint32) >> line & 2**BOX - 1
-                parts.append(cells << (left - first).astype(jnp.uint32))
-        used = np.uint32(2**boards.STRIDE - 1 << boards.MARGIN)
-        return functools.reduce(operator.or_, parts) & used
+    @property
+    def _is_often_renewed(self) -> bool:
+        return True
 
     def _codes(self, surely: bool, edited: bool) -> set[int]:
         return {Seen.WALL, Seen.OUTSIDE, Seen.UNSEEN}
+
+    def _axes(self, chance: _Chance) -> list[_Axis]:
+        return [_Axis.draw(chance, self.smallest, self.largest) for _ in range(2)]
+
+    def _candidate(
+        self,
+        axes: Sequence[_Axis],
+        obstacles: Sequence[_Obstacle],
+        start: Sequence[jax.Array],
+        surface: Int,
+        extras: object = None,
+    ) -> Candidate:
+        """A level must have a goal. It is in the top left corner, which is always free."""
+        size, goal = (axes[0].side, axes[1].side), jnp.zeros(2, jnp.int32)
+        geometry = geometry_of(surface, size)
+        walls = functools.reduce(operator.or_, (each.rows(self.largest) for each in obstacles))
+        at_goal = boards.boards_of(goal[None], (1, self.largest))[0]
+        types = TypeBoards.of({Cell.WALL: walls[None], Cell.GOAL: at_goal})
+        cells = _cells_of((types.low | ~boards.own_cells(geometry, at_goal.shape))[0])
+        surface = jnp.asarray(surface, jnp.int32)
+        level = Level(cells, jnp.stack(start), goal, surface, jnp.stack(size), extras=extras)
+        return Candidate(level, geometry, types, solvable=True, only_walls=True)
 
 
 @jax.tree_util.register_dataclass
@@ -144,18 +161,17 @@ class AnySurface(_ObstacleSampler):
 
     def _draw(self, key: Key) -> Candidate:
         chance = _Chance(key)
-        surface, sides = chance.below(len(SURFACES)), self._sides(chance)
-        start = [self.radius + chance.below(side - 2 * self.radius) for side in sides]
-        columns, rows = (self._lattice(chance, side) for side in sides)
-
-        def is_filled(left: jax.Array, top: jax.Array) -> jax.Array:
+        surface, axes = once(chance.below(len(SURFACES))), self._axes(chance)
+        start = [once(self.radius + chance.below(axis.side - 2 * self.radius)) for axis in axes]
+        obstacles = []
+        for row, column in np.ndindex(*[boxes_along(self.largest)] * 2):
+            left, top = axes[0].place(column), axes[1].place(row)
             x, y = start[0] - left, start[1] - top
             holds_start = (x >= 0) & (x < BOX) & (y >= 0) & (y < BOX)
-            fits = (left + BOX < sides[0]) & (top + BOX < sides[1])
-            return fits & ~holds_start & (chance.below(4) > 0)
-
-        filled = [[is_filled(left, top) for left in columns] for top in rows]
-        return self._candidate(self._walls(chance, columns, rows, filled), start, surface, sides)
+            fits = (left + BOX < axes[0].side) & (top + BOX < axes[1].side)
+            made = fits & ~holds_start & (chance.below(4) > 0)
+            obstacles.append(_Obstacle.draw(chance, left, top, made))
+        return self._candidate(axes, obstacles, start, surface)
 
 
 @jax.tree_util.register_dataclass
@@ -167,31 +183,54 @@ class AnyCount(_ObstacleSampler):
 
     @property
     def spec(self) -> LevelSpec:  # type: ignore[override]
-        shapes, structure = jax.tree.flatten({COUNT: jax.ShapeDtypeStruct((), np.int32)})
-        extras = structure, tuple(shapes)
+        leaves, structure = jax.tree.flatten({COUNT: jax.ShapeDtypeStruct((), np.int32)})
+        extras = structure, tuple(leaves)
         return LevelSpec((self.largest, self.largest), padded=True, extras=extras)
 
     def _draw(self, key: Key) -> Candidate:
         chance, cleared = _Chance(key), boxes_cleared(self.radius)
-        count, sides = chance.below(self.most + 1), self._sides(chance)
-        columns, rows = lattices = [self._lattice(chance, side) for side in sides]
-        across, down = fitting = [(side - 1) // PITCH for side in sides]
-        corner = [chance.below(boxes - cleared + 1) for boxes in fitting]  # of the empty boxes
+        count, axes = once(chance.below(self.most + 1)), self._axes(chance)
+        across, down = fitting = [boxes_along(axis.side) for axis in axes]
+        corner = [once(chance.below(boxes - cleared + 1)) for boxes in fitting]  # of those cleared
         leeway = PITCH * cleared - 2 * self.radius + 1
         start = [
-            jnp.select([first == box for box in range(len(lattice))], lattice)
-            + (self.radius - 1 + chance.below(leeway))
-            for first, lattice in zip(corner, lattices, strict=True)
+            axis.place(first) + self.radius - 1 + chance.below(leeway)
+            for axis, first in zip(axes, corner, strict=True)
         ]
-        # Each box in turn is filled with the chance that makes every choice of boxes as likely.
-        wanted, left, filled = count, across * down - cleared**2, []
-        for row, column in np.ndindex(len(rows), len(columns)):
-            x, y = column - corner[0], row - corner[1]
-            in_sight = (x >= 0) & (x < cleared) & (y >= 0) & (y < cleared)
-            allowed = (column < across) & (row < down) & ~in_sight
-            filled.append(allowed & (chance.below(left) < wanted))
-            wanted = once(wanted - filled[-1].astype(jnp.int32))
-            left = once(left - allowed.astype(jnp.int32))
-        by_row = [filled[at : at + len(columns)] for at in range(0, len(filled), len(columns))]
-        walls = self._walls(chance, columns, rows, by_row)
-        return self._candidate(walls, start, _SQUARE, sides, {COUNT: count})
+        obstacles = []
+        numbers = _distinct(chance, count, across * down - cleared**2, self.most)
+        for place, number in enumerate(numbers):
+            boxes = zip(axes, corner, _past_corner(number, across, cleared), fitting, strict=True)
+            left, top = (
+                axis.place(jnp.where(first + box < length, first + box, first + box - length))
+                for axis, first, box, length in boxes
+            )
+            obstacles.append(_Obstacle.draw(chance, left, top, place < count))
+        return self._candidate(axes, obstacles, start, _SQUARE, {COUNT: count})
+
+
+def _cells_of(solid: jax.Array) -> jax.Array:
+    """(n, n) uint8, from a word of walls for each row. It is `boards.unpack`, with less to spare."""
+    side = len(solid)
+    y, x = np.indices((side, -(-side // 4)), np.uint32)
+    fours = boards.bytes_of(in_memory(solid >> boards.MARGIN)[:, None] >> 4 * x[:1])
+    words = once_unsigned(fours | np.uint32(Cell.GOAL) * (x + y == 0))
+    return jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(side, -1)[:, :side]
+
+
+def _distinct(chance: _Chance, count: jax.Array, limit: jax.Array, most: int) -> list[jax.Array]:
+    """`most` numbers, whose first `count` are any set below `limit` (by Floyd's method)."""
+    numbers: list[jax.Array] = []
+    for place in range(most):
+        highest = limit - count + place
+        drawn = chance.below(highest + 1)
+        taken = functools.reduce(operator.or_, (drawn == other for other in numbers), False)
+        numbers.append(once(jnp.where(taken, highest, drawn)))
+    return numbers
+
+
+def _past_corner(number: jax.Array, across: jax.Array, corner: int) -> tuple[jax.Array, jax.Array]:
+    """The column and row of a box, counting row by row all but a square in the top left corner."""
+    number += sum(corner * (number >= row * (across - corner)) for row in range(corner))
+    row = sum((number >= row * across).astype(jnp.int32) for row in range(1, boxes_along(MAX_SIDE)))
+    return number - row * across, jnp.asarray(row)

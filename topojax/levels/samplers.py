@@ -103,6 +103,11 @@ class Sampler(abc.ABC):
         """Its levels are solvable, and few routes are much longer than a width and a height."""
         return False
 
+    @property
+    def _is_often_renewed(self) -> bool:
+        """Its levels are cheap, and most lanes of a batch may need a new one at the same step."""
+        return False
+
     def _clipped(self) -> "Sampler":
         """With its counts in range. An environment plays such levels, and flags the sampler."""
         return self

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from topojax.core.arrays import look_up, once, once_unsigned
+from topojax.core.arrays import in_memory, look_up, once, once_unsigned
 from topojax.grid.geometry import Geometry
 from topojax.levels import boards
 from topojax.levels.boards import BYTES, MARGIN, bytes_of, swap_bits
@@ -21,6 +21,7 @@ from topojax.levels.level import Level, bump_door_cells
 from topojax.levels.seams import unfold
 from topojax.levels.spec import LevelSpec
 from topojax.worlds.codes import Seen
+from topojax.worlds.surface import WALL
 
 Window = tuple[jax.Array, jax.Array]  # () uint32 each
 
@@ -50,6 +51,18 @@ def planes_of(level: Level, geometry: Geometry, types: TypeBoards, spec: LevelSp
         cells = bump_door_cells(doors)
         planes = jnp.concatenate([planes, boards.boards_of(cells, planes.shape[1:])])
     return jnp.moveaxis(unfold(planes, geometry), 0, -1)
+
+
+def planes_of_walls(walls: jax.Array, geometry: Geometry) -> jax.Array:
+    """`planes_of` a level of one strip that shows only walls and floor, in a third of the work."""
+    width, height, x_rule, y_rule = geometry
+    left, top = (jnp.where(rule == WALL, MARGIN, 0) for rule in (x_rule, y_rule))
+    row = ((1 << width + 2 * (MARGIN - left)) - 1 << left).astype(jnp.uint32)
+    y = np.arange(walls.shape[1] + 2 * MARGIN, dtype=np.int32)[None]
+    world = in_memory(jnp.where((top <= y) & (height + 2 * MARGIN - top > y), row, 0))
+    floor = in_memory(world & ~unfold(walls, geometry))
+    masks = np.eye(3, dtype=np.uint32)[:, None, None] * np.uint32(2**32 - 1)
+    return floor[..., None] & masks[0] | world[..., None] & masks[2]
 
 
 def walkable_in(planes: jax.Array, spec: LevelSpec) -> jax.Array:

@@ -17,7 +17,7 @@ from topojax.levels import boards
 from topojax.levels.cell_types import TypeBoards
 from topojax.levels.level import Level, extent_of, tries_at
 from topojax.levels.search import Ground, distance_between, distances_to
-from topojax.levels.sight import has_planes, planes_of, walkable_in
+from topojax.levels.sight import has_planes, planes_of, planes_of_walls, walkable_in
 from topojax.levels.spec import LevelSpec
 from topojax.worlds.codes import STRIDES, UP, Cell
 from topojax.worlds.routes import FOURWAY_HEADINGS, horizon_of
@@ -65,6 +65,7 @@ class Candidate(NamedTuple):
     valid: Flag = True  # if not, `level` is a stand-in
     solvable: bool = False  # by construction
     needs_route: bool = False  # it is broken if it has none
+    only_walls: bool = False  # it has no other cells but floor and the goal
 
     @classmethod
     def given(cls, level: Level, valid: Flag, spec: LevelSpec) -> "Candidate":
@@ -80,7 +81,10 @@ def tabulate(
     (level, types), geometry = vary_as(candidate[:3:2], candidate.level), candidate.geometry
     planes = walkable = None
     if needs.views and has_planes(spec):
-        planes = planes_of(level, geometry, types, spec)
+        if candidate.only_walls and not needs.goal:
+            planes = planes_of_walls(types.low, geometry)
+        else:
+            planes = planes_of(level, geometry, types, spec)
         walkable = walkable_in(planes, spec)
     ground, playable = Ground.of(level, geometry, types, walkable), candidate.valid
     side = jnp.maximum(geometry.width, geometry.height)

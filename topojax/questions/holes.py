@@ -8,9 +8,9 @@ import jax.numpy as jnp
 
 from topojax import checks
 from topojax.env.params import Params
-from topojax.levels.obstacles import COUNT, AnyCount, boxes_along, boxes_cleared
+from topojax.levels.obstacles import COUNT, MAX_SIDE, AnyCount, boxes_along, boxes_cleared
 from topojax.questions.actions import FIRST_ANSWER
-from topojax.questions.question import MAX_SIZE, Question, QuestionState, with_params
+from topojax.questions.question import Question, QuestionState, with_params
 from topojax.questions.solver import Map, Solver
 from topojax.worlds.codes import Seen
 
@@ -29,9 +29,9 @@ class HowManyHoles(Question):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        vars(self)["max_holes"] = checks.integer("max_holes", self.max_holes, 1, MAX_SIZE**2)
+        vars(self)["max_holes"] = checks.integer("max_holes", self.max_holes, 1, MAX_SIDE**2)
         if self.size < (least := self._least_side):
-            larger = f"a size of {least} or more, " * (least <= MAX_SIZE)
+            larger = f"a size of {least} or more, " * (least <= MAX_SIDE)
             raise ValueError(
                 f"max_holes={self.max_holes} obstacles do not fit a level of size={self.size}, out "
                 f"of sight of the start at view_radius={self.view_radius}; use {larger}fewer holes "

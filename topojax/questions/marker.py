@@ -44,8 +44,7 @@ def with_marker(view: jax.Array, marker: jax.Array, state: State) -> jax.Array:
     radius, (x, y) = len(view) // 2, state.xy
     width, height, x_rule, y_rule = present(state.level).geometry
     marker_x, marker_y = unpack_place(place_of(marker))
-    entries = np.arange(view.size, dtype=np.int32).reshape(view.shape)
-    shown = view
+    copies = []
     for y_laps in jnp.int32(0), jnp.where(2 * y < height, jnp.int32(-1), 1):
         flips_x = (y_rule == FLIP) & (y_laps != 0)
         dx = jnp.where(flips_x, width - 1 - marker_x, marker_x) - x
@@ -54,10 +53,14 @@ def with_marker(view: jax.Array, marker: jax.Array, state: State) -> jax.Array:
         dy = jnp.where(flips_y, height - 1 - marker_y, marker_y) - y
         ahead, right = _in_frame(dx + x_laps * width, dy + y_laps * height, state)
         near = (marker != NO_MARKER) & (abs(ahead) <= radius) & (abs(right) <= radius)
-        entry = once(jnp.where(near, (radius - ahead) * len(view) + radius + right, -1))
-        code = _code(((marker ^ state.pose) & MIRRORED != 0) ^ flips_x ^ flips_y)
-        shown = jnp.where((entries == entry) & (view == Seen.EMPTY), code, shown)
-    return shown
+        mirrored = ((marker ^ state.pose) & MIRRORED != 0) ^ flips_x ^ flips_y
+        entry = (radius - ahead) * len(view) + radius + right
+        copies.append(jnp.where(near, 2 * entry + mirrored.astype(jnp.int32), -1))
+    first, second = once(jnp.maximum(*copies)), once(jnp.minimum(*copies))
+    flat = view.ravel()
+    entries = np.arange(view.size, dtype=np.int32)
+    covered = ((first >> 1 == entries) | (second >> 1 == entries)) & (flat == Seen.EMPTY)
+    return jnp.where(covered, (MARKER + (first & 1)).astype(jnp.uint8), flat).reshape(view.shape)
 
 
 def marks_of(marker: int, mirrored: bool) -> list[Mark]:
@@ -66,10 +69,6 @@ def marks_of(marker: int, mirrored: bool) -> list[Mark]:
         return []
     code = MARKER if bool(marker & MIRRORED) == mirrored else MIRRORED_MARKER
     return [Mark(TILES[code], np.array(unpack_place(place_of(marker))))]  # type: ignore[arg-type]
-
-
-def _code(mirrored: jax.Array) -> jax.Array:
-    return jnp.where(mirrored, jnp.uint8(MIRRORED_MARKER), jnp.uint8(MARKER))
 
 
 def _in_frame(dx: jax.Array, dy: jax.Array, state: State) -> tuple[jax.Array, jax.Array]:

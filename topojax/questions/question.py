@@ -28,6 +28,7 @@ from topojax.env.pixels import draw_view, view_atlas
 from topojax.env.state import State
 from topojax.env.terrain import present
 from topojax.env.transition import draw_noise, transition
+from topojax.levels.obstacles import MAX_SIDE
 from topojax.levels.samplers import Sampler
 from topojax.paint.scene import Scene
 from topojax.paint.text import with_seams, write
@@ -35,7 +36,6 @@ from topojax.questions.actions import FIRST_ANSWER, PUT_MARKER
 from topojax.questions.marker import MIRRORED_MARKER, NO_MARKER, TILES, marks_of, with_marker
 from topojax.questions.solver import Solver
 
-MAX_SIZE = 25
 _UNKNOWN = -1
 _VIEW_PIXELS = 448
 
@@ -70,9 +70,9 @@ class Question(Environment[QuestionState, Params]):
     autoreset: bool = True
 
     def __post_init__(self) -> None:
-        most = min(MAX_VIEW_RADIUS, (MAX_SIZE - 1) // 2)
+        most = min(MAX_VIEW_RADIUS, (MAX_SIDE - 1) // 2)
         vars(self).update(
-            size=checks.integer("size", self.size, 5, MAX_SIZE),
+            size=checks.integer("size", self.size, 5, MAX_SIDE),
             view_radius=checks.integer("view_radius", self.view_radius, 1, most),
             autoreset=checks.flag("autoreset", self.autoreset),
         )
