@@ -16,6 +16,7 @@ _SEEDS = {
     "val": range(3000, 3003),
     "test": range(4000, 4003),
 }
+_BAND = 1000  # so many seeds, from a split's first, are kept for that split
 _DERIVED = ("size-extrapolation", "family-holdout")
 SPLITS = (*_SEEDS, *(f"{kind}-{side}" for kind in _DERIVED for side in ("train", "test")))
 """The names of the built-in splits. Each also serves with "TopoGym/" or "TopoJAX/" before it."""
@@ -30,7 +31,7 @@ _SIZES = {
     **dict.fromkeys(("ShapeSq", "ShapeCi", "ShapeTr", "ShapeSt"), (50, 100)),
 }
 _LARGEST_TRAINED, _LARGEST_ANYWHERE = 100, 200
-_HELD_OUT = ("GiveUp", "Bottleneck", "SpaceWarp", "SearchRescue")
+HELD_OUT_FAMILIES = ("GiveUp", "Bottleneck", "SpaceWarp", "SearchRescue")
 
 
 class Order(NamedTuple):
@@ -55,6 +56,11 @@ def orders_of(name: str) -> list[Order]:
         if not kind or _is_held_out(recipe, kind) == (side == "test")
         for seed in _SEEDS[side]
     ]
+
+
+def split_of_seed(seed: int) -> str | None:
+    """The split in whose band a layout seed lies, if any."""
+    return next((name for name, seeds in _SEEDS.items() if 0 <= seed - seeds[0] < _BAND), None)
 
 
 def unit_name(recipe: Recipe) -> str:
@@ -83,7 +89,7 @@ def _is_held_out(recipe: Recipe, kind: str) -> bool:
     assert recipe.entry is not None
     if kind == "size-extrapolation":
         return recipe.size[0] > _LARGEST_TRAINED
-    return recipe.entry.family in _HELD_OUT
+    return recipe.entry.family in HELD_OUT_FAMILIES
 
 
 def _units(namespace: str) -> list[tuple[str, str, Recipe]]:

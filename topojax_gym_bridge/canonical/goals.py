@@ -113,12 +113,12 @@ class WorldGoals:
 
 def goals_of(layout: Layout, settings: GridSettings, n_goals: int) -> WorldGoals:
     """The goals that an environment with these settings has in one of its worlds."""
-    named = _entry_of(layout.world) or settings.entry
+    named = entry_of(layout.world) or settings.entry
     category = "person" if named and named.builder == "search_rescue" else "treasure"
     return WorldGoals(layout, n_goals if settings.options.goal else 0, category)
 
 
-def _entry_of(world: World) -> Entry | None:
+def entry_of(world: World) -> Entry | None:
     name = IDS.get(str(world.require_certificate()["id"]))
     return None if name is None else entry(name)
 
