@@ -144,6 +144,11 @@ def test_the_manifest_is_found_through_wrappers_and_shares_nothing():
     assert json.dumps(canonical.manifest(env)) == before
 
 
+def test_a_ready_world_keeps_the_split_of_its_own_seed():
+    env = bridge.make(maze(seed=4000).unwrapped.world, **SMALL)
+    assert canonical.manifest(env)["split"] == {"split": "test", "tags": [], "seed": 4000}
+
+
 def test_a_manifest_needs_the_layer_and_plain_names():
     for env in bridge.make(MAZE, size=15), gymnasium.make("CartPole-v1"):
         with pytest.raises(ValueError, match="obs_mode='canonical'"):

@@ -146,8 +146,8 @@ def layered_gridworlds(
         return inner.layer, [inner._lane(each) for each in lanes]
     if not isinstance(env, gymnasium.Env) or (layer := layer_of(env)) is None:
         raise ValueError(
-            f"{env!r:.80} has no image-and-language layer; make a gridworld with "
-            "obs_mode='canonical', by topojax_gym_bridge.make or make_vec"
+            "this needs a gridworld from topojax_gym_bridge.make or topojax_gym_bridge.make_vec "
+            f"with obs_mode='canonical', got {env!r:.80}"
         )
     if lane is not None:
         raise ValueError(f"lane={lane!r} needs a vector environment, and this is a single one")
@@ -163,7 +163,9 @@ def _env_id(env: gymnasium.Env | VectorEnv, gridworlds: list[Queries]) -> str | 
 
 
 def _split(gridworld: Queries) -> Split:
-    seed, named = gridworld.layout_seed, entry_of(gridworld.world) or gridworld._settings.entry
+    # A ready world keeps the seed that it was built from, whatever `make` was given.
+    seed = None if gridworld.layout_seed is None else gridworld.layout._seed
+    named = entry_of(gridworld.world) or gridworld._settings.entry
     tags = [f"holdout:family={named.family}"] if named and named.family in HELD_OUT_FAMILIES else []
     return Split(split=None if seed is None else split_of_seed(seed), tags=tags, seed=seed)
 

@@ -77,7 +77,7 @@ def _rows(files: DatasetFiles, episode: int) -> list[Row]:
             elif feature["shape"] != [1]:
                 columns[name] = list(np.array(columns[name], feature["dtype"]))
         columns["task"] = [files.tasks[index] for index in columns["task_index"]]
-    except (OSError, SyntaxError, IndexError) as error:  # Pillow raises the first two
+    except (OSError, SyntaxError, IndexError, TypeError) as error:  # Pillow raises the first two
         raise ValueError(f"episode {episode} of {files.root} is damaged: {error}") from None
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
