@@ -1,7 +1,6 @@
 """The image-and-language layer beside topogym's, given the same seeds and actions."""
 
 import collections
-import json
 
 import gymnasium
 import numpy as np
@@ -9,11 +8,13 @@ from topogym.canonical import describe_goal
 
 import topojax_gym_bridge as bridge
 from tests.bridge.topogym_names import is_listed, listed_differences
-from tests.bridge.twins import CONTRADICTED, assert_same
+from tests.bridge.twins import assert_same
 from tests.oracle import HEADING_OF
+from topojax.bank import Bank, build_bank
 from topojax.worlds.codes import Cell
 from topojax.worlds.routes import Planner
 
+SMALL = {"obs_mode": "canonical", "image_size": 28}
 LISTED = listed_differences("Images and language")
 # topogym leaves hazards and wormholes out of these, as the guide says; see test_parity.py.
 MISCOUNTED = "observed_frac", "known_components", "h0_merges", "lifetime_coverage"
@@ -87,61 +88,133 @@ class Seeker:
         return bridge.canonical.WORDS[action] if level == "words" and pose % 2 else action
 
 
+class Twin:
+    """topogym's environment, which chooses what to do and checks what ours has returned."""
+
+    def __init__(self, name, **kwargs):
+        self.oracle = gymnasium.make(f"TopoGym/{name}-v0", **kwargs).unwrapped
+        assert type(self.oracle).__module__.startswith("topogym.")
+        self.label, self.kwargs = f"{name} {kwargs}", kwargs
+        self.level = kwargs.get("actions", "egocentric")
+        self.rng, self.events, self.seeker = np.random.default_rng(0), collections.Counter(), None
+
+    def next_reset(self):
+        """A seed, or None; and options."""
+        episode, options = self.events["episodes"], {}
+        if episode % 4 == 2 and self.kwargs.get("goal", True):
+            options["goal_index"] = self.kwargs.get("n_goals", 1) - 1
+        if self.kwargs.get("teleport") and episode % 2:
+            known = sorted(self.oracle.lifetime_visit_counts)
+            options["teleport"] = known[self.rng.integers(len(known))]
+        return None if episode % 3 == 1 else 11 + episode, options
+
+    def check_reset(self, found, seed, options, world, horizon):
+        if self.seeker is None or self.seeker.world is not world:
+            motion = "fourway" if self.level == "fourway" else "egocentric"
+            self.seeker = Seeker(world, motion, self.rng)
+        obs, info = self.oracle.reset(seed=seed, options=options)
+        assert info.pop("topology").keys() <= found[1].pop("topology").keys()
+        self._check(["", "info"], found, (obs, info))
+        assert horizon == self.oracle._max_steps, self.label
+        self.seeker.begin(info["privileged"]["goal_pose"])
+        self.seeks_another = bool(info["instruction"]["goal_index"])
+        self.events.update(episodes=1)
+
+    def next_action(self):
+        return self.seeker.act(self.oracle._state, self.level)
+
+    def check_step(self, found, action):
+        """Whether the episode is over."""
+        before, expected = self.oracle._state.cell, self.oracle.step(action)
+        self._check(["", "reward", "terminated", "truncated", "info"], found, expected)
+        *_, terminated, truncated, info = expected
+        stopped, won, done = "stopped" in info, info["success"], terminated or truncated
+        self.events.update(
+            wins=won,
+            other_wins=won and self.seeks_another,
+            stops=stopped,
+            timeouts=truncated,
+            deaths=terminated and not won and not stopped,
+            jumps=int(np.abs(np.subtract(before, info["position"])).max() > 8),
+            doors=done and info["doors_opened"],
+            waits="wait" in info["canonical"]["words"],
+            misses=info["canonical"].get("waypoint_reached") is False,
+        )
+        return done
+
+    def _check(self, names, found, expected):
+        if (self.seeker.world.cells >= Cell.HAZARD).any():
+            expected[-1].update({key: found[-1][key] for key in MISCOUNTED})
+        pair = (dict(zip(names, each, strict=True)) for each in (found, expected))
+        self.events.update(compare(*pair, f"{self.label} at {expected[-1]['steps']}:"))
+
+
 def walk_layers(name, steps, **kwargs):
     """Walk both through several episodes, and count what happened and what differed."""
-    kwargs = {"obs_mode": "canonical", "image_size": 28} | kwargs
-    ours = bridge.make(f"TopoGym/{name}-v0", **kwargs)
-    oracle = gymnasium.make(f"TopoGym/{name}-v0", **kwargs).unwrapped
-    level, rng = kwargs.get("actions", "egocentric"), np.random.default_rng(0)
-    events = collections.Counter()
-
-    def check(found, expected):
-        names = [*["", "reward", "terminated", "truncated"][: len(found) - 1], "info"]
-        if (ours.world.cells >= Cell.HAZARD).any():
-            expected[-1].update({key: found[-1][key] for key in MISCOUNTED})
-        where = f"{name} {kwargs} at {expected[-1]['steps']}:"
-        pair = (dict(zip(names, each, strict=True)) for each in (found, expected))
-        events.update(compare(*pair, where))
-
-    done, world = True, None
+    kwargs = SMALL | kwargs
+    ours, twin, done = bridge.make(f"TopoGym/{name}-v0", **kwargs), Twin(name, **kwargs), True
     for _ in range(steps):
         if done:
-            episode, options = events["episodes"], {}
-            if episode % 4 == 3 and kwargs.get("goal", True):
-                options["goal_index"] = kwargs.get("n_goals", 1) - 1
-            if kwargs.get("teleport") and episode % 2:
-                known = sorted(oracle.lifetime_visit_counts)
-                options["teleport"] = known[rng.integers(len(known))]
-            seed = None if episode % 3 == 1 else 11 + episode
-            found, expected = (env.reset(seed=seed, options=options) for env in (ours, oracle))
-            published = expected[1].pop("topology").keys() - CONTRADICTED
-            assert published <= found[1].pop("topology").keys()
-            check(found, expected)
-            assert ours.horizon == oracle._max_steps
-            if ours.world is not world:
-                world = ours.world
-                seeker = Seeker(world, "fourway" if level == "fourway" else "egocentric", rng)
-            info = expected[1]
-            seeker.begin(info["privileged"]["goal_pose"])
-            other = bool(info["instruction"]["goal_index"])
-            events.update(episodes=1)
-        before, action = oracle._state, seeker.act(oracle._state, level)
-        found, expected = ours.step(action), oracle.step(action)
-        check(found, expected)
-        obs, _, terminated, truncated, info = expected
-        if (done := terminated or truncated) or rng.random() < 0.1:
-            told = bridge.canonical.describe_goal(ours), describe_goal(oracle)
-            pair = ({"describe_goal": each} for each in told)
-            events.update(compare(*pair, f"{name} {kwargs} on {info['position']}:"))
-        stopped, won = "stopped" in info, info["success"]
-        jump = np.abs(np.subtract(before.cell, info["position"])).max() > 8
-        events.update(wins=won, other_wins=won and other, stops=stopped, timeouts=truncated)
-        events.update(deaths=terminated and not won and not stopped, jumps=int(jump))
-        events.update(
-            doors=done and info["doors_opened"], waits="wait" in info["canonical"]["words"]
+            seed, options = twin.next_reset()
+            found = ours.reset(seed=seed, options=options)
+            twin.check_reset(found, seed, options, ours.world, ours.horizon)
+        action = twin.next_action()
+        if (done := twin.check_step(ours.step(action), action)) or twin.rng.random() < 0.1:
+            told = bridge.canonical.describe_goal(ours), describe_goal(twin.oracle)
+            twin.events.update(compare(*({"describe_goal": each} for each in told), twin.label))
+    return twin.events
+
+
+def walk_lanes(cases, steps, **kwargs):
+    """The same for the `(name, seed, config)` of many worlds, as lanes of one program."""
+    kwargs = SMALL | kwargs
+    worlds = [build_bank(f"TopoGym/{n}-v0", [seed], **own).world(0) for n, seed, own in cases]
+    ours = bridge.make_vec(Bank(worlds), len(worlds), autoreset_mode="Disabled", **kwargs)
+    twins = [Twin(name, seed=seed, **own, **kwargs) for name, seed, own in cases]
+    done = np.ones(len(twins), bool)
+    for _ in range(steps):
+        if done.any():
+            seeds, options = zip(*(twin.next_reset() for twin in twins), strict=True)
+            chosen = [each.get("goal_index") for each in options]
+            found = ours.reset(seed=seeds, options={"reset_mask": done, "goal_index": chosen})
+            horizons = ours.get_attr("horizon")
+            for k in np.flatnonzero(done):
+                lane = as_single(found, k, begins=True)
+                twins[k].check_reset(lane, seeds[k], options[k], worlds[k], horizons[k])
+        actions = [twin.next_action() for twin in twins]
+        found = ours.step(actions)
+        done = np.array(
+            [t.check_step(as_single(found, k), actions[k]) for k, t in enumerate(twins)]
         )
-        events.update(missed=info["canonical"].get("waypoint_reached") is False)
-        if kwargs["obs_mode"] == "canonical":
-            cells = json.loads(obs["observation.structured"])["cells"]
-            events.update({thing for cell in cells for thing in cell.get("objects", ())})
-    return events
+    return sum((twin.events for twin in twins), collections.Counter())
+
+
+def as_single(results, lane, begins=False):
+    """One lane of what a vector has returned, as a single environment would give it."""
+    obs, *flags, info = results
+    obs = {name: part[lane] for name, part in obs.items()} if isinstance(obs, dict) else obs[lane]
+    info = _lane_of(info, lane)
+    info["position"], privileged = tuple(info["position"]), info["privileged"]
+    if privileged["d_goal"] == -1:
+        privileged["d_goal"] = None
+    if info["instruction"]["goal_index"] == -1:
+        assert np.isnan(privileged["goal_pose"]).all()
+        privileged["goal_pose"] = info["instruction"]["goal_index"] = None
+    if info.get("stopped") is False:
+        del info["stopped"]
+    if begins:
+        assert not info["canonical"].pop("waypoint_reached", False)
+    else:
+        del info["instruction"]
+    return obs, *(each.item(lane) for each in flags), info
+
+
+def _lane_of(columns, lane):
+    def pick(column):
+        if isinstance(column, dict):
+            return _lane_of(column, lane)
+        return column[lane] if column.dtype == object else column[lane].tolist()
+
+    names = [name for name in columns if not name.startswith(("_", "final_"))]
+    assert all(columns[f"_{name}"][lane] for name in names)
+    return {name: pick(columns[name]) for name in names}

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from topojax.bank.packing import NOWHERE, pack_place
+from topojax.bank.views import frame_offsets
 from topojax.env.environment import Env
 from topojax.env.rewards import Earnings, as_float64
 from topojax.env.rules import starts_at_home
@@ -37,7 +38,7 @@ class Lane:
     Attributes:
         goal_index: of the goal that this episode is played for; None without a goal.
         pose: from the episode's first.
-        sight: the cells under the last view, as `ViewCells.of` lists those that are lit.
+        sight: the cells under the last view, with -1 for those that are not lit.
     """
 
     _reached: bool | None  # whether the walk to a waypoint ended on it
@@ -146,7 +147,7 @@ class Lane:
             "goal_visible": index is not None and self.goals.cells[index] in self.sight,
         }
         info: Info = {"stopped": True} if self.stopped else {}
-        info["goal_reached"] = distance == 0 and (self._success or not report.terminated)
+        info["goal_reached"] = distance == 0 and bool(report.at_goal or not report.terminated)
         return info | {"canonical": canonical, "privileged": privileged, "success": self._success}
 
     def _begin_action(self) -> None:
@@ -164,7 +165,11 @@ class Lane:
     def _to_waypoint(self, waypoint: Sequence[float], seen: waypoints.HasSeen) -> Iterator[int]:
         radius, side = self._radius, 2 * self._radius + 1
         forward, left = (min(max(round(offset), -radius), radius) for offset in waypoint[:2])
-        self._target = target = self.sight[(radius + forward) * side + radius - left]
+        dx, dy = frame_offsets(radius)[self.report.frame, radius - forward, radius - left].tolist()
+        around = self.goals.world.surface.unfolded(radius)
+        self._target = target = around.item(
+            radius + self.report.y + dy, radius + self.report.x + dx
+        )
         yield from self._walk(target, seen, depth=4 * side)
         self._reached, self._target = self.report.cell == target, None
         turns = self._before.turns + round(waypoint[3] / QUARTER)
