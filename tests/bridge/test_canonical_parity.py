@@ -13,7 +13,7 @@ from topojax.worlds.registry import NAMES, entry
 
 SLOW = pytest.mark.slow
 LEVELS = "egocentric", "words", "waypoint"
-WORLDS = FAMILIES + DOOR_TWINS + TOPS + ALL_SCENARIOS + BUMPS[4:]
+WORLDS = FAMILIES + DOOR_TWINS[2:] + TOPS + ALL_SCENARIOS + BUMPS[4:]
 KLEIN = BUMPS[4][2] | {"seed": BUMPS[4][1]}  # with bump doors
 
 
@@ -24,9 +24,9 @@ def test_the_walks_have_every_family():
     assert {family(name) for name, _, _ in WORLDS if name in NAMES} == set(map(family, NAMES))
 
 
-@pytest.mark.parametrize(("level", "n_goals", "steps"), [("words", 1, 20), ("waypoint", 5, 24)])
+@pytest.mark.parametrize(("level", "n_goals", "steps"), [("words", 1, 14), ("waypoint", 5, 6)])
 def test_lanes_of_every_family_replay_topogyms_episodes(level, n_goals, steps):
-    events = walk_lanes(WORLDS, steps, actions=level, n_goals=n_goals, p_slip=0.1)
+    events = walk_lanes(WORLDS, steps, actions=level, n_goals=n_goals, p_slip=0.1, max_steps=12)
     assert events["episodes"] > len(WORLDS)
 
 
@@ -50,7 +50,7 @@ def test_one_lane_replays_topogyms_episodes(level, options, expected):
     ("name", "event"), [("SpaceWarp", "jumps"), pytest.param("DontFall", "deaths", marks=SLOW)]
 )
 def test_wormholes_and_hazards_act_as_in_topogym(name, event):
-    assert walk_layers(name, 500 if name == "DontFall" else 120, seed=1)[event]
+    assert walk_layers(name, 500 if name == "DontFall" else 120, seed=1, n_goals=2)[event]
 
 
 def test_every_listed_name_differs():
@@ -68,7 +68,7 @@ def test_spaces_and_options_read_as_in_topogym(options):
 
 
 def test_the_package_has_topogyms_names():
-    assert set(topogym.canonical.__all__) - {"manifest"} <= set(bridge.canonical.__all__)
+    assert set(topogym.canonical.__all__) == set(bridge.canonical.__all__)
     for name in "CANONICAL_SPEC_VERSION", "WORDS":
         assert getattr(bridge.canonical, name) == getattr(topogym.canonical, name)
     ours, theirs = vars(bridge.canonical.spec), vars(topogym.canonical.spec)

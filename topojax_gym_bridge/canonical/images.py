@@ -100,12 +100,9 @@ class Painter:
 
     def _centred(self, views: np.ndarray) -> np.ndarray:
         """A copy on black. A compiled call's result is read-only, so it needs this pass anyway."""
-        filled = self._count * self._side
-        first, images = (
-            (self._size - filled) // 2,
-            np.empty((len(views), *[self._size] * 2, 3), "u1"),
-        )
-        last = first + filled
+        size, filled = self._size, self._count * self._side
+        first, last = (size - filled) // 2, (size + filled) // 2
+        images = np.empty((len(views), size, size, 3), np.uint8)
         images[:, :first] = images[:, last:] = images[:, :, :first] = images[:, :, last:] = 0
         images[:, first:last, first:last] = views.reshape(-1, filled, filled, 3)
         return images

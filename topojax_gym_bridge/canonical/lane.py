@@ -15,6 +15,7 @@ from topojax.env.rewards import Earnings, as_float64
 from topojax.env.rules import starts_at_home
 from topojax.env.state import FRAME_BITS
 from topojax.worlds.codes import RIGHT
+from topojax.worlds.world import Position
 from topojax_gym_bridge.canonical import instructions, waypoints
 from topojax_gym_bridge.canonical.actions import STOP
 from topojax_gym_bridge.canonical.goals import WorldGoals
@@ -72,6 +73,10 @@ class Lane:
         self.pose, self._exact = Pose(), goals.world.surface.name == "square"
         self._begin_action()
 
+    @property
+    def position(self) -> Position:
+        return self.report.x, self.report.y
+
     def aim(self, derived: bool) -> Aim:
         """What the rules are to play for. `derived` says that the user has set no horizon."""
         aim, goals = Aim(), self.goals
@@ -99,7 +104,7 @@ class Lane:
         """Take note of one step of the environment."""
         if self._exact:
             self.pose = Pose.between(*self.origin, (report.x, report.y), report.frame & 3)
-        elif report.action != Idle.STAY:
+        elif report.action != Idle.STAY and not report.invalid:
             moved = report.entered != self.report.cell
             self.pose = self.pose.after(report.action, self._motion == "egocentric", moved)
         self.report, self._success = report, bool(report.terminated and report.at_goal)

@@ -178,6 +178,10 @@ class LayeredProceduralEnv(ProceduralVectorEnv):
         """For each lane, the goals of its present world."""
         return tuple(_layer_of(env).goals(env).goals for env in self._envs)
 
+    @property
+    def _layered(self) -> list[Lane]:
+        return [_layer_of(env).lane for env in self._envs]
+
     def _checked_actions(self, given: object) -> np.ndarray:
         return actions.checked(given, self.layer, self._envs[0]._kernel.env, self.num_envs)
 
@@ -188,10 +192,10 @@ class LayeredProceduralEnv(ProceduralVectorEnv):
 
     def _reset(self, mask: np.ndarray, seeds: Seeds, options: Info) -> tuple[Obs, Info]:
         obs, info = super()._reset(mask, seeds, options)
-        return obs, with_worlds(info, [_layer_of(env).lane.goals.described() for env in self._envs])
+        return obs, with_worlds(info, [lane.goals.described() for lane in self._layered])
 
     def _gathered(self, last: list[tuple[Obs, Info]]) -> tuple[Obs, Info]:
-        lanes = [_layer_of(env).lane for env in self._envs]
+        lanes = self._layered
         infos, tasks = [lane.info() for lane in lanes], [lane.task() for lane in lanes]
         obs, info = super()._gathered(last)
         return obs, info | layer_columns(infos, tasks, self.layer)
