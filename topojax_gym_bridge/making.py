@@ -40,9 +40,9 @@ def make(id: object, params: object = _NO_PARAMS, **kwargs: object) -> gymnasium
     Args:
         id: an id, a spec, a `World`, a map file or a sampler of levels; or any `Environment`.
         params: those of an `Environment`. The pair `(env, params)` may also be given as `id`.
-        **kwargs: a gridworld takes TopoGym's keyword arguments, and any other id its own options.
-            All take `render_mode`, and `device`: "cpu" (the default), "gpu", "tpu" or a
-            `jax.Device`.
+        **kwargs: a gridworld takes TopoGym's keyword arguments, those of its images and language
+            included, and any other id its own options. All take `render_mode`, and `device`: "cpu"
+            (the default), "gpu", "tpu" or a `jax.Device`.
 
     Returns:
         An environment that returns NumPy arrays and never resets itself.

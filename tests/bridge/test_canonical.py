@@ -279,6 +279,12 @@ def test_the_widest_view_fits_its_space():
     assert env.reset(seed=0)[0] in env.observation_space
 
 
+def test_a_recorder_counts_the_turns_of_the_best_route_in_words():
+    env = bridge.stats.StatsRecorder(bridge.make(ROOM, **SMALL))
+    env.reset(seed=0), env.step("stop")
+    assert env.episodes[0]["optimal_steps"] == len("lfrffff")
+
+
 def test_topogyms_classes_take_the_options():
     env = bridge.envs.TopoGrid2DEnv({"size": 16}, **SMALL, n_goals=2)
     assert (env.layer.n_goals, env.actions, env.obs_mode) == (2, "words", "canonical")

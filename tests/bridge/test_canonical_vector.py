@@ -105,7 +105,7 @@ def test_lanes_of_other_kinds_are_single_environments_too(source, options, mode)
 
 def test_lanes_that_draw_worlds_have_the_goals_of_their_present_one():
     envs = bridge.make_vec(WORLDS, LANES, procedural=True, actions="words", **OPTIONS)
-    goals, seen = [bridge.make(world, **OPTIONS).goals for world in WORLDS], set()
+    goals, seen = [bridge.make(world, **OPTIONS).goals for world in envs.bank.worlds], set()
     envs.reset(seed=0)
     for _ in range(12):
         info = envs.step(["stop"] * LANES)[-1]
@@ -113,7 +113,7 @@ def test_lanes_that_draw_worlds_have_the_goals_of_their_present_one():
         cells = [goals[world][index].cell for world, index in chosen]
         assert np.array_equal(info["privileged"]["goal_pose"], cells)
         seen.add(envs.worlds[0])
-    assert seen == {0, 1}
+    assert len({goals[world] for world in seen}) > 1
 
 
 def play(envs, after=lambda found: None):

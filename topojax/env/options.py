@@ -154,6 +154,6 @@ def split_options(given: Mapping[str, object]) -> tuple[Options, dict[str, objec
 
 def _only_in_the_bridge(option: str) -> ValueError:
     return ValueError(
-        f"{option} belongs to TopoGym's image-and-language layer, which runs on the host; pass it to "
-        "topojax_gym_bridge.make or make_vec with the id of a world, a spec or a World"
+        f"{option} belongs to TopoGym's image-and-language layer, which runs on the host; pass it "
+        "to topojax_gym_bridge.make or make_vec with the id of a world, a spec or a World"
     )

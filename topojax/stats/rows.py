@@ -129,7 +129,7 @@ def optimal_steps(world: World, actions: str, goal: bool) -> int | None:
     """The fewest actions from the world's start to its goal, without the bumps at doors."""
     if not goal or world.goal is None or world.certificate is None:
         return None
-    if actions == "egocentric":
+    if actions != "fourway":  # words and waypoints are made of egocentric actions too
         return world.certificate["optimal_actions"]
     planner = Planner(world, actions)
     steps = planner.to_cell(world.goal, bumps=False)[0][planner.pose(world.start)]
