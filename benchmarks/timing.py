@@ -38,18 +38,38 @@ def add_turns(parser: argparse.ArgumentParser, rounds: int, seconds: float) -> N
 
 def save(args: argparse.Namespace, results: Mapping[str, object]) -> None:
     """Write the results to `--out`, with the machine and the arguments that they belong to."""
-    from topojax.io.files import write_text
+    _write(args.out, _report(args, results))
+
+
+def save_part(args: argparse.Namespace, name: str, results: Mapping[str, object]) -> None:
+    """`save` under a name, keeping the file's other parts, which other processes may be adding."""
+    import filelock
+
+    from topojax.io.files import cache_dir
+
+    report = _report(args, results)
+    with filelock.FileLock(cache_dir() / "benchmarks.lock"):
+        parts = json.loads(args.out.read_text()) if args.out.exists() else {}
+        _write(args.out, dict(sorted((parts | {name: report}).items())))
+
+
+def _report(args: argparse.Namespace, results: Mapping[str, object]) -> dict[str, object]:
     from topojax.throughput.sweep import machine
 
     settings = {name: value for name, value in vars(args).items() if not isinstance(value, Path)}
-    report = {"machine": machine(), "settings": settings, **results}
-    write_text(args.out, json.dumps(report, indent=1, default=str) + "\n")
+    return {"machine": machine(), "settings": settings, **results}
 
 
-def on_one_core() -> None:
-    """Pin this process and its children. Call it before JAX starts its threads."""
+def _write(path: Path, report: Mapping[str, object]) -> None:
+    from topojax.io.files import write_text
+
+    write_text(path, json.dumps(report, indent=1, default=str) + "\n")
+
+
+def on_one_core(core: int | None = None) -> None:
+    """Pin this process and its children, by default to the last core. Call it before JAX starts."""
     if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0)) if core is None else core})
 
 
 def settled(workload: "Workload", steps: int) -> "Workload":

@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 import topojax
 import topojax_gym_bridge  # noqa: F401  (registers the ids)
 from tests.core.conformance import LANES, STEPS, assert_conforms
+from topojax.registry import QUESTION_IDS
 from topojax.tasks import TASK_IDS, task_options
 from topojax.worlds.registry import NAMES
 
@@ -20,7 +21,7 @@ GRIDWORLDS = {
 }
 ROBOT = "TopoJAX/RobotCube-v0"  # each of its programs takes long to compile
 QUICK = ["TopoJAX/Grid2D-v0", *(id for id in TASK_IDS if id != ROBOT)]
-OTHERS = [ROBOT, *(f"TopoJAX/{name}-v0" for name in NAMES)]
+OTHERS = [ROBOT, *QUESTION_IDS, *(f"TopoJAX/{name}-v0" for name in NAMES)]
 pytestmark = pytest.mark.parametrize(
     "env_id", [*QUICK, *(pytest.param(i, marks=pytest.mark.slow) for i in OTHERS)]
 )
@@ -28,6 +29,8 @@ pytestmark = pytest.mark.parametrize(
 
 def options_of(env_id):
     """Options under which episodes end within LIMIT steps."""
+    if env_id in QUESTION_IDS:  # most random actions are answers
+        return {}
     if env_id not in TASK_IDS:
         return {"max_steps": LIMIT, **GRIDWORLDS.get(env_id, {})}
     return {n: LIMIT for n in ("max_steps", "max_episode_steps") if n in task_options(env_id)}

@@ -13,8 +13,8 @@ from topojax.registry import make_over
 from topojax_gym_bridge.topogym.switches import logger
 
 _ACTIONS = {"left": TURN_LEFT, "right": TURN_RIGHT, "up": FORWARD, "space": PUT_MARKER}
-_KEYS = "Arrows: move. Space: marker. A number, then Enter: answer. Tab: reveal. r: next level."
-_SIDE, _TEXT_HEIGHT, _COLUMNS = 512, 176, 74  # pixels, pixels, characters
+_KEYS = "Arrows: move. Space: marker. A number, then Enter: answer. Tab: reveal. r: next."
+_SIDE, _TEXT_HEIGHT, _COLUMNS = 512, 192, 80  # pixels, pixels, characters
 
 
 class QuestionPlayer:

@@ -210,7 +210,7 @@ class AnyCount(_ObstacleSampler):
 
 
 def _cells_of(solid: jax.Array) -> jax.Array:
-    """(n, n) uint8, from a word of walls for each row. It is `boards.unpack`, with less to spare."""
+    """(n, n) uint8, from a word of walls for each row: `boards.unpack` of only n bits."""
     side = len(solid)
     y, x = np.indices((side, -(-side // 4)), np.uint32)
     fours = boards.bytes_of(in_memory(solid >> boards.MARGIN)[:, None] >> 4 * x[:1])
@@ -231,6 +231,7 @@ def _distinct(chance: _Chance, count: jax.Array, limit: jax.Array, most: int) ->
 
 def _past_corner(number: jax.Array, across: jax.Array, corner: int) -> tuple[jax.Array, jax.Array]:
     """The column and row of a box, counting row by row all but a square in the top left corner."""
-    number += sum(corner * (number >= row * (across - corner)) for row in range(corner))
+    begun = (number >= row * (across - corner) for row in range(corner))  # its rows
+    number += corner * sum(flag.astype(jnp.int32) for flag in begun)
     row = sum((number >= row * across).astype(jnp.int32) for row in range(1, boxes_along(MAX_SIDE)))
     return number - row * across, jnp.asarray(row)
