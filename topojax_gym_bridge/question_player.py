@@ -7,8 +7,11 @@ import jax
 import numpy as np
 
 from topojax import checks
+from topojax.core.timestep import TimeStep
+from topojax.core.types import Key
 from topojax.env.actions import FORWARD, TURN_LEFT, TURN_RIGHT
 from topojax.questions import FIRST_ANSWER, PUT_MARKER, Question
+from topojax.questions.question import QuestionState
 from topojax.registry import make_over
 from topojax_gym_bridge.topogym.switches import logger
 
@@ -19,6 +22,11 @@ _SIDE, _TEXT_HEIGHT, _COLUMNS = 512, 192, 80  # pixels, pixels, characters
 
 class QuestionPlayer:
     """A question and what the keys do to it. Until the episode ends it shows only the view."""
+
+    state: QuestionState
+    ts: TimeStep
+    chosen: int | None  # the answer that Enter would give
+    _key: Key
 
     def __init__(self, source: str, seed: int, options: Mapping[str, object]) -> None:
         env, self._params = make_over(source, None, {**options, "autoreset": False})
@@ -77,7 +85,7 @@ class QuestionPlayer:
 
     def _act(self, action: int) -> None:
         self.state, self.ts = self._step(self._key, self.state, int(action), self._params)
-        self.chosen: int | None = None
+        self.chosen = None
         logger.debug("step %s: action=%d reward=%s", self.ts.info["steps"], action, self.ts.reward)
 
     def _enter(self, seed: int) -> None:
