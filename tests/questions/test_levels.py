@@ -40,6 +40,7 @@ def test_the_number_of_obstacles_is_gudhis_betti_number_and_none_is_in_the_first
     env, _, states, ts = begun(HOLES, **options)
     assert not ts.obs.any()
     truths = env.truth(states)
+    np.testing.assert_array_equal(states.level_tables.free_cells, states.level.free.sum((1, 2)))
     assert set(truths) == set(range(len(env.answers)))
     for index, level in enumerate(each(lane(states.level, slice(1000)))):
         assert count_obstacles(walls_of(level)) == truths[index]

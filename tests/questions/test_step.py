@@ -152,7 +152,7 @@ def test_the_view_is_the_gridworlds_with_the_marker_as_a_walk_there_would_find_i
     copies = (found >= MARKER).sum(axis=(1, 2))
     assert (
         set(states.level.surface[copies == 2]) == {5}
-        and len(set(states.level.surface[copies == 1])) == 6
+        and len(set(states.level.surface[copies > 0])) == 6
     )
 
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import jax
 
 from topojax.core import stream
-from topojax.core.arrays import side_by_side
+from topojax.core.arrays import in_memory, side_by_side
 from topojax.core.groups import (
     Group,
     large_group,
@@ -48,6 +48,9 @@ def renew_levels(
         new = functools.partial(traced_once(new_level, sampler, 0), needs)
         return group.put(held, side_by_side(new, *group.take(sources)))
 
+    def serve_many(held: Held, group: Group) -> Held:
+        return serve(held, group._replace(lanes=in_memory(group.lanes)))
+
     def serve_a_turn(held: Held, group: Group, search: Search) -> tuple[Held, Search, jax.Array]:
         new = functools.partial(traced_once(_new_level_so_far, sampler, 0), needs)
         drawn, search = jax.vmap(new)(*group.take(sources), search)
@@ -66,7 +69,7 @@ def renew_levels(
         return serve_in_turns(serve_a_turn, held, needed, size, blank)
 
     if sampler._is_often_renewed:
-        return serve_without_waiting(serve, held, needed, max(lanes // _BUSY_GROUPS, 8))
+        return serve_without_waiting(serve_many, held, needed, max(lanes // _BUSY_GROUPS, 8))
     return jax.lax.platform_dependent(vary_as(held, needed), cpu=on_cpu, default=on_accelerator)
 
 

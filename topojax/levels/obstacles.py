@@ -147,7 +147,8 @@ class _ObstacleSampler(Sampler):
         cells = _cells_of((types.low | ~boards.own_cells(geometry, at_goal.shape))[0])
         surface = jnp.asarray(surface, jnp.int32)
         level = Level(cells, jnp.stack(start), goal, surface, jnp.stack(size), extras=extras)
-        return Candidate(level, geometry, types, solvable=True, only_walls=True)
+        count = sum(jax.lax.population_count(each.shape) for each in obstacles)
+        return Candidate(level, geometry, types, solvable=True, walls=jnp.int32(count))
 
 
 @jax.tree_util.register_dataclass

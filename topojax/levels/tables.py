@@ -65,7 +65,7 @@ class Candidate(NamedTuple):
     valid: Flag = True  # if not, `level` is a stand-in
     solvable: bool = False  # by construction
     needs_route: bool = False  # it is broken if it has none
-    only_walls: bool = False  # it has no other cells but floor and the goal
+    walls: jax.Array | None = None  # their number, if all other cells are floor or the goal
 
     @classmethod
     def given(cls, level: Level, valid: Flag, spec: LevelSpec) -> "Candidate":
@@ -81,7 +81,7 @@ def tabulate(
     (level, types), geometry = vary_as(candidate[:3:2], candidate.level), candidate.geometry
     planes = walkable = None
     if needs.views and has_planes(spec):
-        if candidate.only_walls and not needs.goal:
+        if candidate.walls is not None and not needs.goal:
             planes = planes_of_walls(types.low, geometry)
         else:
             planes = planes_of(level, geometry, types, spec)
@@ -95,7 +95,10 @@ def tabulate(
     if candidate.needs_route:
         playable &= actions >= 0
     horizon = horizon_of(side, jnp.maximum(actions, 0) * int(needs.goal), jnp.maximum)
-    free_cells = boards.count_of(types.free & ground.own)
+    if candidate.walls is None:
+        free_cells = boards.count_of(types.free & ground.own)
+    else:
+        free_cells = geometry.width * geometry.height - candidate.walls
     found = LevelTables(horizon, free_cells, jnp.asarray(playable), planes)
     routes = functools.cache(functools.partial(_routes, level, ground.with_bumps(level)))
     if needs.routes:

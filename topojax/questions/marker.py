@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax.bank.packing import unpack_place
-from topojax.core.arrays import once
+from topojax.core.arrays import once, once_unsigned
 from topojax.env.rules import FIRST_OWN_CODE
 from topojax.env.state import MIRRORED, State, place_of
 from topojax.env.terrain import present
@@ -41,10 +41,12 @@ def with_marker(view: jax.Array, marker: jax.Array, state: State) -> jax.Array:
     the agent crosses one. Two rows of charts can reach into the view, each with at most one copy.
     Both show only near a corner of RP², where the view meets the same cells twice.
     """
-    radius, (x, y) = len(view) // 2, state.xy
+    side, radius, (x, y) = len(view), len(view) // 2, state.xy
     width, height, x_rule, y_rule = present(state.level).geometry
     marker_x, marker_y = unpack_place(place_of(marker))
-    copies = []
+    per_row = -(-side // 4)  # the codes are set four to a word, which a CPU vectorises
+    words = np.arange((side + 1) * per_row, dtype=np.int32)
+    marks = jnp.zeros(len(words), jnp.int32)
     for y_laps in jnp.int32(0), jnp.where(2 * y < height, jnp.int32(-1), 1):
         flips_x = (y_rule == FLIP) & (y_laps != 0)
         dx = jnp.where(flips_x, width - 1 - marker_x, marker_x) - x
@@ -54,13 +56,11 @@ def with_marker(view: jax.Array, marker: jax.Array, state: State) -> jax.Array:
         ahead, right = _in_frame(dx + x_laps * width, dy + y_laps * height, state)
         near = (marker != NO_MARKER) & (abs(ahead) <= radius) & (abs(right) <= radius)
         mirrored = ((marker ^ state.pose) & MIRRORED != 0) ^ flips_x ^ flips_y
-        entry = (radius - ahead) * len(view) + radius + right
-        copies.append(jnp.where(near, 2 * entry + mirrored.astype(jnp.int32), -1))
-    first, second = once(jnp.maximum(*copies)), once(jnp.minimum(*copies))
-    flat = view.ravel()
-    entries = np.arange(view.size, dtype=np.int32)
-    covered = ((first >> 1 == entries) | (second >> 1 == entries)) & (flat == Seen.EMPTY)
-    return jnp.where(covered, (MARKER + (first & 1)).astype(jnp.uint8), flat).reshape(view.shape)
+        code, column = MARKER + mirrored.astype(jnp.int32), radius + right
+        word = once(jnp.where(near, (radius - ahead) * per_row + (column >> 2), -1))
+        marks |= jnp.where(word == words, once(code << 8 * (column & 3)), 0)
+    codes = jax.lax.bitcast_convert_type(once_unsigned(marks.astype(jnp.uint32)), jnp.uint8)
+    return jnp.where(view == Seen.EMPTY, codes.reshape(-1, 4 * per_row)[:side, :side], view)
 
 
 def marks_of(marker: int, mirrored: bool) -> list[Mark]:
