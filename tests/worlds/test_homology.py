@@ -46,6 +46,12 @@ def test_whole_surfaces_have_their_textbook_topology(base, size):
     assert (betti, shape.rational_betti, shape.boundaries, shape.orientable) == WHOLE[base]
 
 
+def test_a_hole_that_crosses_a_flipped_seam_twice_has_one_boundary():
+    surface, mask = Surface("klein", 9, 14), np.ones((14, 9), bool)
+    mask[[3, 5], 8] = mask[[8, 10], 0] = mask[8:11, 1] = False  # a U, with its tips past the seam
+    assert outline(surface, mask, betti_numbers(surface, mask)).boundaries == 1
+
+
 @pytest.mark.parametrize("base", GLUINGS)
 def test_no_cells_one_cell_and_diagonal_cells(base):
     surface, mask = Surface(base, 9, 14), np.zeros((14, 9), bool)

@@ -99,8 +99,12 @@ def outline(surface: Surface, mask: np.ndarray, betti: Betti) -> Outline:
     # across shared sides; the other sides then string the welded corners into circles.
     rim_cell, rim_side = np.nonzero(inside[:-1, None] & ~joined)
     starts = 4 * rim_cell + rim_side
-    tails = np.concatenate([4 * cell + side, starts])
-    heads = np.concatenate([4 * other + (side + 3 - flip) % 4, 4 * rim_cell + (rim_side + 1) % 4])
+    # A side is met from both its cells, which welds both its ends; but across a flip, the same one.
+    far_ends = (4 * cell + (side + 1) % 4)[flip], (4 * other + (side + 3) % 4)[flip]
+    tails = np.concatenate([4 * cell + side, far_ends[0], starts])
+    heads = np.concatenate(
+        [4 * other + (side + 3 - flip) % 4, far_ends[1], 4 * rim_cell + (rim_side + 1) % 4]
+    )
     boundaries = len(np.unique(graph_components(4 * mask.size, tails, heads)[1][starts]))
 
     torsion = bool(betti[2]) and not orientable
