@@ -91,7 +91,13 @@ def test_every_family_replays_topogyms_episodes_for_any_number_of_goals(case, le
 @pytest.mark.parametrize("level", LEVELS)
 def test_long_episodes_of_every_family_end_as_in_topogym(level):
     events = walk_lanes(WORLDS, 100 if level == "waypoint" else 400, actions=level, n_goals=3)
-    assert all(events[name] for name in ("other_wins", "timeouts", "deaths", "jumps")), events
+    assert all(events[name] for name in ("other_wins", "timeouts", "jumps")), events
+
+
+@SLOW
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_fatal_step_ends_an_action_as_in_topogym(level):
+    assert walk_layers("IceShip", 400, seed=1, actions=level, n_goals=2, p_slip=0.4)["deaths"]
 
 
 @SLOW
