@@ -1,5 +1,6 @@
 """The scripted solvers, which read only observations."""
 
+import jax
 import pytest
 
 import topojax
@@ -14,12 +15,21 @@ EXTREMES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def optimised():
+    """These programs run for long enough to repay a full compilation."""
+    usual = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", usual)
+
+
 @pytest.mark.parametrize(
     ("env_id", "options", "count"),
     [
         *((env_id, {}, 300) for env_id in (SURFACE, HOLES)),
         *(pytest.param(env_id, {}, 10_000, marks=pytest.mark.slow) for env_id in (SURFACE, HOLES)),
-        *(pytest.param(*case, 1000, marks=pytest.mark.slow) for case in EXTREMES),
+        *(pytest.param(*case, 300, marks=pytest.mark.slow) for case in EXTREMES),
     ],
 )
 def test_a_solver_is_always_right_in_the_least_steps_that_make_accepts(

@@ -150,10 +150,8 @@ def test_the_view_is_the_gridworlds_with_the_marker_as_a_walk_there_would_find_i
                 expected[k, row, column] = MARKER if hand == marker_mirrored[k] else MIRRORED_MARKER
     np.testing.assert_array_equal(found, expected)
     copies = (found >= MARKER).sum(axis=(1, 2))
-    assert (
-        set(states.level.surface[copies == 2]) == {5}
-        and len(set(states.level.surface[copies > 0])) == 6
-    )
+    assert set(states.level.surface[copies > 0]) == set(range(6))
+    assert set(states.level.surface[copies == 2]) == {5}
 
 
 def test_there_is_one_marker_and_walls_hide_it():

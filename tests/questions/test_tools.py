@@ -76,7 +76,9 @@ def test_list_and_show_know_the_questions():
 @pytest.mark.slow
 def test_a_recurrent_network_trains_on_a_question_and_bench_times_it(tmp_path, monkeypatch):
     for command in "train", "bench":
-        monkeypatch.setattr(f"topojax.cli.{command}.use_compilation_cache", lambda: None, False)
+        monkeypatch.setattr(
+            f"topojax.cli.{command}.use_compilation_cache", lambda: None, raising=False
+        )
     short = "--steps=512", "--lanes=8", "--episodes=8", "--network=gru"
     run("train", HOLES, *short, f"--out={tmp_path / 'run'}")
     assert "success" in (tmp_path / "run" / "summary.json").read_text()
