@@ -67,6 +67,7 @@ nav:
       - gallery.md
       - banks.md
       - levels.md
+      - questions.md
       - make-it-your-own.md
       - training.md
       - bonuses.md
@@ -81,6 +82,8 @@ nav:
       - performance.md
   - Other interfaces:
       - bridge.md
+      - language-models.md
+      - images-and-language.md
       - moving-from-topogym.md
   - Companion environments:
       - Overview: tasks/README.md

@@ -26,8 +26,9 @@ def run(
     policy: Annotated[
         str,
         typer.Argument(
-            help="A run's folder or checkpoint; searcher, pretrained, optimal, frontier or another "
-            "built-in; or the name of an agent in a module of --import."
+            help="A run's folder or checkpoint; searcher, pretrained, optimal, frontier, scripted "
+            "or another built-in; or the name of an agent, or of a text agent, in a module of "
+            "--import."
         ),
     ],
     ids: Annotated[
@@ -58,7 +59,9 @@ def run(
 ) -> None:
     """Play an agent in some worlds: results, a table by family, a GIF and a heat map."""
     from topojax.bank import load_bank
+    from topojax.evaluation.confusion import CONFUSION, Confusion
     from topojax.evaluation.results import by_family
+    from topojax.evaluation.transcripts import TRANSCRIPTS
     from topojax.runs.folder import RUNS, new_numbered
     from topojax.suite import load_split, score
     from topojax.suite.named_agents import named_agent
@@ -85,7 +88,11 @@ def run(
     print(
         format_table(["family", "worlds", "solved", "success", "return", "steps"], lines, "<>>>>>")
     )
-    files = sorted(path.name for path in folder.glob("[!.]*") if path.is_file())
+    if "frozen_confusion" in rows[0]:
+        header, *counts = Confusion.load(folder / CONFUSION).table()
+        print(f"\n{format_table(header, counts, '<' + '>' * (len(header) - 1))}\n")
+    shown = (path for path in folder.glob("[!.]*") if path.is_file() or path.name == TRANSCRIPTS)
+    files = sorted(path.name for path in shown)
     print(f"In {folder}: {', '.join(files)}")
 
 

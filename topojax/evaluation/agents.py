@@ -1,7 +1,7 @@
 """Every kind of agent, in the one form that `episodes` plays. Each is a pytree."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
 import jax
@@ -18,12 +18,12 @@ from topojax.agents.searcher.wrapper import require_fit
 from topojax.bank import Bank
 from topojax.core.arrays import select
 from topojax.core.environment import Environment
-from topojax.core.specs import ArraySpec
 from topojax.core.types import Key, Obs, PyTree
 from topojax.env.environment import Env
 from topojax.env.params import Params
 from topojax.env.terrain import present
 from topojax.evaluation import runner
+from topojax.questions import Question
 from topojax.wrappers.bonus import grid_state
 
 AgentFunction: TypeAlias = Callable[[PyTree, np.ndarray], npt.ArrayLike]
@@ -131,11 +131,46 @@ class OptimalAgent(BaseAgent):
         return memory, sight.percept
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class FunctionAgent(BaseAgent):
-    """A Python function. The host calls it before each step, and puts its actions in the memory."""
+class ScriptedAgent(BaseAgent):
+    """The solver that comes with a question."""
 
-    function: AgentFunction | None = None  # compiled code gets the agent without it
+    question: Question | None = dataclasses.field(default=None, metadata=_STATIC)
+
+    def prepare(self, env: Environment) -> Environment:
+        if not isinstance(env.unwrapped, Question):
+            raise ValueError("'scripted' answers only a question, such as TopoJAX/WhichSurface-v0")
+        return env
+
+    def start(self, key: Key, states: object, params: Params) -> object:
+        lanes = len(jax.tree.leaves(states)[0])
+        return jax.vmap(lambda _: present(self.question).solver().init())(jnp.arange(lanes))
+
+    def act(self, memory: PyTree, sight: Sight, draw: Key) -> tuple[object, jax.Array]:
+        return jax.vmap(present(self.question).solver().act)(memory, present(sight.obs))
+
+
+class HostView(NamedTuple):
+    """The lanes, as a `HostAgent` gets them. Each array is `(lanes,)` NumPy."""
+
+    obs: Obs | None
+    first: np.ndarray  # an episode has just begun
+    live: np.ndarray  # an episode is under way; the actions of other lanes do not count
+    worlds: np.ndarray  # the row of each lane's world
+    episodes: np.ndarray  # the number of its episode there
+
+
+class HostAgent(BaseAgent):
+    """A Python function. The host asks it before each step, and puts its actions in the memory.
+
+    Compiled code gets a bare `HostAgent`, so that all functions share their programs.
+    """
+
+    function: Callable[..., object]
+
+    def __init_subclass__(cls) -> None:
+        _register_as_bare(cls)
 
     @property
     def rollout(self) -> int:
@@ -146,10 +181,39 @@ class FunctionAgent(BaseAgent):
         inner = getattr(self.function, "func", self.function)  # of a `functools.partial`
         return getattr(inner, "__name__", type(inner).__name__)
 
-    def ask(self, obs: object, first: np.ndarray, live: np.ndarray, spec: ArraySpec) -> np.ndarray:
-        """The function's actions, checked. Those of lanes that are not `live` do not count."""
-        assert self.function is not None
-        answer = self.function(jax.tree.map(np.array, obs), first)
+    def begin(self, env: Environment, params: object, consecutive: bool) -> None:
+        """Get ready for a batch of episodes."""
+
+    def ask(self, view: HostView) -> np.ndarray:
+        """The actions, checked."""
+        raise NotImplementedError
+
+    def observe(self, view: HostView, metrics: Callable[[], Mapping[str, np.ndarray]]) -> None:
+        """Take in the step just made. `metrics` are those of each lane's present episode."""
+
+    def act(self, memory: jax.Array, sight: Sight, draw: Key) -> tuple[object, jax.Array]:
+        return memory, memory
+
+
+def _register_as_bare(cls: type[HostAgent]) -> None:
+    jax.tree_util.register_pytree_node(cls, lambda _: ((), None), lambda *_: HostAgent())
+
+
+_register_as_bare(HostAgent)
+
+
+class FunctionAgent(HostAgent):
+    """A function of NumPy observations."""
+
+    def __init__(self, function: AgentFunction) -> None:
+        self.function = function
+
+    def begin(self, env: Environment, params: object, consecutive: bool) -> None:
+        self._spec = env.action_spec
+
+    def ask(self, view: HostView) -> np.ndarray:
+        first, live, spec = view.first, view.live, self._spec
+        answer = self.function(jax.tree.map(np.array, view.obs), first)
         try:
             actions = np.asarray(answer)
         except (ValueError, TypeError, RuntimeError) as error:  # ragged, or another device's
@@ -171,12 +235,6 @@ class FunctionAgent(BaseAgent):
         actions = actions.copy()
         actions[~allowed] = low
         return actions.astype(spec.dtype)
-
-    def act(self, memory: jax.Array, sight: Sight, draw: Key) -> tuple[object, jax.Array]:
-        return memory, memory
-
-
-jax.tree_util.register_pytree_node(FunctionAgent, lambda _: ((), None), lambda *_: FunctionAgent())
 
 
 @jax.tree_util.register_dataclass

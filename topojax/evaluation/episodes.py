@@ -27,10 +27,19 @@ from topojax.core.validation import check_environment, without_autoreset
 from topojax.env.environment import BROKEN, BROKEN_CAUSE, Env
 from topojax.env.params import Params
 from topojax.env.state import State
-from topojax.evaluation.agents import BaseAgent, FunctionAgent, MethodAgent, PolicyAgent, Sight
+from topojax.evaluation.agents import (
+    BaseAgent,
+    HostAgent,
+    HostView,
+    MethodAgent,
+    PolicyAgent,
+    Sight,
+)
+from topojax.evaluation.confusion import LABELS
 from topojax.evaluation.recording import Capture, Captured, Moves, Recorder, seen_in
 from topojax.evaluation.runner import has_won, is_over, permitted_starts
 from topojax.evaluation.world_run import NEVER
+from topojax.questions import Question
 from topojax.runs.description import drop_stale_programs
 from topojax.runs.device_memory import require_device_memory
 from topojax.runs.devices import AS_WRITTEN
@@ -128,7 +137,8 @@ def evaluate(
     schedule = schedule_for(agent, env, params, checks.integer("episodes", episodes, 1, 2**24))
     warn_of_new_codes(policy, schedule.env, params)
     ((_, played),) = play(agent, schedule, params, Resets(key), Capture())
-    return {name: float(each.mean(dtype=float)) for name, each in played.metrics.items()}
+    figures = {name: each for name, each in played.metrics.items() if name not in LABELS}
+    return {name: float(each.mean(dtype=float)) for name, each in figures.items()}
 
 
 def schedule_for(agent: BaseAgent, env: Environment, params: object, lanes: int) -> Schedule:
@@ -154,6 +164,8 @@ def play(
     # A policy begins in a bank with a few look-ups, which take far longer to optimise than to run.
     in_bank = isinstance(params, Params) and params.tables is not None
     open_wave = _open_as_written if in_bank and isinstance(agent, PolicyAgent) else _open_optimised
+    if isinstance(agent, HostAgent):
+        agent.begin(schedule.env, params, schedule.consecutive)
 
     def episodes_of(place: int, lanes: _Lanes) -> WorldEpisodes:
         metrics = jax.tree.map(lambda *waves: np.concatenate(waves), *earlier, lanes.metrics)
@@ -179,16 +191,36 @@ def play(
                 lanes = _restart(placed, schedule, params, lanes)
             elif over.all():
                 break
-            if isinstance(agent, FunctionAgent):
-                live, spec = ~over | starting, schedule.env.action_spec
-                first = live & (np.asarray(lanes.tally.length) == 0)
-                lanes = lanes._replace(memory=agent.ask(lanes.obs, first, live, spec))
+            turn = wave - left + starting
+            if isinstance(agent, HostAgent):
+                view = _host_view(schedule, resets, lanes, ~over | starting, turn)
+                lanes = lanes._replace(memory=agent.ask(view))
             lanes, history, moves = _round(
                 placed, schedule, params, lanes, capture.drawn, capture.record
             )
-            recorder.add(history, moves, lanes.over, turn=wave - left + starting)
+            if isinstance(agent, HostAgent):
+                view = view._replace(obs=lanes.obs, live=~np.array(lanes.over))
+                agent.observe(view, functools.partial(_present_metrics, lanes))
+            recorder.add(history, moves, lanes.over, turn)
         earlier.append(jax.device_get(lanes.metrics))
         visits = lanes.visits
+
+
+def _host_view(
+    schedule: Schedule, resets: Resets, lanes: _Lanes, live: np.ndarray, turn: np.ndarray
+) -> HostView:
+    """A lane's `turn` is its wave, less the consecutive episodes that it has still to begin."""
+    number, first = np.arange(len(live)) % schedule.lanes, np.asarray(lanes.tally.length) == 0
+    worlds = np.asarray(resets.options["world"]) if resets.options else np.zeros_like(number)
+    episodes = (
+        turn + schedule.episodes - 1 if schedule.consecutive else turn * schedule.lanes + number
+    )
+    return HostView(lanes.obs, live & first, live, worlds, episodes)
+
+
+def _present_metrics(lanes: _Lanes) -> dict[str, np.ndarray]:
+    present = -1 - np.asarray(lanes.left), np.arange(len(lanes.left))
+    return {name: np.asarray(each)[present] for name, each in lanes.metrics.items()}
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -246,8 +278,9 @@ def _no_visits(schedule: Schedule, params: PyTree) -> Visits:
     return Visits(jnp.zeros(shape, jnp.int32), jnp.full(shape, NEVER, jnp.int32))
 
 
-def _metrics_of(tally: Tally, ts: TimeStep) -> Metrics:
-    return {"return": tally.total, "length": tally.length, "cut": ~ts.done} | success_of(ts)
+def _metrics_of(env: Environment, tally: Tally, ts: TimeStep) -> Metrics:
+    metrics = {"return": tally.total, "length": tally.length, "cut": ~ts.done} | success_of(ts)
+    return metrics | {name: ts.info[name] for name in LABELS if isinstance(env.unwrapped, Question)}
 
 
 def _metrics_in(lanes: State) -> Metrics:
@@ -275,7 +308,9 @@ def _open(
     if schedule.tracks:
         like = _metrics_in(grid_state(state)) | {"start": tally.length, "invalid": ts.done}
     else:  # an environment may tell of its goal only in a step
-        like = jax.eval_shape(_metrics_of, tally, check_environment(env, params)[1])
+        like = jax.eval_shape(
+            functools.partial(_metrics_of, env), tally, check_environment(env, params)[1]
+        )
     turns = schedule.episodes if schedule.consecutive else 1
     place, number = np.divmod(np.arange(count, dtype=np.int32), schedule.lanes)
     wanted = (wave * schedule.lanes + number < schedule.episodes) & (place < resets.worlds)
@@ -372,7 +407,7 @@ def _round(
         now = now._replace(memory=memory, state=state, obs=obs, over=now.over | ts.done)
         if not schedule.tracks:  # else the state has it all, and the step is the quicker
             tally = now.tally.added(ts.reward)
-            metrics = select(live, _metrics_of(tally, ts), now.metrics)
+            metrics = select(live, _metrics_of(env, tally, ts), now.metrics)
             over = now.over | (tally.length >= schedule.limit)
             now = now._replace(tally=tally, metrics=metrics, over=over)
         reward = jnp.where(live, ts.reward, 0)
@@ -399,6 +434,7 @@ def _round(
         now = now._replace(clock=lanes.clock + moves.live.sum(axis=0, dtype=jnp.int32))
         start = jnp.where(begins, grid_state(lanes.state).pose, before["start"])
         wrong = moves.live & ((moves.actions < 0) | (moves.actions >= env.num_actions))
+        wrong &= not isinstance(agent, HostAgent)  # the host has checked, and may let a step pass
         noted = {"start": start, "invalid": before["invalid"] | wrong.any(axis=0)}
         after = select(lanes.over, before, _metrics_in(grid_state(now.state)) | noted)
         tally = now.tally._replace(length=after["length"])

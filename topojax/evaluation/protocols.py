@@ -29,12 +29,14 @@ from topojax.env.params import Params
 from topojax.env.terrain import present
 from topojax.evaluation.agents import (
     BaseAgent,
-    FunctionAgent,
+    HostAgent,
     MethodAgent,
     PolicyAgent,
+    ScriptedAgent,
     SearcherAgent,
 )
 from topojax.evaluation.chambers import no_entries
+from topojax.evaluation.conversations import TextAgent
 from topojax.evaluation.episodes import (
     Resets,
     Schedule,
@@ -55,13 +57,14 @@ from topojax.evaluation.results import (
 )
 from topojax.io.progress import Progress
 from topojax.io.tabular import write_csv
+from topojax.questions import Question
 from topojax.runs.folder import Parts
 from topojax.runs.leaves import named_leaves
 from topojax.runs.workers import work_through
 from topojax.worlds.surface import WALL
 
 USUAL_EPISODES = {"independent": 100, "consecutive": 50, "search": 1}
-_LANES, _WORLDS = 400, 64  # the most that are played at once, by default
+USUAL_LANES, _WORLDS = 400, 64  # the most that are played at once, by default
 _PART = "world-{}.done"
 
 
@@ -83,7 +86,7 @@ class WorldBatch(NamedTuple):
     def play(self) -> Iterator[tuple[int, WorldEpisodes]]:
         """Each world's row and episodes."""
         given = self.agent, self.schedule, self.params(), self.resets
-        needs_host = self.capture.drawn is not None or isinstance(self.agent, FunctionAgent)
+        needs_host = self.capture.drawn is not None or isinstance(self.agent, HostAgent)
         if needs_host or not self.schedule.tracks:
             for place, episodes in play(*given, self.capture):
                 yield self.rows[place], episodes
@@ -100,6 +103,8 @@ def lone_batch(
     if isinstance(agent, MethodAgent):
         raise ValueError(f"{type(agent.method).__name__} is a Method, which needs numbered worlds")
     env, params = made[0], jax.device_put(made[1])
+    if isinstance(agent, ScriptedAgent) and isinstance(env.unwrapped, Question):
+        agent = ScriptedAgent(env.unwrapped)
     schedule = schedule_for(agent, env, params, _lanes_for(episodes, lanes or episodes))
     if isinstance(agent, PolicyAgent):
         warn_of_new_codes(agent.policy, env, params)
@@ -191,7 +196,7 @@ class Evaluator:
         """The lanes of a world, and the worlds of a batch."""
         if isinstance(agent, MethodAgent):
             return agent.method.lanes, 1
-        most = self.lanes or _LANES
+        most = self.lanes or USUAL_LANES
         lanes = 1 if self.protocol == "consecutive" else _lanes_for(self.episodes, most)
         return lanes, min(len(self.bank), most // lanes, self.lanes or _WORLDS)
 
@@ -224,7 +229,7 @@ class ScoreTable:
 
     def play(self, batches: Sequence[WorldBatch], progress: Progress) -> None:
         """Share them between the cores or devices. A function stays in the caller's thread."""
-        is_function = any(isinstance(batch.agent, FunctionAgent) for batch in batches)
+        is_function = any(isinstance(batch.agent, HostAgent) for batch in batches)
         if is_function and (kept := len(self._scores) - len(self.waiting)):
             print(f"Keeping {kept} finished worlds; new weights need a new out.", file=sys.stderr)
         branches = any(
@@ -255,9 +260,11 @@ class ScoreTable:
     def finish(self, agent: BaseAgent) -> list[ResultRow]:
         """Write the rows. Nothing tells whether a function is as it was, so it is played anew."""
         rows = self._rows()
+        if isinstance(agent, TextAgent):
+            rows = [row | agent.columns(place) for place, row in enumerate(rows)]
         if self._parts:
             write_csv(self._parts.folder / RESULTS, rows)
-        if isinstance(agent, FunctionAgent):
+        if isinstance(agent, HostAgent):
             self.forget(range(len(rows)))
         return rows
 

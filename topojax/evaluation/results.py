@@ -58,6 +58,8 @@ class ResultRow(TypedDict, total=False):
     frozen_first_success: int | None
     frozen_success_curve: list[float]
     frozen_cut: float
+    frozen_no_action: float
+    frozen_confusion: list[list[int]]
 
 
 UNTRAINED: ResultRow = {"solved": None, "steps_to_goal": None, "steps": 0, "coverage": None}

@@ -3,7 +3,8 @@
 import dataclasses
 import inspect
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -33,11 +34,14 @@ from topojax.evaluation.agents import (
     AgentFunction,
     BaseAgent,
     FunctionAgent,
+    HostAgent,
     MethodAgent,
     OptimalAgent,
     PolicyAgent,
+    ScriptedAgent,
     SearcherAgent,
 )
+from topojax.evaluation.conversations import TextAgent, TextFunction, is_text_function
 from topojax.evaluation.results import RESULTS
 from topojax.io.files import StrPath
 from topojax.runs.checkpoint import read_checkpoint
@@ -45,13 +49,14 @@ from topojax.runs.description import SAME_AS, describe, drop_stale_programs
 from topojax.runs.guard import plain
 from topojax.runs.identity import Identity
 from topojax.runs.leaves import named_leaves
-from topojax.runs.source import digests_of
+from topojax.runs.source import digest, digests_of
 from topojax.training.settings import Settings, labels_of, settle
 from topojax.training.trainer import fingerprint_of
 
 EXPLORE_METHODS: dict[str, Method] = METHODS | {SEARCHER: Searcher()}
 TRANSFER_METHODS: dict[str, Method] = EXPLORE_METHODS | {"guided": Guided()}
-BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal")
+BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal", "scripted")
+_SETTING = r"""['"]|-?\d+\.\d+$"""  # how `describe` shows a string or a real number
 
 
 class NamedAgent(NamedTuple):
@@ -68,6 +73,8 @@ class NamedAgent(NamedTuple):
             own = {name: value for name, value in self.run.options.items() if name in OPTION_NAMES}
         elif isinstance(self.agent, OptimalAgent):
             own = {"privileged": True}
+        elif isinstance(self.agent, TextAgent):
+            own = {"obs_mode": "local"}
         elif isinstance(self.agent, PolicyAgent) and "observation_fn" not in given:
             own = _implied_options(self.agent.policy)
         return {**own, **given}
@@ -81,19 +88,21 @@ class NamedAgent(NamedTuple):
             own = {k: v for k, v in vars(agent.policy).items() if k not in ("network", "weights")}
             things |= {"network": agent.policy.network.module, "policy": (type(agent.policy), own)}
         identity = describe(**things)
-        if isinstance(agent, FunctionAgent):
+        if isinstance(agent, HostAgent):
             inner = getattr(agent.function, "func", agent.function)  # of a `functools.partial`
             inner = inner if inspect.isroutine(inner) else type(inner).__call__
             if inspect.isfunction(inner := inspect.unwrap(getattr(inner, "__func__", inner))):
                 identity.code["agent"] = digests_of(inner)
+        if isinstance(agent, TextAgent):
+            identity.code |= _settings_read_by(agent.function)
         return identity
 
     def may_be_mended(self, out: StrPath) -> bool:
         """Whether its code may differ from the run's: it is a function that left it unfinished."""
-        return isinstance(self.agent, FunctionAgent) and not Path(out, RESULTS).exists()
+        return isinstance(self.agent, HostAgent) and not Path(out, RESULTS).exists()
 
 
-AnyAgent: TypeAlias = Policy | Method | AgentFunction | StrPath | NamedAgent
+AnyAgent: TypeAlias = Policy | Method | AgentFunction | TextFunction | StrPath | NamedAgent
 
 
 def named_agent(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> NamedAgent:
@@ -109,16 +118,17 @@ def named_agent(given: AnyAgent, out: StrPath | None = None, run: int = 0) -> Na
         path = Path(given)
         if given in SHIPPED or (path / FILE_NAME).is_file() or given not in BUILT_IN:
             return _of_file(given, run)
-        if given == "optimal":
-            return NamedAgent(OptimalAgent(), str(given))
+        if given in ("optimal", "scripted"):
+            return NamedAgent(OptimalAgent() if given == "optimal" else ScriptedAgent(), str(given))
     if isinstance(given, Method | str | type):
         return _of_method(method_of(given, TRANSFER_METHODS))
     if not callable(given):
         raise ValueError(
-            "an agent is a Policy, a Method, a built-in's name, a run's folder or a function "
-            f"agent(obs, first), got {given!r:.60}"
+            "an agent is a Policy, a Method, a built-in's name, a run's folder, a function "
+            f"agent(obs, first) or a function agent(conversations), got {given!r:.60}"
         )
-    agent = FunctionAgent(given)
+    function: Callable = given
+    agent = TextAgent(function) if is_text_function(function) else FunctionAgent(function)
     name = Path(out).resolve().name if out and agent.name == "<lambda>" else agent.name
     return NamedAgent(agent, name)
 
@@ -140,6 +150,13 @@ def method_of(
     found = static.replace(found, **fields) if fields else static.up_to_date(found)
     drop_stale_programs(found)
     return found
+
+
+def _settings_read_by(function: Callable[..., object]) -> dict[str, list[str]]:
+    """The strings and real numbers, such as a model's name. They are digests, as one may be a key."""
+    found = describe(agent=function)
+    texts = found.values | {name: each[-1] for name, each in found.code.items()}
+    return {name: [digest(text)] for name, text in texts.items() if re.match(_SETTING, text)}
 
 
 def _of_method(method: Method) -> NamedAgent:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from topojax.evaluation.confusion import CONFUSION, Confusion
 from topojax.io import files
 from topojax.io.files import StrPath
 from topojax.io.optional import if_drawable
@@ -18,7 +19,8 @@ from topojax.runs.logs import METRICS
 from topojax.suite.comparison import Arm, arms_of, groups_of, shared_worlds, with_weights_as_seeds
 from topojax.suite.learning import SCORES, Training, read_trainings
 from topojax.suite.reading import COUNTS, read_results
-from topojax.suite.statistics import Interval, bootstrap, sign_test
+from topojax.suite.settings import read_settings
+from topojax.suite.statistics import Interval, bootstrap, proportion, sign_test
 
 _TITLES = {
     "solved": "Reached in training",
@@ -45,6 +47,10 @@ _PAIRS = (
     "units in which it is higher, lower and equal; and the two-sided p of that sign test."
 )
 _LEARNING = "The last figures of each run. Brackets hold 95% Student's t intervals over seeds."
+_QUESTIONS = (
+    "Brackets hold 95% Wilson intervals. In a confusion matrix, a row has the episodes of one true "
+    "answer, and a column those in which one answer was given."
+)
 _NO_PAIRS = "No two methods have these figures for worlds that are known to be the same."
 
 
@@ -80,7 +86,8 @@ def report(
     if lists := [name for name in compared if name.endswith(("_curve", "_entry_steps"))]:
         raise ValueError(f"{lists[0]} has many numbers for each world, so it cannot be compared")
     trained = [folder for folder in folders if (folder / METRICS).is_file()]
-    results = [read_results(folder, compared) for folder in folders if folder not in trained]
+    asked = [folder for folder in folders if (folder / CONFUSION).is_file()]
+    results = [read_results(each, compared) for each in folders if each not in trained + asked]
     arms = arms_of(list(with_weights_as_seeds(results)) if pool_weights else results)
     trainings = read_trainings(trained)
     known = dict.fromkeys(name for run in results for line in run.lines for name in line.cells)
@@ -90,7 +97,7 @@ def report(
             columns = ", ".join(allowed) or "none to group or compare by"
             raise ValueError(f"no run has the column {name!r}; they have {columns}")
 
-    sections = ["# Exploration report" if arms else "# Training report"]
+    sections = [f"# {'Exploration' if arms else 'Training' if trainings else 'Question'} report"]
     pictures = {"discovery": _discovery(arms)}
     if arms:
         column = str(by) if by in known else "slice"
@@ -101,6 +108,7 @@ def report(
     if trainings:
         table, pictures["learning"] = _learning(trainings)
         sections += ["## Training", _LEARNING, table]
+    sections += _questions(asked)
     text = "\n\n".join(sections) + "\n"
     if out is not None:
         own = Path(out).resolve() in [folder.resolve() for folder in folders]
@@ -220,6 +228,26 @@ def _learning(arms: Sequence[Training]) -> tuple[str, list[Panel]]:
         for arm in arms
     ]
     return _table(["Run", "Steps", "Seeds", *cells], rows), panels
+
+
+def _questions(folders: Sequence[Path]) -> list[str]:
+    """The share that each run answered rightly, and then its confusion matrix."""
+    rows, matrices = [], []
+    for folder in folders:
+        summary, confusion = read_settings(folder)[1], Confusion.load(folder / CONFUSION)
+        if (count := int(np.sum(confusion.counts))) != summary.eval_episodes:
+            raise ValueError(
+                f"{folder / CONFUSION} counts {count} episodes, but its run had "
+                f"{summary.eval_episodes}: it was cut short or edited"
+            )
+        options = [f"{k}={v}" for k, v in summary.fields.items() if k != "weights"]
+        label = ", ".join([f"{summary.method} ({folder})", *options])
+        right = _shown(proportion(int(np.trace(confusion.counts)), count), "frozen_success")
+        rows.append([label, str(summary.worlds), str(count), right])
+        header, *counts = confusion.table()
+        matrices += [f"### {_plain(f'{summary.worlds}: {label}')}", _table(header, counts)]
+    table = _table(["Method", "Question", "Episodes", "Right"], rows) if rows else ""
+    return ["## Questions", _QUESTIONS, table, *matrices] * bool(rows)
 
 
 def _discovery(arms: Sequence[Arm]) -> list[Panel]:

@@ -17,8 +17,11 @@ from topojax.core.environment import Environment
 from topojax.env.options import split_options
 from topojax.env.params import Params
 from topojax.evaluation import pictures
+from topojax.evaluation.confusion import CONFUSION, Confusion
+from topojax.evaluation.conversations import TextAgent
 from topojax.evaluation.episodes import WorldEpisodes
 from topojax.evaluation.protocols import (
+    USUAL_LANES,
     Evaluator,
     ScoreTable,
     WorldBatch,
@@ -27,12 +30,14 @@ from topojax.evaluation.protocols import (
 )
 from topojax.evaluation.recording import RECORDING, Capture, save_recording
 from topojax.evaluation.results import FAMILIES, RESULTS, ResultRow, by_family, environment_row
+from topojax.evaluation.transcripts import TRANSCRIPTS
 from topojax.io.files import StrPath
 from topojax.io.memory import require_memory
 from topojax.io.optional import if_drawable
 from topojax.io.progress import Progress
 from topojax.io.tabular import write_csv
 from topojax.levels import Sampler
+from topojax.questions import Question
 from topojax.registry import make_over, registration
 from topojax.render.animation import save_gif
 from topojax.runs.checkpoint import read_checkpoint
@@ -46,7 +51,7 @@ from topojax.training.problem import fingerprint_of_worlds, made_from_levels, wo
 from topojax.worlds.recipe import IDS
 
 GIF, HEAT_MAP = "policy.gif", "visits.png"
-_FILES = RESULTS, FAMILIES, GIF, HEAT_MAP, RECORDING
+_FILES = RESULTS, FAMILIES, CONFUSION, GIF, HEAT_MAP, RECORDING
 _SHOWCASE = "TopoJAX/TopKlein-50-v0"  # for an agent that has no worlds of its own
 
 
@@ -76,9 +81,10 @@ def score(
 
     Args:
         agent: a `Policy`; a `Method`; a built-in's name, such as "searcher", "frontier" or
-            "optimal"; a run's folder; or a function `agent(obs, first)`. That gets `(lanes, ...)`
+            "optimal"; a run's folder; or a function. `agent(obs, first)` gets `(lanes, ...)`
             NumPy observations and `(lanes,)` bool, true where an episode has just begun, and
-            returns an action for each lane.
+            returns an action for each lane. A text agent, `agent(conversations)`, gets a list of
+            chats, each a list of dicts with a `role` and a `content`, and returns a reply to each.
         worlds: a split or its name, a CSV, a bank or its file, an id, or a list of ids or worlds.
             A sampler of levels, or the id of another environment, gets a single row. None stands
             for the worlds that a run held out.
@@ -86,9 +92,11 @@ def score(
             "consecutive" ones the memory lasts. A "search" is one episode of up to the world's
             free cells plus three horizons.
         episodes: in each world; by default 100, 50 if they are consecutive, and 1 search.
-        lanes: the most episodes at once, and so the largest batch that a function gets.
+        lanes: the most episodes at once, and so the largest batch that a function gets. For a text
+            agent it bounds only that batch.
         seed: of the episodes.
-        out: a folder for `results.csv`, `families.csv`, `policy.gif` and `visits.png`.
+        out: a folder for `results.csv`, `families.csv`, `policy.gif` and `visits.png`; for a
+            question's `confusion.csv`; and for a text agent's `transcripts`.
         record: also write every step to `out/episodes.npz`.
         **options: those of `make`. Ids also take `seeds`, which is `[0]` by default.
 
@@ -97,6 +105,9 @@ def score(
     """
     count, named = episodes_under(protocol, episodes), named_agent(agent, out)
     lanes = lanes if lanes is None else checks.integer("lanes", lanes, 1, 2**20)
+    batch_size = lanes
+    if isinstance(named.agent, TextAgent):  # a run may resume with smaller batches
+        lanes = USUAL_LANES
     if checks.flag("record", record) and out is None:
         raise ValueError(f"record=True writes {RECORDING}; give a folder as out")
     if protocol == "search" and "max_steps" in options:
@@ -126,10 +137,15 @@ def score(
         evaluator.require_fit(named.agent)
         settings |= {"worlds": fingerprint(subject), "world_count": len(subject)}
         identity = named.identity(options=rules, horizons=horizons(subject))
-    folder = (
-        opened(out, settings, identity, named.may_be_mended(out) or None, _FILES) if out else None
-    )
-    with folder or contextlib.nullcontext() as parts:
+    with contextlib.ExitStack() as stack:
+        parts = None
+        if out:
+            mended, files = named.may_be_mended(out) or None, (*_FILES, TRANSCRIPTS)
+            parts = stack.enter_context(opened(out, settings, identity, mended, files))
+        if isinstance(named.agent, TextAgent):
+            boats = [w.boat for w in subject.bank.worlds] if isinstance(subject, Split) else [False]
+            folder = parts.folder if parts else None
+            stack.enter_context(named.agent.running(folder, batch_size, boats, count))
         if isinstance(subject, _Unnumbered):
             rows = [_play_unnumbered(subject.name, batch, parts, record)]
         else:
@@ -158,12 +174,16 @@ def _play_split(
     steps = [parts.folder / PARTS / f"{row}.steps" for row in every_row] if parts and record else []
     if parts and record and (table.waiting or not (parts.folder / RECORDING).exists()):
         table.forget(row for row in every_row if not steps[row].exists())
+    if is_text := isinstance(named.agent, TextAgent):  # its transcripts are played again
+        table.forget(every_row)
     waiting, place = table.waiting, {row: place for place, row in enumerate(evaluator.order)}
     batches = evaluator.batches(named.agent, lambda row: key_for(seed, str(place[row])), waiting)
     if parts and waiting:
         batches = _captured(batches, waiting, Capture(record=record))
         set_aside_results(parts.folder)
-    table.play(batches, Progress("Worlds", len(split), len(split) - len(waiting)))
+    table.play(
+        batches, Progress(None if is_text else "Worlds", len(split), len(split) - len(waiting))
+    )
     if parts and record and not (parts.folder / RECORDING).exists():
         save_recording(parts.folder / RECORDING, [read_checkpoint(file).leaves for file in steps])
         for file in steps:
@@ -236,9 +256,17 @@ def _play_unnumbered(name: str, batch: WorldBatch, parts: Parts | None, record: 
     if parts:
         (batch,) = _captured([batch], [0], Capture(max_steps=pictures.STEPS, record=record))
     ((_, played),) = batch.play()
-    row = environment_row(name, played)
+    row, question = environment_row(name, played), batch.schedule.env.unwrapped
+    if isinstance(batch.agent, TextAgent):
+        row |= batch.agent.columns(0)
     if parts:
         set_aside_results(parts.folder)
+    if isinstance(question, Question):
+        confusion = Confusion.of(question.answers, played.metrics)
+        row["frozen_confusion"] = confusion.counts
+        if parts:
+            confusion.save(parts.folder / CONFUSION)
+    if parts:
         if played.steps:
             save_recording(parts.folder / RECORDING, [played.steps])
         write_csv(parts.folder / RESULTS, [row])

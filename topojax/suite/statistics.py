@@ -88,3 +88,9 @@ def _mean(table: np.ndarray, seeds: np.ndarray, worlds: np.ndarray, trim: float)
     below = (seeds[:, seed] * worlds[:, world]).cumsum(axis=1)
     kept = np.diff((below / below[:, -1:]).clip(trim, 1 - trim), prepend=trim)
     return kept @ table.ravel()[order] / (1 - 2 * trim)
+
+
+def proportion(successes: int, trials: int) -> Interval:
+    """The share of independent trials that succeeded, with Wilson's interval."""
+    low, high = stats.binomtest(successes, trials).proportion_ci(method="wilson")
+    return Interval(successes / trials, low, high)

@@ -19,6 +19,7 @@ from topojax.core import static
 from topojax.core.types import Key
 from topojax.env.options import split_options
 from topojax.evaluation.agents import BaseAgent, MethodAgent
+from topojax.evaluation.conversations import TextAgent
 from topojax.evaluation.protocols import Evaluator, ScoreTable, episodes_under, memory_shapes
 from topojax.evaluation.results import RESULTS, UNTRAINED, ResultRow
 from topojax.io import tabular
@@ -97,6 +98,8 @@ def transfer(
     """
     built_in = TRANSFER_METHODS.get(method) if isinstance(method, str) else None
     named = named_agent(built_in or method, out)
+    if isinstance(named.agent, TextAgent):
+        raise ValueError(f"{named.name} is a text agent, which is not trained; give it to score")
     learner, episodes = _learner_in(named.agent), episodes_under(protocol, eval_episodes)
     if steps is None:
         steps = GUIDED_STEPS if isinstance(learner, Guided) else USUAL_STEPS

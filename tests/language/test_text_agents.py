@@ -1,0 +1,204 @@
+"""`score` plays a function of conversations, and never pays for a reply twice."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.evaluation.test_score import FAR, NEAR, SEALED, WORLDS, few_pictures  # noqa: F401
+from tests.language.players import view_in, wander
+from topojax import cli, levels
+from topojax.suite import report, score, transfer
+
+SURFACE = "TopoJAX/WhichSurface-v0"
+
+
+class Model:
+    def __init__(self, fails_at=None, name="small"):
+        self.asked, self.batches, self.fails_at, self.name = [], [], fails_at, name
+
+    def __call__(self, conversations):
+        if len(self.batches) == self.fails_at:
+            raise ConnectionError(f"{self.name} is down")
+        self.asked += [hash(repr(each)) for each in conversations]
+        self.batches.append(len(conversations))
+        return [wander(each) for each in conversations]
+
+
+def transcripts(folder):
+    return {p.name: json.loads(p.read_text()) for p in Path(folder, "transcripts").glob("*.json")}
+
+
+@pytest.mark.parametrize("protocol", ["independent", "consecutive", "search"])
+def test_a_text_agent_scores_as_the_same_agent_on_arrays(protocol):
+    def act(view):
+        return 0 if view[2, 3] in (1, 5) else 2
+
+    def reading(conversations):
+        return [["left", "", "Forward."][act(view_in(c[-1]["content"]))] for c in conversations]
+
+    rows = score(reading, WORLDS, protocol, 4)
+    assert [row.pop("frozen_no_action") for row in rows] == [0, 0, 0]
+    assert rows == score(lambda obs, first: [*map(act, obs)], WORLDS, protocol, 4)
+    assert rows[1]["frozen_success"] > 0
+
+
+@pytest.mark.parametrize("reply", ["", "\ud800\0 =1+1", "ha" * 10**6], ids=["empty", "odd", "huge"])
+def test_a_reply_without_an_action_costs_a_step(reply, tmp_path):
+    (row,) = score(lambda chats: [reply] * len(chats), [NEAR], episodes=1, out=tmp_path)
+    assert (row["frozen_length"], row["frozen_success"], row["frozen_no_action"]) == (8, 0, 1)
+    (saved,) = transcripts(tmp_path).values()
+    first, answered, second, *_ = (message["content"] for message in saved["messages"])
+    assert answered == reply[-100_000:] and "named no action" in second
+    assert (view_in(first) == view_in(second)).all()
+    assert saved["outcome"] == {"return": 0, "length": 8, "success": 0}
+
+
+@pytest.mark.parametrize("protocol", ["independent", "consecutive"])
+def test_a_failed_call_loses_no_reply_even_with_other_lanes(protocol, tmp_path):
+    whole, failing, mended, idle = Model(), Model(fails_at=11), Model(), Model(fails_at=0)
+    expected = score(whole, WORLDS, protocol, 4, out=tmp_path / "whole")
+    with pytest.raises(ConnectionError):
+        score(failing, WORLDS, protocol, 4, lanes=7, out=tmp_path / "cut")
+    assert score(mended, WORLDS, protocol, 4, lanes=2, out=tmp_path / "cut") == expected
+    assert sorted(failing.asked + mended.asked) == sorted(whole.asked)
+    assert max(mended.batches) == 2
+    assert transcripts(tmp_path / "cut") == transcripts(tmp_path / "whole")
+    assert len(transcripts(tmp_path / "cut")) == 12
+    assert score(idle, WORLDS, protocol, 4, out=tmp_path / "cut") == expected
+
+
+KILLED = """
+import os, signal
+from pathlib import Path
+from tests.language.players import wander
+
+def chat(conversations):
+    if os.environ.get("DIE") and len(list(Path("out/transcripts").glob("*.json"))) >= 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+    with open("asked", "a") as log:
+        log.write("." * len(conversations))
+    return [wander(each) for each in conversations]
+"""
+
+
+def test_a_killed_eval_does_not_ask_again_for_finished_episodes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(root := Path(__file__).parents[2])
+    Path("killed_chat.py").write_text(KILLED)
+    Path("near.txt").write_text("@G.\n...\n...")
+    command = ["eval", "chat", "near.txt", "--import=killed_chat.py", "--episodes=12", "--out=out"]
+    with monkeypatch.context() as patch:
+        patch.setenv("DIE", "1")
+        patch.setenv("PYTHONPATH", str(root))
+        ran = subprocess.run([sys.executable, "-m", "topojax", *command], capture_output=True)
+    assert ran.returncode == -signal.SIGKILL, ran.stderr
+    finished = transcripts("out")
+    assert 2 <= len(finished) < 12
+    Path("asked").unlink()
+    cli.make_app()(command, standalone_mode=False)
+    new = [each for name, each in transcripts("out").items() if name not in finished]
+    assert len(new) == 12 - len(finished)
+    assert len(Path("asked").read_text()) == sum(each["outcome"]["length"] for each in new)
+
+
+def test_consecutive_episodes_are_one_conversation_that_the_agent_cannot_spoil():
+    seen = []
+
+    def meddling(conversations):
+        seen.append(json.loads(json.dumps(conversations[0])))
+        conversations[0][0]["content"] = "spoilt"
+        conversations[0].insert(0, {"role": "system", "content": "Be brief."})
+        return ["left"]
+
+    score(meddling, [NEAR], "consecutive", 3)
+    assert [message["role"] for message in seen[-1]] == ["user", "assistant"] * 23 + ["user"]
+    assert all(earlier == seen[-1][: len(earlier)] for earlier in seen)
+    assert "did not reach the goal.\n\nA new episode begins" in seen[-1][16]["content"]
+
+
+def test_another_model_is_refused_in_a_finished_folder_and_no_key_is_stored(tmp_path):
+    score(Model(name="sk-secret"), [NEAR], episodes=1, out=tmp_path)
+    assert "sk-secret" not in (tmp_path / "run.json").read_text()
+    with pytest.raises(ValueError, match=r"agent\.name changed"):
+        score(Model(name="large"), [NEAR], episodes=1, out=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("You see", "I see", "is not of this episode"),
+        ('"format": 1', '"format": 2', "upgrade topojax"),
+        ('"role"', '"part"', "is damaged.*delete that file"),
+        ("}\n", "", "is not JSON.*delete that file"),
+    ],
+)
+def test_a_transcript_that_does_not_fit_is_named(old, new, cause, tmp_path):
+    score(Model(), [NEAR], episodes=1, out=tmp_path)
+    path = tmp_path / "transcripts" / "world-0-episode-0.json"
+    path.write_text(edited := path.read_text().replace(old, new))
+    with pytest.raises(ValueError, match=f"world-0-episode-0.json.*{cause}"):
+        score(Model(), [NEAR], episodes=1, out=tmp_path)
+    assert path.read_text() == edited and (tmp_path / "results.csv").exists()
+
+
+def test_levels_and_four_way_actions_have_text():
+    def down(conversations):
+        return ["DOWN"] * len(conversations)
+
+    assert score(down, [FAR], episodes=1, actions="fourway")[0]["frozen_coverage"] == 0.33333
+    (row,) = score(Model(), levels.sampler("scatter", size=7), episodes=3, max_steps=30)
+    assert 0 < row["frozen_no_action"] < 0.5
+
+
+async def asynchronous(conversations):
+    return []
+
+
+@pytest.mark.parametrize(
+    ("agent", "worlds", "options", "cause"),
+    [
+        (lambda chats: "left", [NEAR], {}, "a list with a reply to each of its 4"),
+        (lambda chats: ["left"], [NEAR], {}, "a list with a reply to each of its 4"),
+        (lambda obs: np.zeros(len(obs), int), [NEAR], {}, "must reply with strings"),
+        (lambda chats: [None] * 4, [NEAR], {}, "must reply with strings, got None"),
+        (asynchronous, [NEAR], {}, "is async"),
+        (Model(), [NEAR], {"obs_mode": "global"}, "not from obs_mode='global'"),
+        (Model(), "TopoJAX/Retina-v0", {}, "only gridworlds and questions"),
+        ("scripted", [NEAR], {}, "only a question"),
+    ],
+)
+def test_a_misfit_is_refused_with_the_cause(agent, worlds, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        score(agent, worlds, episodes=4, **options)
+
+
+def test_transfer_refuses_a_text_agent(tmp_path):
+    with pytest.raises(ValueError, match="give it to score"):
+        transfer(Model(), [NEAR], [FAR], [SEALED], out=tmp_path)
+
+
+def test_a_question_has_a_confusion_matrix_in_its_row_its_folder_and_its_report(tmp_path, capsys):
+    def guess(conversations):
+        return ["The answer is a torus."] * len(conversations)
+
+    (guessed,) = score(guess, SURFACE, episodes=60, out=tmp_path / "guess")
+    counts = np.array(guessed["frozen_confusion"])
+    assert counts.shape == (6, 7) and counts[:, 3].sum() == 60 and counts[:, 3].all()
+    assert guessed["frozen_success"] == counts[3, 3] / 60
+
+    (silent,) = score(lambda obs, first: np.zeros(60, int), SURFACE, episodes=60)
+    assert [row[-1] for row in silent["frozen_confusion"]] == counts[:, 3].tolist()
+
+    command = ["eval", "scripted", SURFACE, "--episodes=60", f"--out={tmp_path / 'scripted'}"]
+    cli.make_app()(command, standalone_mode=False)
+    diagonal = ["klein", *map(str, counts[4, 3] * np.eye(7, dtype=int)[4])]
+    assert diagonal in [line.split() for line in capsys.readouterr().out.splitlines()]
+
+    text = report([tmp_path / "guess", tmp_path / "scripted"])
+    assert diagonal in [line.replace("|", " ").split() for line in text.splitlines()]
+    assert "100.0% [94.0, 100.0]" in text  # Wilson's lower end is 60 / (60 + 1.96²)
