@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.evaluation.test_score import FAR, NEAR, SEALED, WORLDS, few_pictures  # noqa: F401
+from tests.evaluation.test_score import FAR, NEAR, WORLDS, few_pictures  # noqa: F401
 from tests.language.players import view_in, wander
 from topojax import cli, levels
 from topojax.suite import report, score, transfer
@@ -75,30 +75,27 @@ def test_a_failed_call_loses_no_reply_even_with_other_lanes(protocol, tmp_path):
 KILLED = """
 import os, signal
 from pathlib import Path
-from tests.language.players import wander
 
 def chat(conversations):
-    if os.environ.get("DIE") and len(list(Path("out/transcripts").glob("*.json"))) >= 2:
+    if os.environ.get("DIE") and any(Path("out/transcripts").glob("*.json")):
         os.kill(os.getpid(), signal.SIGKILL)
     with open("asked", "a") as log:
         log.write("." * len(conversations))
-    return [wander(each) for each in conversations]
+    return ["forward"] * len(conversations)  # those that face the goal finish first
 """
 
 
 def test_a_killed_eval_does_not_ask_again_for_finished_episodes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(root := Path(__file__).parents[2])
     Path("killed_chat.py").write_text(KILLED)
     Path("near.txt").write_text("@G.\n...\n...")
     command = ["eval", "chat", "near.txt", "--import=killed_chat.py", "--episodes=12", "--out=out"]
     with monkeypatch.context() as patch:
         patch.setenv("DIE", "1")
-        patch.setenv("PYTHONPATH", str(root))
         ran = subprocess.run([sys.executable, "-m", "topojax", *command], capture_output=True)
     assert ran.returncode == -signal.SIGKILL, ran.stderr
     finished = transcripts("out")
-    assert 2 <= len(finished) < 12
+    assert 0 < len(finished) < 12
     Path("asked").unlink()
     cli.make_app()(command, standalone_mode=False)
     new = [each for name, each in transcripts("out").items() if name not in finished]
@@ -179,7 +176,7 @@ def test_a_misfit_is_refused_with_the_cause(agent, worlds, options, cause):
 
 def test_transfer_refuses_a_text_agent(tmp_path):
     with pytest.raises(ValueError, match="give it to score"):
-        transfer(Model(), [NEAR], [FAR], [SEALED], out=tmp_path)
+        transfer(Model(), test=[FAR], out=tmp_path)
 
 
 def test_a_question_has_a_confusion_matrix_in_its_row_its_folder_and_its_report(tmp_path, capsys):

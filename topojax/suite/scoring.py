@@ -174,16 +174,19 @@ def _play_split(
     steps = [parts.folder / PARTS / f"{row}.steps" for row in every_row] if parts and record else []
     if parts and record and (table.waiting or not (parts.folder / RECORDING).exists()):
         table.forget(row for row in every_row if not steps[row].exists())
-    if is_text := isinstance(named.agent, TextAgent):  # its transcripts are played again
-        table.forget(every_row)
+    if is_text := isinstance(named.agent, TextAgent):
+        table.forget(every_row)  # its transcripts are played again, in the same batches
     waiting, place = table.waiting, {row: place for place, row in enumerate(evaluator.order)}
     batches = evaluator.batches(named.agent, lambda row: key_for(seed, str(place[row])), waiting)
     if parts and waiting:
         batches = _captured(batches, waiting, Capture(record=record))
+    if parts and waiting and not is_text:
         set_aside_results(parts.folder)
     table.play(
         batches, Progress(None if is_text else "Worlds", len(split), len(split) - len(waiting))
     )
+    if parts and is_text:  # only now, so that a finished run stays one until it is replaced
+        set_aside_results(parts.folder)
     if parts and record and not (parts.folder / RECORDING).exists():
         save_recording(parts.folder / RECORDING, [read_checkpoint(file).leaves for file in steps])
         for file in steps:
