@@ -11,9 +11,11 @@ from topojax.env.environment import Env
 from topojax.env.rules import Rules
 from topojax.language.replies import NO_ACTION, ReplyReader
 from topojax.language.views import AGENT, Symbol, symbols_with, write_view
+from topojax.paint.tiles import Tile
 from topojax.questions import MARKER, MIRRORED_MARKER, Question
+from topojax.questions.marker import TILES
 
-EGOCENTRIC = {
+_EGOCENTRIC = {
     "left": "turn left on the spot",
     "right": "turn right on the spot",
     "forward": f"step onto the cell above {AGENT}",
@@ -24,10 +26,7 @@ _FOURWAY = {
     "left": "step onto the cell to its left",
     "right": "step onto the cell to its right",
 }
-_MARKERS = {
-    MARKER: Symbol("p", "your marker, the right way round"),
-    MIRRORED_MARKER: Symbol("q", "your marker, mirrored"),
-}
+_MARKERS = {MARKER: "your marker, the right way round", MIRRORED_MARKER: "your marker, mirrored"}
 _VIEW = f"You are in a grid world, and see the cells round you from above. You are {AGENT}"
 _TURNING = f"{_VIEW}, at the centre and facing the top. The view turns when you do."
 _UPRIGHT = f"{_VIEW}, at the centre."
@@ -49,6 +48,7 @@ class Prompts:
     rules: Sequence[str]
     moves: Mapping[str, str]  # what each does, by its name and in the order of their numbers
     symbols: Mapping[int, Symbol]
+    tiles: Sequence[Tile]  # the pictures of the codes above the built-in ones
     answers: Sequence[str] = ()
     outcomes: tuple[str, str] | None = None  # how a failure and a success are told
 
@@ -112,8 +112,9 @@ def prompts_for(env: Environment, params: object) -> Prompts:
     return Prompts(
         task=inner.question,
         rules=[_TURNING, _WALLS, _time_rule(env.step_limit(params))],
-        moves=EGOCENTRIC | {"marker": "put your one marker on your cell, wherever it lay before"},
-        symbols=symbols_with(_MARKERS.items()),
+        moves=_EGOCENTRIC | {"marker": "put your one marker on your cell, wherever it lay before"},
+        symbols=symbols_with((code, Symbol(TILES[code].glyph, _MARKERS[code])) for code in TILES),
+        tiles=tuple(TILES.values()),
         answers=inner.answers,
         outcomes=("You did not give the right answer.", "Your answer is right."),
     )
@@ -135,8 +136,9 @@ def gridworld_prompts(rules: Rules, max_steps: int | None) -> Prompts:
             *[_SLIPS] * rules.slip,
             _time_rule(max_steps),
         ],
-        moves=EGOCENTRIC if turns else _FOURWAY,
+        moves=_EGOCENTRIC if turns else _FOURWAY,
         symbols=symbols_with(own),
+        tiles=tuple(rules.codes),
         outcomes=("You did not reach the goal.", "You reached the goal.") if seeks else None,
     )
 

@@ -33,7 +33,7 @@ SYMBOLS = {  # by observed code
 def symbols_with(others: Iterable[tuple[int, Symbol]]) -> dict[int, Symbol]:
     """`SYMBOLS`, and those of other codes. A glyph that is taken or blank gives way to a letter."""
     symbols = dict(SYMBOLS)
-    for code, (glyph, meaning) in others:
+    for code, (glyph, meaning) in (each for each in others if each[0] not in SYMBOLS):
         taken = {AGENT, " ", *(symbol.glyph for symbol in symbols.values())}
         free = (each for each in glyph + string.ascii_letters + string.digits if each not in taken)
         symbols[code] = Symbol(next(filter(str.isprintable, free)), meaning)
