@@ -15,7 +15,8 @@ OWN_PROCESS = "make-it-your-own.txt"  # it lies beside the examples that it impo
 def programs():
     """The text of each program, by its path within a release's folder."""
     found = {
-        f"examples/{path.stem}.txt": path.read_text("utf-8") for path in ROOT.glob("examples/*.py")
+        path.relative_to(ROOT).with_suffix(".txt").as_posix(): path.read_text("utf-8")
+        for path in ROOT.glob("examples/**/*.py")
     }
     for page in PAGES:
         name = (
