@@ -13,6 +13,7 @@ from . import tda as tda
 from .making import make as make
 from .making import make_vec as make_vec
 from .registration import register_topogym_ids as register_topogym_ids
+from .text import make_text as make_text
 from .topogym.config import TopoGenConfig2D as TopoGenConfig2D
 from .topogym.constants import EGOCENTRIC_ACTION_NAMES as EGOCENTRIC_ACTION_NAMES
 from .topogym.constants import FORWARD as FORWARD

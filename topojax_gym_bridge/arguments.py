@@ -1,5 +1,6 @@
 """The arguments of Gymnasium's calls, checked before anything changes."""
 
+import enum
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
@@ -8,6 +9,13 @@ from topojax import checks
 from topojax.core.specs import ArraySpec
 
 _LARGEST = np.finfo(np.float32).max
+
+
+class Idle(enum.IntEnum):
+    """Ways to spend a step without moving. No action space has them."""
+
+    STAY = -1  # the world goes on
+    SKIP = -2  # only the clock moves, as after a traced action that is out of range
 
 
 def checked_options(options: object, allowed: Collection[str]) -> dict[str, object]:

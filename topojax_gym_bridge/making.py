@@ -50,7 +50,7 @@ def make(id: object, params: object = _NO_PARAMS, **kwargs: object) -> gymnasium
     source = _source(id, params)
     if isinstance(source, Bank):
         raise ValueError("one environment plays one world: pass bank.world(i), or use make_vec")
-    if _is_pure(source):
+    if is_pure(source):
         title = source if isinstance(source, str) else "TopoJAX"
         env: gymnasium.Env = PureEnv(*_placed(source, kwargs), title)
     else:
@@ -88,7 +88,7 @@ def make_vec(
     """
     source = _source(id, params)
     lanes = VectorOptions.checked(num_envs, autoreset_mode, max_episode_steps)
-    if _is_pure(source):
+    if is_pure(source):
         if seeds is not None:
             raise ValueError(f"{id!s:.60} has no layout seeds; give its lanes seeds in reset")
         return PureVectorEnv(*_placed(source, _limited(source, kwargs, max_episode_steps)), lanes)
@@ -182,7 +182,7 @@ def _is_pair(source: object) -> bool:
     return isinstance(source, tuple) and len(source) == 2 and hasattr(source[0], "step")
 
 
-def _is_pure(source: object) -> bool:
+def is_pure(source: object) -> bool:
     """Whether `source` is played through the interface alone, without TopoGym's extras."""
     return _is_pair(source) or isinstance(source, Sampler) or registration(source) is not None
 

@@ -15,7 +15,7 @@ from topojax.core.stream import wrap_key
 from topojax.core.timestep import TimeStep
 from topojax.core.types import Array, Key, TreeT
 from topojax.core.validation import as_environment, check_environment, without_autoreset
-from topojax_gym_bridge.arguments import checked_actions
+from topojax_gym_bridge.arguments import Idle, checked_actions
 from topojax_gym_bridge.device import Device, find_device, portable, require_unforked
 from topojax_gym_bridge.lanes import BridgeLanes, Frame, Info, Integers
 from topojax_gym_bridge.single import BridgeEnv, Step
@@ -106,7 +106,8 @@ class PureEnv(PureLanes[int], BridgeEnv):
 
     def _step(self, action: object) -> Step:
         env, params = self._placed.env, self._placed.params
-        checked = checked_actions(action, self._placed.specs[1], None)
+        spec, skips = self._placed.specs[1], action is Idle.SKIP
+        checked = np.array(action, spec.dtype) if skips else checked_actions(action, spec, None)
         self._carry = _step(env, self._carry, checked, params)
         return self._results()
 

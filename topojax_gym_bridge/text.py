@@ -15,11 +15,12 @@ from topojax.env.pixels import picture_of_view
 from topojax.language.prompts import Prompts, gridworld_prompts, prompts_for, require_text
 from topojax.language.replies import MAX_REPLY, NO_ACTION
 from topojax.language.views import Symbol, symbols_with
+from topojax_gym_bridge.arguments import Idle
 from topojax_gym_bridge.canonical import spec
 from topojax_gym_bridge.canonical.options import LayerOptions
 from topojax_gym_bridge.canonical.single import LayeredEnv
 from topojax_gym_bridge.lanes import Info
-from topojax_gym_bridge.making import is_gridworld, make
+from topojax_gym_bridge.making import is_pure, make
 from topojax_gym_bridge.pure import PureEnv
 from topojax_gym_bridge.spaces import Obs
 
@@ -92,7 +93,7 @@ class TextEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             names = ", ".join(map(repr, self.action_names[:3]))
             raise ValueError(f"a reply is a string, such as {names}; got {action!r:.60}")
         number = self._prompts.reader.read(action)
-        step = self._lane._skip() if number == NO_ACTION else self._lane.step(number)
+        step = self._lane.step(Idle.SKIP if number == NO_ACTION else number)
         obs, reward, terminated, truncated, info = step
         info.setdefault("success", info["goal_reached"])
         info["action"] = None if number == NO_ACTION else self.action_names[number]
@@ -131,7 +132,7 @@ def make_text(id: object, *, image: bool = False, **options: object) -> TextEnv:
     Returns:
         A Gymnasium environment that never resets itself.
     """
-    if is_gridworld(id) and "params" not in options:
+    if not (is_pure(id) or "params" in options):
         options.setdefault("obs_mode", "canonical" if options.keys() & LAYER_NAMES else "local")
     return TextEnv(make(id, **options), image)
 

@@ -173,7 +173,9 @@ def test_a_mechanics_tile_keeps_apart_from_a_built_in_glyph():
         def marks(self, lane):
             return [topojax.Mark(tile, np.array([1, 0]))]
 
-    env = bridge.make_text(World.from_text("@.#\n...\n..G"), mechanics=[WetPaint()], actions="fourway")
+    env = bridge.make_text(
+        World.from_text("@.#\n...\n..G"), mechanics=[WetPaint()], actions="fourway"
+    )
     prompt, _ = env.reset(seed=0)
     assert "^ a #" in prompt and "a wet paint" in prompt
 

@@ -18,6 +18,7 @@ from topojax.worlds.codes import Seen
 _AGENT = ("polygon", (24, 4, 42, 43, 24, 33, 6, 43), AGENT_COLOUR)  # it always faces up
 _OUTSIDE, _UNSEEN = Tile(" ", (130, 130, 130)), Tile(" ", (0, 0, 0))
 _WIDEST_VIEW, _SMALLEST_TILE = 15, 3  # for which strips are quicker than tiles
+_PICTURE = 448  # pixels
 _LARGEST_TABLE = 2**21  # bytes, for the strips of several columns
 
 
@@ -44,6 +45,12 @@ def view_tiles(own: Iterable[Tile], side: int) -> np.ndarray:
     empty = [*(designs[code] for code in sorted(designs)), *own]
     occupied = [dataclasses.replace(tile, shapes=(*tile.shapes, _AGENT)) for tile in empty]
     return atlas([*empty, *occupied], side)
+
+
+def picture_of_view(codes: Array, own: Iterable[Tile], side: int | None = None) -> np.ndarray:
+    """`draw_view`, on the host. By default the picture is about 448 pixels across."""
+    tiles = view_tiles(own, _PICTURE // len(codes) if side is None else side)
+    return np.array(draw_view(jnp.asarray(codes), Atlas(tiles, ())))
 
 
 def _strips(tiles: np.ndarray, count: int) -> tuple[np.ndarray, ...]:

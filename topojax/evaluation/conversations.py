@@ -171,8 +171,9 @@ class TextAgent(HostAgent):
         replies = list(given) if isinstance(given, Iterator | list | tuple | np.ndarray) else []
         if len(replies) != len(episodes):
             raise ValueError(
-                f"the agent {self.name} takes one argument, so it is a text agent and must return a "
-                f"list with a reply to each of its {len(episodes)} conversations; got {given!r:.80}"
+                f"the agent {self.name} takes one argument, so it is a text agent and must return "
+                f"a list with a reply to each of its {len(episodes)} conversations; got "
+                f"{given!r:.80}"
             )
         for episode, reply in zip(episodes, replies, strict=True):
             if isinstance(reply, str):

@@ -24,7 +24,7 @@ from topojax.env.observations import view
 from topojax.env.options import MAX_VIEW_RADIUS, Options
 from topojax.env.params import Params, in_range, require_params
 from topojax.env.pictures import scene_of
-from topojax.env.pixels import draw_view, view_atlas
+from topojax.env.pixels import picture_of_view
 from topojax.env.state import State
 from topojax.env.terrain import present
 from topojax.env.transition import draw_noise, transition
@@ -37,7 +37,6 @@ from topojax.questions.marker import MIRRORED_MARKER, NO_MARKER, TILES, marks_of
 from topojax.questions.solver import Solver
 
 _UNKNOWN = -1
-_VIEW_PIXELS = 448
 
 
 class Progress(NamedTuple):
@@ -243,9 +242,8 @@ class Question(Environment[QuestionState, Params]):
         side = 2 * self.view_radius + 1
         if not self.observation_spec.contains(obs):
             raise ValueError(f"expected one view, uint8[{side}, {side}], got {obs!r:.60}")
-        tile = checks.integer("tile", _VIEW_PIXELS // side if tile is None else tile, 1, 256)
-        tiles = view_atlas(TILES.values(), tile, 1)._replace(strips=())
-        return np.array(draw_view(jnp.asarray(obs), tiles))
+        tile = tile if tile is None else checks.integer("tile", tile, 1, 256)
+        return picture_of_view(np.asarray(obs), TILES.values(), tile)
 
     @functools.cached_property
     def _grid(self) -> Env:

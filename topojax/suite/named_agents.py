@@ -153,7 +153,7 @@ def method_of(
 
 
 def _settings_read_by(function: Callable[..., object]) -> dict[str, list[str]]:
-    """The strings and real numbers, such as a model's name. They are digests, as one may be a key."""
+    """Digests of its strings and real numbers, such as a model's name. One may be a secret key."""
     found = describe(agent=function)
     texts = found.values | {name: each[-1] for name, each in found.code.items()}
     return {name: [digest(text)] for name, text in texts.items() if re.match(_SETTING, text)}

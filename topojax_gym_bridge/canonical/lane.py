@@ -16,6 +16,7 @@ from topojax.env.rules import starts_at_home
 from topojax.env.state import FRAME_BITS
 from topojax.worlds.codes import RIGHT
 from topojax.worlds.world import Position
+from topojax_gym_bridge.arguments import Idle
 from topojax_gym_bridge.canonical import instructions, waypoints
 from topojax_gym_bridge.canonical.actions import STOP
 from topojax_gym_bridge.canonical.goals import WorldGoals
@@ -23,7 +24,7 @@ from topojax_gym_bridge.canonical.options import LayerOptions
 from topojax_gym_bridge.canonical.pose import ANGLES, QUARTER, Pose
 from topojax_gym_bridge.canonical.spec import GOAL_RADIUS, WORDS
 from topojax_gym_bridge.lanes import Info
-from topojax_gym_bridge.topogym.kernel import Aim, Idle, Report
+from topojax_gym_bridge.topogym.kernel import Aim, Report
 
 _TASK_SALT = 3232  # with it, a seed draws the goals and phrasings that it draws in TopoGym
 _NATIVE_WORDS = {
@@ -95,7 +96,8 @@ class Lane:
                 self._words.append("wait" if primitive is Idle.STAY else WORDS[primitive])
                 yield primitive
             return
-        self._words.append((WORDS if level == "words" else _NATIVE_WORDS[self._motion])[action])
+        names = WORDS if level == "words" else _NATIVE_WORDS[self._motion]
+        self._words += [] if action is Idle.SKIP else [names[action]]
         self.stopped = level == "words" and action == STOP
         if not self.stopped:
             yield action
@@ -104,7 +106,7 @@ class Lane:
         """Take note of one step of the environment."""
         if self._exact:
             self.pose = Pose.between(*self.origin, (report.x, report.y), report.frame & 3)
-        elif report.action != Idle.STAY and not report.invalid:
+        elif report.action not in (Idle.STAY, Idle.SKIP) and not report.invalid:
             moved = report.entered != self.report.cell
             self.pose = self.pose.after(report.action, self._motion == "egocentric", moved)
         self.report, self._success = report, bool(report.terminated and report.at_goal)

@@ -8,6 +8,7 @@ import numpy as np
 
 from topojax import checks
 from topojax.core.types import PyTree
+from topojax_gym_bridge.arguments import Idle
 from topojax_gym_bridge.canonical import actions
 from topojax_gym_bridge.canonical.goals import Goal, WorldGoals, goals_of
 from topojax_gym_bridge.canonical.lane import Lane
@@ -59,7 +60,9 @@ class SingleLayer:
 
     def step(self, env: GridEnv, action: object) -> Step:
         lane, episode, total = self.lane, env._episode, 0.0
-        given = actions.checked(action, self.options, env._kernel.env, None).tolist()
+        given: int | list[float] = Idle.SKIP
+        if action is not Idle.SKIP:
+            given = actions.checked(action, self.options, env._kernel.env, None).tolist()
         for primitive in lane.primitives(given, episode.seen.cells.__contains__):
             _, reward, terminated, truncated, info = GridEnv._step(env, primitive)
             lane.follow(_last(env).report)

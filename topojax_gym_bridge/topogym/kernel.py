@@ -6,7 +6,6 @@ state, a `Report` and the number of moves that each clown has.
 """
 
 import dataclasses
-import enum
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -37,18 +36,13 @@ from topojax.env.transition import draw_noise, slip, transition
 from topojax.stats.lanes import doors_opened
 from topojax.stats.sightings import ViewCells, in_sight
 from topojax.worlds.codes import WAVE_STEPS, Cell
+from topojax_gym_bridge.arguments import Idle
 from topojax_gym_bridge.device import Device, find_device, portable, require_unforked
 from topojax_gym_bridge.spaces import Obs
 
 Number = TypeVar("Number")
 Structure: TypeAlias = jax.tree_util.PyTreeDef  # type: ignore[name-defined]
 WAIT, STEP, BEGIN, BEGIN_LIFE = range(4)  # a new life also forgets the clowns' payments
-
-
-class Idle(enum.IntEnum):
-    """The action by which an agent spends a step where it is. No action space has it."""
-
-    STAY = -1
 
 
 class Aim(NamedTuple):
@@ -225,10 +219,10 @@ def _advance(
     steps, begins = command.kind == STEP, command.kind >= BEGIN
     noise = draw_noise(wrap_key(jnp.zeros(2, jnp.uint32)), state, params, env)
     noise = noise._replace(slip=command.slip, picks=picks)
-    stays = command.action == int(Idle.STAY)
+    acts, stays = command.action != int(Idle.SKIP), command.action == int(Idle.STAY)
     goal = jnp.where(command.goal < 0, terrain_of(state, params, env).goal, command.goal)
     moved, outcome = transition(
-        _timed(state, command), command.action, noise, params, env, stays=stays, goal=goal
+        _timed(state, command), command.action, noise, params, env, acts, stays=stays, goal=goal
     )
     state = select(steps, moved._replace(start_horizon=state.start_horizon), state)
     state, allowed = _begin(state, command, params, env) if may_begin else (state, True)

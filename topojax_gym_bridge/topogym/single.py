@@ -18,6 +18,7 @@ from topojax.env.transition import out_of_time
 from topojax.stats.sightings import ViewCells
 from topojax.worlds.codes import WAVE_STEPS
 from topojax.worlds.recipe import resolve
+from topojax_gym_bridge.arguments import Idle
 from topojax_gym_bridge.device import require_unforked
 from topojax_gym_bridge.display import FRAMES_A_SECOND
 from topojax_gym_bridge.lanes import Frame, Info
@@ -36,7 +37,6 @@ from topojax_gym_bridge.topogym.kernel import (
     Aim,
     Call,
     Command,
-    Idle,
     Kernel,
     Report,
     earnings,
@@ -223,10 +223,10 @@ class GridEnv(Queries, BridgeEnv):
 
     def _step(self, action: object) -> Step:
         if type(action) not in (int, np.int64) or not 0 <= action < self._choices:  # type: ignore[operator]
-            action = action if action is Idle.STAY else self._checked(action)
+            action = action if isinstance(action, Idle) else self._checked(action)
         played, episode, last, p_slip = self._played, self._episode, self._last, self._p_slip
         assert last is not None
-        slips = p_slip and action is not Idle.STAY
+        slips = p_slip and not isinstance(action, Idle)
         slip = draw_slip(OneLane(self.np_random), p_slip, self._choices) if slips else -1
         picks = map(OneLane(self.np_random).integers, last.choices) if last.choices else ()
         command = (STEP, action, slip, *episode.aim, *_NO_OPENING, *picks)

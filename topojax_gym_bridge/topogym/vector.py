@@ -12,6 +12,7 @@ from topojax.env.rewards import as_float64
 from topojax.env.state import State
 from topojax.env.transition import out_of_time
 from topojax.paint.picture import default_tile
+from topojax_gym_bridge.arguments import Idle
 from topojax_gym_bridge.device import require_unforked
 from topojax_gym_bridge.lanes import Frame, Info
 from topojax_gym_bridge.spaces import Obs
@@ -131,7 +132,7 @@ class GridVectorEnv(BridgeVectorEnv):
         lanes, env, clowns = self._lanes, self._kernel.env, self._kernel.clowns
         if env.slip:
             command = self._command()
-            moving = stepping & (command.action != kernel.Idle.STAY)
+            moving = stepping & (command.action != Idle.STAY)
             draws = noise.SomeLanes(lanes.noise, np.flatnonzero(moving))
             slips = noise.draw_slip(draws, self._settings.options.p_slip, env.num_actions)
             command.slip[:], command.slip[moving] = -1, slips
