@@ -84,6 +84,7 @@ nav:
       - bridge.md
       - language-models.md
       - images-and-language.md
+      - datasets.md
       - moving-from-topogym.md
   - Companion environments:
       - Overview: tasks/README.md
@@ -99,10 +100,12 @@ nav:
       - reference/wrappers.md
       - reference/worlds.md
       - reference/levels.md
+      - reference/questions.md
       - reference/topology.md
       - reference/training.md
       - reference/exploration.md
       - reference/tasks.md
       - reference/bridge.md
+      - reference/datasets.md
   - Project:
       - contributing.md
