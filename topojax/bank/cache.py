@@ -9,7 +9,7 @@ from topojax.io.files import cache_dir
 from topojax.worlds.recipe import Recipe
 from topojax.worlds.world import World
 
-_EDITION = 1  # raise it when certificates gain a key or a correction
+_EDITION = 2  # raise it when certificates gain a key or a correction
 
 
 def entry_path(recipe: Recipe, seed: int) -> Path | None:
