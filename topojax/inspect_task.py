@@ -5,20 +5,18 @@ Inspect imports this module whenever it starts, so JAX is imported only when the
 
 from __future__ import annotations
 
+import base64
+import io
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
-from inspect_ai.model import (
-    ChatMessageUser,
-    Content,
-    ContentImage,
-    ContentText,
-    get_model,
-)
+from inspect_ai.model import ChatMessageUser, Content, ContentImage, ContentText, get_model
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
+from PIL import Image
 
 from topojax import checks
 
@@ -100,7 +98,8 @@ def _made(id: str, seed: int, options: Mapping[str, object]) -> TextEnv:
     from topojax.registry import registration
     from topojax_gym_bridge.text import make_text
 
-    return make_text(id, **({} if registration(id) else {"seed": seed}), **options)
+    given = dict(options) if registration(id) else {"seed": seed, **options}
+    return make_text(id, image=checks.flag("image", given.pop("image", False)), **given)
 
 
 def _message(prompt: str, info: Mapping[str, object]) -> ChatMessageUser:
@@ -114,11 +113,5 @@ def _message(prompt: str, info: Mapping[str, object]) -> ChatMessageUser:
 
 
 def _data_url(picture: object) -> str:
-    import base64
-    import io
-
-    import numpy as np
-    from PIL import Image
-
     Image.fromarray(np.asarray(picture)).save(stream := io.BytesIO(), "PNG")
     return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"

@@ -79,8 +79,8 @@ def test_an_episode_that_a_limit_cuts_short_is_scored_as_it_stood(runs):
 def test_one_command_runs_a_small_open_model(tmp_path):
     from inspect_ai.log import read_eval_log
 
-    command = "eval topojax/play --model hf/HuggingFaceTB/SmolLM2-135M-Instruct -M device=cpu"
-    options = "-T episodes=2 -T history=2 --max-tokens 16 --message-limit 8 --log-dir ."
+    command = "eval topojax/play --model hf/HuggingFaceTB/SmolLM2-135M-Instruct -M dtype=float32"
+    options = "-M device=cpu -T episodes=2 --max-tokens 16 --message-limit 6 --log-dir ."
     arguments = [sys.executable, "-m", "inspect_ai._cli.main", *f"{command} {options}".split()]
     ran = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr

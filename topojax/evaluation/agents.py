@@ -148,7 +148,7 @@ class ScriptedAgent(BaseAgent):
         return jax.vmap(lambda _: present(self.question).solver().init())(jnp.arange(lanes))
 
     def act(self, memory: PyTree, sight: Sight, draw: Key) -> tuple[object, jax.Array]:
-        return jax.vmap(present(self.question).solver().act)(memory, present(sight.obs))
+        return jax.vmap(present(self.question).solver().act)(memory, jnp.asarray(sight.obs))
 
 
 class HostView(NamedTuple):
