@@ -15,7 +15,7 @@ from topojax.bank.build import Source
 from topojax.core.environment import NO_LIMIT
 from topojax.core.types import PyTree
 from topojax.levels import Sampler
-from topojax.registry import QUESTION_IDS, registration
+from topojax.registry import registration
 from topojax.spec import Spec2D
 from topojax.worlds.config import Config
 from topojax.worlds.recipe import IDS
@@ -202,8 +202,8 @@ def _placed(source: PyTree, kwargs: dict[str, object]) -> tuple[Placed, object]:
 
 
 def _limited(source: object, kwargs: dict[str, object], limit: object) -> dict[str, object]:
-    """A time limit replaces that of an id that has the option `max_steps`, but no question's."""
-    found = None if limit in (None, -1) or source in QUESTION_IDS else registration(source)
+    """A time limit replaces that of an id that has the option `max_steps`."""
+    found = None if limit in (None, -1) else registration(source)
     return {"max_steps": limit} | kwargs if found and "max_steps" in found.options()[0] else kwargs
 
 

@@ -226,7 +226,7 @@ def test_x64_plays_the_same_episodes(env_id):
         (SURFACE, {"size": 26}, "from 5 to 25"),
         (SURFACE, {"size": (9, 14)}, "size must be an integer"),
         (SURFACE, {"view_radius": 0}, "view_radius must be"),
-        (SURFACE, {"max_steps": 20}, "at least 104"),
+        (SURFACE, {"max_steps": 0}, "max_steps must be an integer from 1"),
         (SURFACE, {"max_steps": 1e3}, "max_steps must be an integer"),
         (SURFACE, {"max_holes": 2}, "unknown option 'max_holes'"),
         (SURFACE, {"autoreset": "no"}, "True or False"),

@@ -38,13 +38,14 @@ def test_gymnasium_tells_the_truth_only_at_the_end():
     assert "@" in env.render()
 
 
-def test_a_vector_takes_a_time_limit_below_the_solvers():
+def test_a_vector_takes_a_time_limit():
     envs = gymnasium.make_vec(SURFACE, 16, max_episode_steps=2, **SMALL)
     envs.reset(seed=0)
     _, reward, terminated, _, info = envs.step(np.array([FIRST_ANSWER + 3, 0] * 8))
     assert terminated.tolist() == [True, False] * 8 == (info["truth"] >= 0).tolist()
     assert reward.tolist() == (info["truth"] == 3).tolist()
-    assert envs.step(np.zeros(16, int))[3].tolist() == [False, True] * 8
+    *_, truncated, info = envs.step(np.zeros(16, int))
+    assert truncated.tolist() == [False, True] * 8 == (info["truth"] >= 0).tolist()
 
 
 def test_the_player_sees_only_the_view_until_tab_or_an_answer(keys):  # noqa: F811

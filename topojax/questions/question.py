@@ -94,7 +94,7 @@ class Question(Environment[QuestionState, Params]):
     @property
     @abc.abstractmethod
     def min_steps(self) -> int:
-        """The steps that the solver may need, and so the least `max_steps` that `make` takes."""
+        """The steps within which the solver answers. The default horizon is twice as long."""
 
     @abc.abstractmethod
     def truth(self, state: QuestionState) -> jax.Array:
@@ -302,11 +302,7 @@ class Question(Environment[QuestionState, Params]):
 def with_params(env: QuestionT, max_steps: int | None) -> tuple[QuestionT, Params]:
     """`env`, and its params. The horizon is twice `min_steps` by default."""
     steps = 2 * env.min_steps if max_steps is None else max_steps
-    if (steps := checks.integer("max_steps", steps, 1, NO_LIMIT)) < env.min_steps:
-        raise ValueError(
-            f"max_steps={steps} may be too few to find the answer; give at least {env.min_steps}, "
-            "or use a smaller size"
-        )
+    steps = checks.integer("max_steps", steps, 1, NO_LIMIT)
     return env, jax.device_put(env._compiled(steps)[1])
 
 
