@@ -70,6 +70,7 @@ class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
     """A subclass steps some lanes and begins episodes in others; this class says which."""
 
     _SAVED = ("_ended", "_elapsed", "_lane_seeds")
+    _fixed_options: tuple[str, ...] = ()  # that are no attribute of a lane
     reset_options: tuple[str, ...] = ()
 
     def __init__(
@@ -209,7 +210,8 @@ class BridgeVectorEnv(BridgeLanes[np.ndarray], VectorEnv):
             raise ValueError(
                 f"give one value, or one for each of {self.num_envs} lanes: {len(listed)}"
             )
-        if name != "reveal_hidden" and name in (*dir(self._lane(0)), *dir(gymnasium.Env), *_SPACES):
+        fixed = *dir(self._lane(0)), *dir(gymnasium.Env), *_SPACES, *self._fixed_options
+        if name != "reveal_hidden" and name in fixed:
             raise ValueError(
                 f"{name} is fixed for all lanes when they are made; pass it to make_vec, or use "
                 "gymnasium.make_vec(..., vectorization_mode='sync')"

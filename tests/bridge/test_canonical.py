@@ -376,3 +376,38 @@ def test_a_refused_call_changes_nothing(actions, bad, wrapped):
     with pytest.raises(ValueError, match=r"another environment|same options"):
         env.set_state(facing_up()[0].get_state())
     assert_same(play(env), play(untouched))
+
+
+def test_wrappers_inside_the_layer_see_its_steps():
+    inner = gymnasium.make(MAZE, size=9, max_episode_steps=2)
+    env = wrap(gymnasium.wrappers.TransformReward(inner, lambda r: r - 1), actions="waypoint")
+    env.reset(seed=0)
+    assert env.step([0, 0, 0, math.pi])[1:4] == (-2, False, True)  # two turns
+
+
+def test_the_layer_refuses_to_go_on_after_its_gridworld_was_moved_past_it():
+    env = wrap(bridge.make(MAZE, size=9), actions="words")
+    for meddle in lambda core: core.set_state(core.get_state()), lambda core: core.step(0):
+        env.reset(seed=0)
+        meddle(env.unwrapped)
+        with pytest.raises(gymnasium.error.ResetNeeded, match="past its layer"):
+            env.step("turn_left")
+
+
+def test_an_option_of_the_layer_cannot_be_set_later():
+    with pytest.raises(AttributeError, match="phrasing is fixed"):
+        bridge.make(MAZE, size=9, actions="words").phrasing = 2
+    with pytest.raises(ValueError, match="n_goals is fixed"):
+        bridge.make_vec(MAZE, size=9, actions="words").set_attr("n_goals", 2)
+    plain = bridge.make(MAZE, size=9)
+    assert not hasattr(plain, "image_size")
+    plain.image_size = 84  # a subclass may have an attribute of that name
+    assert plain.image_size == 84
+
+
+def test_an_episode_that_same_step_has_replaced_is_not_described():
+    envs = bridge.make_vec(MAZE, size=9, actions="words", autoreset_mode="SameStep")
+    envs.reset(seed=0)
+    envs.step(["stop"])
+    with pytest.raises(ValueError, match="the one that ended is gone"):
+        describe_goal(envs, lane=0)

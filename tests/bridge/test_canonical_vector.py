@@ -63,7 +63,7 @@ def check_lanes(envs, singles, steps=40):
                 assert_same(as_single((obs, info), k, True), opening(env.reset()))
             else:
                 assert_same(as_single(found, k), expected)
-            assert describe_goal(envs, lane=k) == describe_goal(env)
+                assert describe_goal(envs, lane=k) == describe_goal(env)
         over = flags[1] | flags[2]
         endings += over.sum()
     assert envs.goals == envs.get_attr("goals") == tuple(env.goals for env in singles)

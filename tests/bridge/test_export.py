@@ -552,3 +552,22 @@ for call, arguments in (export.EpisodeWriter, ["a", env]), (reader.read_dataset,
 def test_without_pyarrow_the_layer_works_and_datasets_name_the_extra(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_PYARROW], cwd=tmp_path)
     assert printed.count(b"topojax[lerobot]") == 3
+
+
+def test_a_step_or_a_reset_from_elsewhere_is_refused(tmp_path):
+    writer = EpisodeWriter(tmp_path / "episode", env := maze())
+    with pytest.raises(ValueError, match="of another world"):
+        writer.start(*maze(seed=4000).reset(seed=0))
+    record(writer, env, [0, 0])
+    obs, reward, *ending = env.step(1)
+    with pytest.raises(ValueError, match="is turn_left, but the step took turn_right"):
+        writer.add(0, reward, *ending, obs)
+    with pytest.raises(ValueError, match="reward must be finite"):
+        writer.add(1, np.nan, *ending, obs)
+    env.reset(seed=0)
+    obs, *results = env.step(1)
+    with pytest.raises(ValueError, match="does not follow the last frame"):
+        writer.add(1, *results, obs)
+    (tmp_path / ".DS_Store").touch()
+    writer.close()
+    assert len(read_dataset(assemble(list(tmp_path.iterdir()), tmp_path / "all"))["rows"]) == 2

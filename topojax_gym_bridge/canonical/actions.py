@@ -14,6 +14,10 @@ from topojax_gym_bridge.canonical.spec import WORDS
 from topojax_gym_bridge.spaces import space_of
 
 STOP = WORDS.index("stop")
+_NATIVE_WORDS = {
+    "egocentric": ("turn_left", "turn_right", "forward"),
+    "fourway": ("up", "down", "left", "right"),
+}
 _WORD = ArraySpec((), np.int32, 0, STOP)
 _WAYPOINT = ArraySpec((4,), np.float64, -math.inf, math.inf)  # it is clipped later
 
@@ -36,6 +40,11 @@ def checked(actions: object, layer: LayerOptions, rules: Env, lanes: int | None)
     if isinstance(actions, list | tuple):
         return checked_actions(list(map(_numbered, actions)), _WORD, lanes)
     return checked_actions(_numbered(actions), _WORD, lanes)
+
+
+def word_of(action: int, level: str, motion: str) -> str:
+    """How `info["canonical"]["words"]` names an action that is no waypoint."""
+    return (WORDS if level == "words" else _NATIVE_WORDS[motion])[action]
 
 
 def _numbered(word: object) -> object:

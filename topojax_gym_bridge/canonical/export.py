@@ -20,7 +20,7 @@ from topojax_gym_bridge.canonical.dataset.parquet import require_pyarrow
 from topojax_gym_bridge.canonical.dataset.stats import image_stats
 from topojax_gym_bridge.canonical.dataset.writer import Episode, write_dataset
 from topojax_gym_bridge.canonical.goals import goals_of
-from topojax_gym_bridge.canonical.manifest import Json, layered_gridworlds, manifest
+from topojax_gym_bridge.canonical.manifest import Json, Manifest, layered_gridworlds, manifest
 from topojax_gym_bridge.canonical.spec import CANONICAL_SPEC_VERSION, INSTRUCTION
 
 __all__ = ["EpisodeWriter", "assemble"]
@@ -68,9 +68,9 @@ class EpisodeWriter:
         self.root, self.fps, self._lane = Path(root), checks.integer("fps", fps, 1), lane
         self._env, self._manifest = env, manifest(env, lane=lane)
         self._features = frames.frame_features(self._manifest)
-        _require_canonical(env)
+        _require_canonical(env, self._manifest)
         self._layer, (gridworld,) = layered_gridworlds(env, lane)
-        self._rules = gridworld._kernel.env
+        self._rules, self._gridworld, self._steps = gridworld._kernel.env, gridworld, 0
         require_new_folder(root)
         self._frames: list[Json] = []
         self._histograms: dict[str, np.ndarray] = {}
@@ -113,7 +113,12 @@ class EpisodeWriter:
         if isinstance(self._env, VectorEnv) and self._lane is not None:
             own_info = _lane_opening(self._env, self._lane, own_info)
             self._manifest = manifest(self._env, lane=self._lane)  # its world may be another by now
-        self._record, self._next = _episode_record(own_info), first
+        record = _episode_record(own_info)
+        if self._lane is None and not self._gridworld._settings.procedural:
+            goals = goals_of(self._gridworld.layout, self._gridworld._settings, self._layer.n_goals)
+            if record["privileged"] != goals.described():
+                raise ValueError("this reset is of another world than the writer's environment")
+        self._record, self._next = record, first
 
     def add(
         self,
@@ -145,9 +150,9 @@ class EpisodeWriter:
         if isinstance(own_info, Mapping):  # a lane may have begun its next episode in this step
             own_info = own_info.get("final_info", own_info)
         frame = self._next.values | frames.outcome(reward, terminated, truncated, own_info)
-        frame["action"] = actions.checked(
-            self._own(action), self._layer, self._rules, None
-        ).tolist()
+        taken = actions.checked(self._own(action), self._layer, self._rules, None).tolist()
+        steps = self._steps_after(taken, str(frame["action.words"]).split(), own_info)
+        frame["action"] = taken
         frame["is_first"] = not self._frames
         following = None
         if not frame["is_last"]:
@@ -155,7 +160,7 @@ class EpisodeWriter:
         self._frames.append(frame)
         for key, counts in self._next.histograms.items():
             self._histograms[key] = self._histograms.get(key, 0) + counts
-        self._next = following
+        self._next, self._steps = following, steps
 
     def close(self, root: StrPath | None = None) -> Path:
         """Write the dataset, whole or not at all. If that fails, the writer keeps its frames.
@@ -203,16 +208,37 @@ class EpisodeWriter:
         if self._closed:
             raise RuntimeError(f"the writer of {self.root} is already closed or abandoned")
 
+    def _steps_after(self, action: int | list[float], words: list[str], info: object) -> int:
+        """The episode's steps, if this `info` is that of `action` taken after the last frame."""
+        steps, found = (
+            self._steps + len(words) - words.count("stop"),
+            frames.entry(info, "steps", "info"),
+        )
+        if not words or found != steps:
+            raise ValueError(
+                f"this step does not follow the last frame: its info counts {found} steps, after "
+                f"{self._steps} and {words}. Add every step of one episode, and record inside any "
+                "wrapper that repeats actions"
+            )
+        if isinstance(action, int):
+            given = actions.word_of(action, self._layer.actions, self._rules.actions)
+            if words != [given]:
+                raise ValueError(
+                    f"the action is {given}, but the step took {words[0]}; record inside any "
+                    "wrapper that changes actions"
+                )
+        return steps
+
     def _own(self, value: object) -> object:
         return value if self._lane is None else _of_lane(value, self._lane)
 
 
-def _require_canonical(env: gymnasium.Env | VectorEnv) -> None:
+def _require_canonical(env: gymnasium.Env | VectorEnv, described: Manifest) -> None:
     space = env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
-    if not isinstance(space, spaces.Dict) or INSTRUCTION not in space.spaces:
+    if not isinstance(space, spaces.Dict) or space.spaces.keys() != described["features"].keys():
         raise ValueError(
-            "EpisodeWriter records canonical observations; make the environment with "
-            "obs_mode='canonical', and pass it without wrappers that replace them"
+            "EpisodeWriter records only canonical observations; make the environment with "
+            "obs_mode='canonical', and pass it without wrappers that replace or extend them"
         )
 
 

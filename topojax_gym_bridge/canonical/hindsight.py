@@ -1,7 +1,7 @@
 """The instruction that would have sent an agent to where it is."""
 
 import gymnasium
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from topojax import checks
 from topojax.worlds.world import Position
@@ -68,6 +68,11 @@ def _lane_of(env: gymnasium.Env | VectorEnv, lane: int | None) -> Lane | None:
     inner = getattr(env, "unwrapped", None)
     if isinstance(inner, LayeredVectorEnv | LayeredProceduralEnv):
         played = inner._layered[checks.integer("lane", lane, 0, inner.num_envs - 1)]
+        if inner.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP and not played.report.steps:
+            raise ValueError(
+                f"lane {lane} has begun a new episode, and with 'SameStep' the one that ended is "
+                "gone; to relabel episodes, use the autoreset_mode 'NextStep' or 'Disabled'"
+            )
     elif lane is not None:
         raise ValueError(f"lane={lane!r} needs a vector environment that has the layer")
     elif isinstance(env, gymnasium.Env) and (layer := layer_of(env)):

@@ -18,7 +18,7 @@ from topojax.worlds.codes import RIGHT
 from topojax.worlds.world import Position
 from topojax_gym_bridge.arguments import Idle
 from topojax_gym_bridge.canonical import instructions, waypoints
-from topojax_gym_bridge.canonical.actions import STOP
+from topojax_gym_bridge.canonical.actions import STOP, word_of
 from topojax_gym_bridge.canonical.goals import WorldGoals
 from topojax_gym_bridge.canonical.options import LayerOptions
 from topojax_gym_bridge.canonical.pose import ANGLES, QUARTER, Pose
@@ -27,10 +27,6 @@ from topojax_gym_bridge.lanes import Info
 from topojax_gym_bridge.topogym.kernel import Aim, Report
 
 _TASK_SALT = 3232  # with it, a seed draws the goals and phrasings that it draws in TopoGym
-_NATIVE_WORDS = {
-    "egocentric": ("turn_left", "turn_right", "forward"),
-    "fourway": ("up", "down", "left", "right"),
-}
 _ROUNDED_ANGLES = [round(angle, 6) for angle in ANGLES]
 
 
@@ -96,8 +92,7 @@ class Lane:
                 self._words.append("wait" if primitive is Idle.STAY else WORDS[primitive])
                 yield primitive
             return
-        names = WORDS if level == "words" else _NATIVE_WORDS[self._motion]
-        self._words += [] if action is Idle.SKIP else [names[action]]
+        self._words += [] if action is Idle.SKIP else [word_of(action, level, self._motion)]
         self.stopped = level == "words" and action == STOP
         if not self.stopped:
             yield action

@@ -58,13 +58,14 @@ class SingleLayer:
         info["privileged"] |= lane.goals.described()
         return obs, info
 
-    def step(self, env: GridEnv, action: object) -> Step:
+    def step(self, env: GridEnv, action: object, step: Callable[[int], Step]) -> Step:
+        """`step` carries out one of the gridworld's own actions."""
         lane, episode, total = self.lane, env._episode, 0.0
         given: int | list[float] = Idle.SKIP
         if action is not Idle.SKIP:
             given = actions.checked(action, self.options, env._kernel.env, None).tolist()
         for primitive in lane.primitives(given, episode.seen.cells.__contains__):
-            _, reward, terminated, truncated, info = GridEnv._step(env, primitive)
+            _, reward, terminated, truncated, info = step(primitive)
             lane.follow(_last(env).report)
             total += reward
             if terminated or truncated:
@@ -87,8 +88,31 @@ class SingleLayer:
         return {name: part[0] for name, part in batch.items()}
 
 
+class _LayerOption:
+    """Under the layer, an attribute of this name refuses a change that would have no effect."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, env: object, value: object) -> None:
+        if getattr(env, "_layer", None):
+            raise AttributeError(
+                f"{self._name} is fixed when the environment is made; make another"
+            )
+        vars(env)[self._name] = value
+
+    def __get__(self, env: object, owner: type) -> object:
+        if env is None:
+            return self
+        if self._name not in vars(env):
+            raise AttributeError(f"there is no {self._name}; the layer's options are in env.layer")
+        return vars(env)[self._name]
+
+
 class LayeredEnv(GridEnv):
     """A gridworld that has the image-and-language layer if its options ask for it."""
+
+    n_goals, stop_to_succeed, image_size, topdown, phrasing = (_LayerOption() for _ in range(5))
 
     def __init__(self, settings: GridSettings, layer: LayerOptions | None) -> None:
         super().__init__(settings)
@@ -127,7 +151,9 @@ class LayeredEnv(GridEnv):
         return self._layer.begin(self, seed, options, lambda rest: begin(seeded, rest)[1])
 
     def _step(self, action: object) -> Step:
-        return self._layer.step(self, action) if self._layer else GridEnv._step(self, action)
+        if self._layer is None:
+            return GridEnv._step(self, action)
+        return self._layer.step(self, action, super()._step)
 
     def _identity(self) -> object:
         return super()._identity(), self.layer

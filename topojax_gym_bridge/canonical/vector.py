@@ -6,6 +6,7 @@ import numpy as np
 
 from topojax.bank import Bank
 from topojax.core.types import PyTree
+from topojax.env.options import LAYER_NAMES
 from topojax_gym_bridge.canonical import actions
 from topojax_gym_bridge.canonical.columns import layer_columns, with_worlds
 from topojax_gym_bridge.canonical.goals import Goal, WorldGoals, goals_of
@@ -26,7 +27,7 @@ from topojax_gym_bridge.vector import LaneResults, Seeds, VectorOptions
 class LayeredVectorEnv(GridVectorEnv):
     """Lanes under the image-and-language layer. Get them from `make_vec`."""
 
-    reset_options = ("teleport", "goal_index")
+    reset_options, _fixed_options = ("teleport", "goal_index"), LAYER_NAMES
 
     def __init__(
         self, bank: Bank, settings: GridSettings, layer: LayerOptions, lanes: VectorOptions
@@ -159,7 +160,7 @@ class LayeredVectorEnv(GridVectorEnv):
 class LayeredProceduralEnv(ProceduralVectorEnv):
     """Lanes under the layer that generate a world for each episode, and so play one by one."""
 
-    reset_options = LayeredVectorEnv.reset_options
+    reset_options, _fixed_options = LayeredVectorEnv.reset_options, LAYER_NAMES
 
     def __init__(self, first: LayeredEnv, lanes: VectorOptions) -> None:
         assert first.layer is not None

@@ -2,7 +2,8 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import cast
 
 import gymnasium
 
@@ -14,6 +15,7 @@ from topojax_gym_bridge.canonical.single import LayeredEnv, SingleLayer
 from topojax_gym_bridge.lanes import NOT_BEGUN, Info, Snapshot
 from topojax_gym_bridge.single import Step
 from topojax_gym_bridge.spaces import Obs
+from topojax_gym_bridge.topogym.records import Episode
 from topojax_gym_bridge.topogym.single import GridEnv
 
 
@@ -36,7 +38,8 @@ class CanonicalWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
         require_fit(layer, self._gridworld._settings.options)
         gymnasium.utils.RecordConstructorArgs.__init__(self, **dataclasses.asdict(layer))
         gymnasium.Wrapper.__init__(self, env)
-        self._layer, self._begun = SingleLayer(self._gridworld, layer), False
+        self._layer = SingleLayer(self._gridworld, layer)
+        self._followed: tuple[Episode, int] | None = None  # the gridworld's episode, and its steps
         self.observation_space, self.action_space = self._layer.spaces(self._gridworld)
 
     @property
@@ -66,11 +69,11 @@ class CanonicalWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
         opened = self._layer.begin(
             env, seed, given, lambda rest: self.env.reset(seed=seed, options=rest or None)[1]
         )
-        self._begun = True
+        self._follow()
         return opened
 
     def step(self, action: object) -> Step:
-        """Take one action. It goes straight to the gridworld, past any wrapper in between.
+        """Take one action. A wrapper in between sees each turn and move that it consists of.
 
         Args:
             action: one action of `action_space`, or the name of a word.
@@ -79,8 +82,10 @@ class CanonicalWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
             The observation, the reward, the flags `terminated` and `truncated`, and `info`.
         """
         self._require_begun()
-        result = self._layer.step(self._gridworld, action)
-        self._gridworld._show()
+        result = self._layer.step(
+            self._gridworld, action, cast(Callable[[int], Step], self.env.step)
+        )
+        self._follow()
         return result
 
     def get_state(self) -> Snapshot:
@@ -106,19 +111,29 @@ class CanonicalWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
                 f"{state!r:.80}"
             )
         self._gridworld.set_state(state.carry[0])
-        self._layer.lane, self._begun = copy.deepcopy(state.carry[1]), True
+        self._layer.lane = copy.deepcopy(state.carry[1])
+        self._follow()
+
+    def _follow(self) -> None:
+        self._followed = self._gridworld._episode, self._gridworld._episode.steps
 
     def _require_begun(self) -> None:
-        if not self._begun:
+        if self._followed is None:
             raise gymnasium.error.ResetNeeded(NOT_BEGUN)
+        episode, steps = self._followed
+        if self._gridworld._episode is not episode or episode.steps != steps:
+            raise gymnasium.error.ResetNeeded(
+                "the gridworld inside was reset, stepped or restored past its layer; call reset, "
+                "step, get_state and set_state on what wrap returned"
+            )
 
 
 def wrap(env: gymnasium.Env, **options: object) -> CanonicalWrapper:
     """Put the image-and-language layer over a gridworld that was made without it.
 
     Args:
-        env: one gridworld of the bridge. Wrappers on it see its resets but not its steps, so put
-            yours outside.
+        env: one gridworld of the bridge. Wrappers on it see the gridworld's own actions and
+            observations, and no "stop".
         **options: the fields of `LayerOptions`: `actions`, `obs`, `n_goals`, `stop_to_succeed`,
             `image_size`, `topdown` and `phrasing`.
 

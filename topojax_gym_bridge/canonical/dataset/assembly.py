@@ -84,6 +84,8 @@ def _episode_folders(given: Iterable[StrPath], out: Path) -> dict[int, Path]:
     seen: set[Path] = set()
     for position, folder in enumerate(map(Path, given)):
         real = folder.resolve()
+        if folder.name.startswith(".") and folder.is_file():  # such as a file manager leaves
+            continue
         if is_partial(folder):
             message = f"{folder} is left out: its writer was killed, or is still at work"
             warnings.warn(message, stacklevel=3)
@@ -143,7 +145,7 @@ def _merged_topo(sources: list[_Source]) -> Json:
     manifests: dict[str, int] = {}
     records: Json = {}
     for index, (position, files, topo) in enumerate(sources):
-        manifest = json.dumps(topo.manifest)
+        manifest = json.dumps(topo.manifest, sort_keys=True)
         records[str(index)] = files.records[0] | {
             "source": files.root.name,
             "source_position": position,

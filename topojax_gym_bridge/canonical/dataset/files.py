@@ -91,6 +91,7 @@ def open_dataset(path: StrPath) -> DatasetFiles:
     info, topo = _read_info(root), _read_topo(root)
     described = checked(info, _Info, root / schema.INFO_PATH)
     beside = checked(topo, _Topo, root / schema.TOPO_PATH)
+    _read_object(root / schema.STATS_PATH)  # LeRobot needs it
     _require_gridworld(root, described.features, beside.side_streams)
 
     tasks = parquet.read_columns(root / schema.TASKS_PATH, ["task"])["task"]

@@ -71,6 +71,8 @@ def outcome(reward: object, terminated: object, truncated: object, info: object)
     terminal = checks.flag("terminated", terminated)
     done = checks.flag("truncated", truncated) or terminal
     (reward,) = floats("reward", [reward], [1])
+    if not math.isfinite(reward):
+        raise ValueError(f"reward must be finite, got {reward}")
     taken = entry(info, "canonical", "info")
     return {
         "action.words": " ".join(np.asarray(entry(taken, "words", "info"), str)),
