@@ -47,6 +47,21 @@ def read(reply, answers=SURFACES):
         ("<think>go left</think>", None),
         ("A wall is on the left. Action: jump", None),
         ("leftovers of a copyright", None),
+        ("Answer: torus\n\nI walked forward and found my marker.", "torus"),
+        ("The answer is torus. I walked forward and found my marker.", "torus"),
+        ("The answer is torus. Or is it? I will go forward.", "forward"),
+        ('{"answer": "torus", "confidence": "right"}', "torus"),
+        (r"Answer: $\mathbb{RP}^2$", "rp2"),
+        ("Action: forward\nAnswer: not yet", "forward"),
+        ("Action: I will go forward, since left is blocked", "forward"),
+        ("### Action\nforward\n### Why\nleft is wall", "forward"),
+        ("Last action: forward. It failed, so I turn left", "left"),
+        ("Action: left is blocked, so right", "right"),
+        ("Action: the square ahead is blocked, so left", "left"),
+        ("Forward leads to a wall, so turn left.", "left"),
+        ("<think>I should go left or maybe the answer is torus", None),
+        ("Possible surfaces:\n- torus\n- klein", None),
+        ("Sorry, I can't help with that right now.", None),
         ("", None),
     ],
 )
@@ -64,6 +79,9 @@ def test_a_reply_names_its_action(reply, action):
         (r"\boxed{4}", "4"),
         ("forward 3", "forward"),
         ("I see 2 walls", None),
+        ("Answer: no obstacles", "0"),
+        ("Answer: 1 + 2 = 3", None),
+        ("Answer:\n1. top\n2. bottom", None),
         ("answer 13", None),
         ("answer -1", None),
         ("answer 2.5", None),
@@ -78,6 +96,9 @@ def test_only_the_end_of_a_huge_reply_counts():
     assert read("left" + " hm" * MAX_REPLY) is None
 
 
-@given(st.text(), st.sampled_from([*MOVES, *(f"answer {name}" for name in SURFACES)]))
+@given(
+    st.text().filter(lambda text: "<think>" not in text.lower()),
+    st.sampled_from([*MOVES, *(f"answer {name}" for name in SURFACES)]),
+)
 def test_no_reasoning_hides_a_labelled_action(reasoning, action):
     assert read(f"{reasoning}\nAction: {action}") == action.removeprefix("answer ")

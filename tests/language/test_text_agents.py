@@ -1,6 +1,7 @@
 """`score` plays a function of conversations, and never pays for a reply twice."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from tests.language.players import view_in, wander
 from topojax import cli, levels
 from topojax.suite import report, score, transfer
 
+STORED = Path(__file__).parents[1] / "fixtures" / "release-3" / "text-half"
 SURFACE = "TopoJAX/WhichSurface-v0"
 
 
@@ -123,6 +125,43 @@ def test_another_model_is_refused_in_a_finished_folder_and_no_key_is_stored(tmp_
     assert "sk-secret" not in (tmp_path / "run.json").read_text()
     with pytest.raises(ValueError, match=r"agent\.name changed"):
         score(Model(name="large"), [NEAR], episodes=1, out=tmp_path)
+
+
+SCRIPT = """
+import functools, types
+pipeline = types.SimpleNamespace(model=types.SimpleNamespace(name_or_path={name!r}), calls=0)
+
+def ask(chat, temperature):
+    pipeline.calls += 1
+    return "left" if pipeline and temperature else ""
+
+def agent(chats, temperature):
+    return [ask(chat, temperature) for chat in chats]
+
+agent = functools.partial(agent, temperature={temperature})
+"""
+
+
+def test_a_finished_run_notices_what_an_edited_script_loads_or_sets(tmp_path):
+    def run(name="small", temperature=0.5):
+        exec(SCRIPT.format(name=name, temperature=temperature), script := {"__name__": "mine"})
+        score(script["agent"], [NEAR], episodes=1, out=tmp_path)
+        return script["pipeline"].calls
+
+    assert (run(), run()) == (8, 0)
+    with pytest.raises(ValueError, match=r"model\.name_or_path changed"):
+        run(name="large")
+    with pytest.raises(ValueError, match=r"agent\.temperature changed"):
+        run(temperature=1.0)
+
+
+def test_the_transcripts_of_format_1_are_not_asked_for_again(tmp_path):
+    out = shutil.copytree(STORED, tmp_path / "run")
+    stored, model = transcripts(out), Model()
+    (row,) = score(model, SURFACE, episodes=2, max_steps=4, out=out)
+    for name, now in transcripts(out).items():
+        assert now["messages"][:5] == stored[name]["messages"] and len(now["messages"]) == 9
+    assert model.batches == [2, 2] and row["frozen_length"] == 4
 
 
 @pytest.mark.parametrize(

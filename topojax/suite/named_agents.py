@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import os
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -46,17 +45,17 @@ from topojax.evaluation.results import RESULTS
 from topojax.io.files import StrPath
 from topojax.runs.checkpoint import read_checkpoint
 from topojax.runs.description import SAME_AS, describe, drop_stale_programs
+from topojax.runs.function_settings import settings_read_by
 from topojax.runs.guard import plain
 from topojax.runs.identity import Identity
 from topojax.runs.leaves import named_leaves
-from topojax.runs.source import digest, digests_of
+from topojax.runs.source import digests_of
 from topojax.training.settings import Settings, labels_of, settle
 from topojax.training.trainer import fingerprint_of
 
 EXPLORE_METHODS: dict[str, Method] = METHODS | {SEARCHER: Searcher()}
 TRANSFER_METHODS: dict[str, Method] = EXPLORE_METHODS | {"guided": Guided()}
 BUILT_IN = (*TRANSFER_METHODS, PRETRAINED, "optimal", "scripted")
-_SETTING = r"""['"]|-?\d+\.\d+$"""  # how `describe` shows a string or a real number
 
 
 class NamedAgent(NamedTuple):
@@ -94,7 +93,7 @@ class NamedAgent(NamedTuple):
             if inspect.isfunction(inner := inspect.unwrap(getattr(inner, "__func__", inner))):
                 identity.code["agent"] = digests_of(inner)
         if isinstance(agent, TextAgent):
-            identity.code |= _settings_read_by(agent.function)
+            identity.code |= {name: [found] for name, found in settings_read_by(agent.function)}
         return identity
 
     def may_be_mended(self, out: StrPath) -> bool:
@@ -150,13 +149,6 @@ def method_of(
     found = static.replace(found, **fields) if fields else static.up_to_date(found)
     drop_stale_programs(found)
     return found
-
-
-def _settings_read_by(function: Callable[..., object]) -> dict[str, list[str]]:
-    """Digests of its strings and real numbers, such as a model's name. One may be a secret key."""
-    found = describe(agent=function)
-    texts = found.values | {name: each[-1] for name, each in found.code.items()}
-    return {name: [digest(text)] for name, text in texts.items() if re.match(_SETTING, text)}
 
 
 def _of_method(method: Method) -> NamedAgent:
