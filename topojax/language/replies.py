@@ -36,7 +36,7 @@ _SPELLINGS = {
     "klein": "klein(?: bottle)?",
     "rp2": "rp ?2|(?:real )?projective plane",
     **{str(number): f"{number}|{word}" for number, word in enumerate(_NUMBERS.split())},
-    "0": "0|zero|none|no (?:obstacles|holes)",
+    "0": "0|zero|no (?:obstacles|holes)",
 }
 
 
