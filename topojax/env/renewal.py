@@ -22,7 +22,7 @@ from topojax.levels.tables import LevelTables, Needs, tabulate
 
 Held: TypeAlias = tuple[Level, LevelTables]
 _CPU_GROUPS, _ACCELERATOR_GROUPS = 128, 16  # a group is this fraction of the batch
-_BUSY_GROUPS = 16  # the same on a CPU, where most lanes may need a level
+_BUSY_GROUPS = 8  # the same on a CPU, where most lanes may need a level
 # A turn of the search goes a width, a height and a detour far; but each action is code to compile.
 _DETOUR, _MOST_ACTIONS = 6, 96
 
