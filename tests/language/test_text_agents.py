@@ -105,6 +105,17 @@ def test_a_killed_eval_does_not_ask_again_for_finished_episodes(tmp_path, monkey
     assert len(Path("asked").read_text()) == sum(each["outcome"]["length"] for each in new)
 
 
+def test_sigterm_saves_the_episodes_that_are_under_way(tmp_path):
+    def stopped(conversations):
+        if len(conversations[0]) > 3:
+            signal.raise_signal(signal.SIGTERM)
+        return ["left"]
+
+    with pytest.raises(SystemExit, match="143"):
+        score(stopped, [NEAR], episodes=1, out=tmp_path)
+    assert [len(each["messages"]) for each in transcripts(tmp_path).values()] == [5]
+
+
 def test_consecutive_episodes_are_one_conversation_that_the_agent_cannot_spoil():
     seen = []
 
@@ -123,7 +134,7 @@ def test_consecutive_episodes_are_one_conversation_that_the_agent_cannot_spoil()
 def test_another_model_is_refused_in_a_finished_folder_and_no_key_is_stored(tmp_path):
     score(Model(name="sk-secret"), [NEAR], episodes=1, out=tmp_path)
     assert "sk-secret" not in (tmp_path / "run.json").read_text()
-    with pytest.raises(ValueError, match=r"agent\.name changed"):
+    with pytest.raises(ValueError, match=r"name.* changed"):
         score(Model(name="large"), [NEAR], episodes=1, out=tmp_path)
 
 
@@ -155,10 +166,48 @@ def test_a_finished_run_notices_what_an_edited_script_loads_or_sets(tmp_path):
         run(temperature=1.0)
 
 
+CLASS = """
+totals, VERSION = {"cost": 0.0}, 1
+
+class Bot:
+    model = "small"
+
+    def __call__(self, chats):
+        self.last = repr(len(chats[0]))
+        totals["cost"] += 0.1
+        return [self.ask(chat) for chat in chats]
+
+    def ask(self, chat):
+        return "left" * bool(self.model and VERSION and self.last)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("small", "large", "Bot.model"), ("left", "right", "Bot.ask"), ("}, 1", "}, 2", "VERSION")],
+)
+def test_an_edited_class_is_noticed_but_not_what_it_sets_as_it_plays(old, new, cause, tmp_path):
+    def bot(source):
+        exec(source, script := {"__name__": "mine"})
+        return script["Bot"]()
+
+    agent = bot(CLASS)
+    agent.last = ""
+    assert score(agent, [NEAR], episodes=1, out=tmp_path) == score(
+        agent, [NEAR], episodes=1, out=tmp_path
+    )
+    with pytest.raises(ValueError, match=f"{cause}.* changed"):
+        score(bot(CLASS.replace(old, new)), [NEAR], episodes=1, out=tmp_path)
+
+
 def test_the_transcripts_of_format_1_are_not_asked_for_again(tmp_path):
     out = shutil.copytree(STORED, tmp_path / "run")
     stored, model = transcripts(out), Model()
-    (row,) = score(model, SURFACE, episodes=2, max_steps=4, out=out)
+
+    def chat(conversations):
+        return model(conversations)
+
+    (row,) = score(chat, SURFACE, episodes=2, max_steps=4, out=out)
     for name, now in transcripts(out).items():
         assert now["messages"][:5] == stored[name]["messages"] and len(now["messages"]) == 9
     assert model.batches == [2, 2] and row["frozen_length"] == 4

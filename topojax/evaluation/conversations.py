@@ -24,6 +24,7 @@ from topojax.evaluation.transcripts import Message, Transcript
 from topojax.io.progress import Progress
 from topojax.language.prompts import Prompts, prompts_for, require_text
 from topojax.language.replies import NO_ACTION, shortened
+from topojax.runs.termination import ExitOnTermination
 
 TextFunction: TypeAlias = Callable[[list[list[Message]]], Sequence[str]]
 _SAVE_EVERY = 20.0  # seconds between saves of the episodes that are under way
@@ -86,12 +87,14 @@ class TextAgent(HostAgent):
         self._episodes: dict[int, _Episode] = {}  # the latest of each lane
         self._replies, self._unread = Counter[int](), Counter[int]()  # by world
         self._save_at = time.monotonic() + _SAVE_EVERY
-        if folder and (kept := len(list((folder / transcripts.TRANSCRIPTS).glob("*.json")))):
+        if folder and (
+            kept := len(list((folder / transcripts.TRANSCRIPTS).glob("world-*[0-9].json")))
+        ):
             print(f"Keeping {kept} transcripts; another model needs a new out.", file=sys.stderr)
         try:
-            with Progress("Episodes", episodes * len(boats)) as self._progress:
+            with ExitOnTermination(), Progress("Episodes", episodes * len(boats)) as self._progress:
                 yield
-        except (Exception, KeyboardInterrupt) as error:
+        except BaseException as error:
             if folder:
                 self._save_all()
                 error.add_note(f"The replies so far are in {folder}, and are not asked for again.")

@@ -1,45 +1,74 @@
-"""The strings and real numbers that a function reads, such as the name of a model.
+"""The helpers, strings and numbers that a function reads, such as the name of a model.
 
 `describe` would also take in weights, and counters that change as the function is called.
 """
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType, ModuleType
 
-from topojax.runs.source import digest, outside_values
+from topojax.runs.source import assigned_in, digest, digests_of, outside_values, words_in
 
 _DEPTH = 2  # of attributes and items, as in `pipeline.model.name_or_path`
 _MOST_PARTS = 200  # a larger collection is data
 
 
-def settings_read_by(function: Callable[..., object]) -> Iterator[tuple[str, str]]:
-    """The path and the digest of each; not its value, which may be a secret key."""
-    modules, followed = set[str](), set[FunctionType]()
+def settings_read_by(function: Callable[..., object]) -> dict[str, list[str]]:
+    """The digests of each, by its path; not its value, which may be a secret key."""
+    walk = _Walk()
+    walk.add("agent", function, _DEPTH)
+    return {
+        path: digests
+        for path, digests in walk.found.items()
+        if not walk.assigned & set(re.findall(r"\w+", path)[-1:])
+    }
 
-    def walk(path: str, thing: object, depth: int) -> Iterator[tuple[str, str]]:
-        if isinstance(thing, str | float):
-            yield path, digest(ascii(thing))
-        elif isinstance(thing, FunctionType) and thing not in followed:
-            followed.add(thing)
-            inner = inspect.unwrap(thing)
-            modules.update([] if modules else [thing.__module__])
-            if isinstance(inner, FunctionType) and inner.__module__ in modules:  # or its helper
-                defaults = dict(enumerate(inner.__defaults__ or ())) | (inner.__kwdefaults__ or {})
-                for name, value in (outside_values(inner) | defaults).items():
-                    yield from walk(f"{name} in {inner.__name__}", value, _DEPTH)
+
+class _Walk:
+    def __init__(self) -> None:
+        self.found: dict[str, list[str]] = {}
+        self.assigned: set[str] = set()  # the names that its code sets, which are no settings
+        self._followed: list[FunctionType] = []
+
+    def add(self, path: str, thing: object, depth: int) -> None:
+        # An integer deep inside another object is more likely a counter than a setting.
+        if isinstance(thing, str | float) or (isinstance(thing, int) and depth == _DEPTH):
+            self.found[path] = [digest(ascii(thing))]
+        elif isinstance(thing, FunctionType):
+            self._add_function(thing)
         elif isinstance(thing, functools.partial):
-            yield from walk(path, thing.func, depth)
-            yield from walk(path, dict(enumerate(thing.args)) | thing.keywords, depth)
+            self.add(path, thing.func, depth)
+            for name, value in (dict(enumerate(thing.args)) | thing.keywords).items():
+                self.add(f"{path}.{name}", value, depth)
         elif isinstance(thing, MethodType):
-            yield from walk(path, thing.__func__, depth)
-            yield from walk(path, thing.__self__, depth)
-        elif depth and not isinstance(thing, type | ModuleType | FunctionType):
+            self._add_function(thing.__func__, thing.__self__)
+            self.add(path, thing.__self__, depth)
+        elif depth and not isinstance(thing, type | ModuleType):
+            if callable(thing):
+                self._add_function(type(thing).__call__, thing)
             parts = thing if isinstance(thing, Mapping) else getattr(thing, "__dict__", {})
+            parts = dict(enumerate(thing)) if isinstance(thing, list | tuple) else parts
             for name, part in list(parts.items()) if len(parts) <= _MOST_PARTS else ():
-                yield from walk(f"{path}.{name}", part, depth - 1)
+                self.add(f"{path}.{name}", part, depth - 1)
 
-    if not inspect.isroutine(function) and not isinstance(function, functools.partial):
-        yield from walk("agent", type(function).__call__, _DEPTH)
-    yield from walk("agent", function, _DEPTH)
+    def _add_function(self, function: Callable[..., object], owner: object = None) -> None:
+        """The agent's own, or a helper in its module. A method reads attributes of its `owner`."""
+        inner = inspect.unwrap(function)
+        if not isinstance(inner, FunctionType) or inner in self._followed:
+            return
+        if self._followed and inner.__module__ != self._followed[0].__module__:
+            return
+        if self._followed:
+            self.found[f"the code of {inner.__qualname__}"] = digests_of(inner)
+        self._followed.append(inner)
+        self.assigned |= assigned_in(inner)
+        defaults = dict(enumerate(inner.__defaults__ or ())) | (inner.__kwdefaults__ or {})
+        for name, value in (outside_values(inner) | defaults).items():
+            self.add(f"{inner.__name__}'s {name}", value, _DEPTH)
+        for name in sorted(words_in(inner)) if owner is not None else ():
+            if isinstance(member := inspect.getattr_static(owner, name, None), FunctionType):
+                self._add_function(member, owner)
+            else:
+                self.add(f"{type(owner).__name__}.{name}", member, _DEPTH)

@@ -71,6 +71,18 @@ def words_in(function: FunctionType) -> set[str]:
     return words
 
 
+def assigned_in(function: FunctionType) -> set[str]:
+    """The globals, variables of its closure and attributes that it sets; and keys it adds to."""
+    names = set()
+    for steps in _instructions(function):
+        for step, following in itertools.pairwise(steps):
+            outer = step.opname == "STORE_DEREF" and step.argval in function.__code__.co_freevars
+            key = (step.opname, following.opname) == ("LOAD_CONST", "COPY")  # `totals["cost"] += 1`
+            if outer or key or step.opname in ("STORE_GLOBAL", "STORE_ATTR"):
+                names.add(str(step.argval))
+    return names
+
+
 def closure_of(function: FunctionType) -> dict[str, object]:
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):

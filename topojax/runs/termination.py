@@ -34,3 +34,10 @@ class Termination:
 
     def _request(self, *_: object) -> None:
         self.requested = True
+
+
+class ExitOnTermination(Termination):
+    """A context in which SIGTERM raises `SystemExit`, for a job that saves as it unwinds."""
+
+    def _request(self, *_: object) -> None:
+        raise SystemExit(EXIT_STATUS)

@@ -93,7 +93,7 @@ class NamedAgent(NamedTuple):
             if inspect.isfunction(inner := inspect.unwrap(getattr(inner, "__func__", inner))):
                 identity.code["agent"] = digests_of(inner)
         if isinstance(agent, TextAgent):
-            identity.code |= {name: [found] for name, found in settings_read_by(agent.function)}
+            identity.code |= settings_read_by(agent.function)
         return identity
 
     def may_be_mended(self, out: StrPath) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topojax.evaluation.confusion import CONFUSION
 from topojax.evaluation.results import CURVE_POINTS, RESULTS
 from topojax.io.sheets import Line, read_sheet
 from topojax.suite.catalogue import NAMES
@@ -55,8 +56,8 @@ def read_results(folder: Path, compared: Sequence[str] = ()) -> Results:
         raise ValueError(f"the run in {folder} is not finished; repeat its command to resume it")
     if summary.benchmark == "eval" and not re.fullmatch("[0-9a-f]{64}", str(summary.worlds)):
         raise ValueError(
-            f"{folder} played {summary.worlds}, and a report compares only numbered worlds; its "
-            f"figures are in {RESULTS}"
+            f"{folder} played {summary.worlds}, and a report compares only numbered worlds, and "
+            f"questions that have their {CONFUSION}; its figures are in {RESULTS}"
         )
     lines = list(read_sheet(path, ("unit", "seed", "slice", *_REQUIRED)))
     lines.sort(key=lambda line: (_world(line), line.text("unit")))
