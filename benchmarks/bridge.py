@@ -12,7 +12,16 @@ import statistics
 import entrants
 import gymnasium
 import jax
-from timing import Played, Timer, add_turns, in_turns, on_one_core, parser_for, ratio, save
+from timing import (
+    Played,
+    Timer,
+    in_turns,
+    on_one_core,
+    parse_beside_topogym,
+    parser_for,
+    ratio,
+    save,
+)
 
 import topojax_gym_bridge as bridge
 from topojax.io.printing import format_table
@@ -64,13 +73,7 @@ def second_compiles(name: str, lanes: int) -> int:
 
 def main() -> None:
     parser = parser_for("bridge", __doc__)
-    parser.add_argument("--names", nargs="+", default=NAMES, help="ids, unprefixed")
-    parser.add_argument("--lanes", type=int, nargs="+", default=[16, 256, 1024], help="of make_vec")
-    parser.add_argument("--warm-up", type=float, default=2, help="seconds of topogym before timing")
-    add_turns(parser, rounds=15, seconds=0.2)
-    args = parser.parse_args()
-    if min(args.lanes) < 2:
-        parser.error("one lane is always measured; give --lanes counts of 2 or more")
+    args = parse_beside_topogym(parser, NAMES, lanes=[16, 256, 1024], seconds=0.2)
     on_one_core()
 
     rows = [row for name in args.names for row in compare(name, args)]

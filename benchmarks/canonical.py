@@ -4,7 +4,16 @@ import argparse
 import statistics
 
 import entrants
-from timing import Played, Timer, add_turns, in_turns, on_one_core, parser_for, ratio, save
+from timing import (
+    Played,
+    Timer,
+    in_turns,
+    on_one_core,
+    parse_beside_topogym,
+    parser_for,
+    ratio,
+    save,
+)
 
 import topojax_gym_bridge as bridge
 from topojax.io.printing import format_table
@@ -35,15 +44,9 @@ def compare(name: str, args: argparse.Namespace) -> list[dict[str, object]]:
 
 def main() -> None:
     parser = parser_for("canonical", __doc__)
-    parser.add_argument("--names", nargs="+", default=NAMES, help="ids, unprefixed")
-    parser.add_argument("--lanes", type=int, nargs="+", default=[64], help="of make_vec")
     parser.add_argument("--image-size", type=int, default=256)
     parser.add_argument("--topdown", action="store_true", help="draw the map as well")
-    parser.add_argument("--warm-up", type=float, default=2, help="seconds of topogym before timing")
-    add_turns(parser, rounds=15, seconds=0.4)
-    args = parser.parse_args()
-    if min(args.lanes) < 2:
-        parser.error("one lane is always measured; give --lanes counts of 2 or more")
+    args = parse_beside_topogym(parser, NAMES, lanes=[64], seconds=0.4)
     on_one_core()
 
     rows = [row for name in args.names for row in compare(name, args)]

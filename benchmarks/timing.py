@@ -66,6 +66,20 @@ def _write(path: Path, report: Mapping[str, object]) -> None:
     write_text(path, json.dumps(report, indent=1, default=str) + "\n")
 
 
+def parse_beside_topogym(
+    parser: argparse.ArgumentParser, names: tuple[str, ...], lanes: list[int], seconds: float
+) -> argparse.Namespace:
+    """Add the options of timing one lane and many beside topogym, and read the command line."""
+    parser.add_argument("--names", nargs="+", default=names, help="ids, unprefixed")
+    parser.add_argument("--lanes", type=int, nargs="+", default=lanes, help="of make_vec")
+    parser.add_argument("--warm-up", type=float, default=2, help="seconds of topogym before timing")
+    add_turns(parser, rounds=15, seconds=seconds)
+    args = parser.parse_args()
+    if min(args.lanes) < 2:
+        parser.error("one lane is always measured; give --lanes counts of 2 or more")
+    return args
+
+
 def on_one_core(core: int | None = None) -> None:
     """Pin this process and its children, by default to the last core. Call it before JAX starts."""
     if hasattr(os, "sched_setaffinity"):

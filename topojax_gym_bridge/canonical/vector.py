@@ -195,10 +195,10 @@ class LayeredProceduralEnv(ProceduralVectorEnv):
         obs, info = super()._reset(mask, seeds, options)
         return obs, with_worlds(info, [lane.goals.described() for lane in self._layered])
 
-    def _gathered(self, last: list[tuple[Obs, Info]]) -> tuple[Obs, Info]:
+    def _gathered(self) -> tuple[Obs, Info]:
         lanes = self._layered
         infos, tasks = [lane.info() for lane in lanes], [lane.task() for lane in lanes]
-        obs, info = super()._gathered(last)
+        obs, info = super()._gathered()
         return obs, info | layer_columns(infos, tasks, self.layer)
 
 

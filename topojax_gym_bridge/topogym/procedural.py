@@ -41,7 +41,7 @@ class ProceduralVectorEnv(BridgeVectorEnv):
         for lane in np.flatnonzero(mask).tolist():
             last[lane] = envs[lane].reset(seed=seeds[lane], options=each[lane])
         self._envs, self._last = envs, last
-        obs, info = self._gathered(self._last)
+        obs, info = self._gathered()
         certificates = [env._played.topology() for env in envs]
         return obs, info | {"topology": as_columns(certificates, self.worlds)}
 
@@ -56,7 +56,7 @@ class ProceduralVectorEnv(BridgeVectorEnv):
             elif stepping[lane]:
                 obs, reward[lane], terminated[lane], truncated[lane], info = env.step(actions[lane])
                 self._last[lane] = obs, info
-        obs, info = self._gathered(self._last)
+        obs, info = self._gathered()
         return LaneResults(obs, reward, terminated, truncated, info)
 
     def _options_of_each(self, options: Info) -> list[Info]:
@@ -64,8 +64,8 @@ class ProceduralVectorEnv(BridgeVectorEnv):
         targets = [None] * count if wanted is None else target_of_each(wanted, count)
         return [{"teleport": target} for target in targets]
 
-    def _gathered(self, last: list[tuple[Obs, Info]]) -> tuple[Obs, Info]:
-        observations, infos = zip(*last, strict=True)
+    def _gathered(self) -> tuple[Obs, Info]:
+        observations, infos = zip(*self._last, strict=True)
         shared = [name for name in infos[0] if all(name in info for info in infos)]
         names = [name for name in shared if not isinstance(infos[0][name], dict)]
         obs = jax.tree.map(_stacked, *observations)
