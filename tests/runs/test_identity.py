@@ -9,7 +9,10 @@ import re
 import subprocess
 import sys
 import uuid
+import venv
+from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -167,13 +170,28 @@ def test_a_file_that_was_edited_after_its_import_is_not_taken_for_the_code_that_
     assert changes(identity_of(running), identity_of(edited)) == ["Mine.act"]
 
 
-def test_another_process_finds_the_same_identity_and_no_code_of_libraries(script, tmp_path):
-    module = script()
+@pytest.mark.parametrize("libraries", ["its own", "pip --target", "partly another environment's"])
+def test_another_process_finds_the_same_identity_and_no_code_of_libraries(
+    script, tmp_path, libraries
+):
+    module, python, variables = script(), sys.executable, dict(os.environ)
+    if libraries != "its own":
+        venv.create(tmp_path / "empty", symlinks=True)
+        python, target = tmp_path / "empty/bin/python", tmp_path / "target"
+        folders, installed = [Path(topojax.__file__).parents[1], target], Path(jax.__path__[0])
+        if libraries == "pip --target":
+            target.symlink_to(installed.parent)
+        else:
+            target.mkdir()
+            (target / "jax").symlink_to(installed)
+            folders.append(installed.parent)
+        variables["PYTHONPATH"] = os.pathsep.join(map(str, folders))
     program = (
         f"import {module.__name__} as m; from topojax.runs.description import describe; "
         "import msgspec; print(msgspec.json.encode(describe(**m.THINGS)).decode())"
     )
-    theirs = json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
+    printed = subprocess.check_output([python, "-c", program], cwd=tmp_path, env=variables)
+    theirs = json.loads(printed)
     ours = identity_of(module)
     assert theirs == {"values": ours.values, "code": ours.code}
     classes = sorted(name for name in ours.code if name.startswith("class "))

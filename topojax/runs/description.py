@@ -10,10 +10,10 @@ import importlib.util
 import inspect
 import numbers
 import os
-import site
 import sys
 import sysconfig
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from pathlib import Path
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 
 import jax
@@ -35,11 +35,10 @@ from topojax.worlds.world import World
 
 SAME_AS = "the same as "  # and the path at which that function was first met
 _OURS = ("topojax", "topojax_gym_bridge")
-_INSTALLED = (
-    "<frozen ",
-    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
-    *(folder + os.sep for folder in (*site.getsitepackages(), site.getusersitepackages())),
-)
+_FROZEN = "<frozen "
+# `pip install --target` gives its folder any name, so that one is known by holding JAX.
+_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, f"{Path(jax.__file__).parents[1]}{os.sep}")
+_SITE_FOLDERS = {"site-packages", "dist-packages"}  # of this environment, or of any other
 _PLAIN = (type(None), numbers.Number, str, bytes, range, slice, enum.Enum, np.dtype, os.PathLike)
 _NAMESPACES = (argparse.Namespace, SimpleNamespace)
 _MOST_OPTIONS = 1000
@@ -215,14 +214,18 @@ class _Walk:
             file = definition.__globals__.get("__file__") or definition.__code__.co_filename
         elif isinstance(definition, ModuleType):
             package = definition.__name__.partition(".")[0]
-            file = vars(definition).get("__file__") or _INSTALLED[0]
+            file = vars(definition).get("__file__") or _FROZEN
         else:
             cls = definition if isinstance(definition, type) else type(definition)
             package = _package(cls)
             file = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
         if package in _OURS or package in sys.builtin_module_names:
             return False
-        return package in self._packages or not file.startswith(_INSTALLED)
+        return package in self._packages or not _is_installed(file)
+
+
+def _is_installed(file: str) -> bool:
+    return file.startswith((_FROZEN, *_LIBRARIES)) or not _SITE_FOLDERS.isdisjoint(Path(file).parts)
 
 
 def _package(cls: type) -> str:
@@ -235,7 +238,7 @@ def _own_imports(function: FunctionType) -> Iterator[tuple[str, ModuleType]]:
         with contextlib.suppress(ImportError):
             name = importlib.util.resolve_name(name, function.__globals__.get("__package__"))
             top = importlib.util.find_spec(name.partition(".")[0])
-            if top and top.has_location and not str(top.origin).startswith(_INSTALLED):
+            if top and top.has_location and not _is_installed(str(top.origin)):
                 yield name, importlib.import_module(name)
 
 
