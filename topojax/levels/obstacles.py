@@ -143,8 +143,8 @@ class _ObstacleSampler(Sampler):
         geometry = geometry_of(surface, size)
         walls = functools.reduce(operator.or_, (each.rows(self.largest) for each in obstacles))
         at_goal = boards.boards_of(goal[None], (1, self.largest))[0]
-        types = TypeBoards.of({Cell.WALL: walls[None], Cell.GOAL: at_goal})
-        cells = _cells_of((types.low | ~boards.own_cells(geometry, at_goal.shape))[0])
+        floor = in_memory(boards.own_cells(geometry, at_goal.shape) & ~walls[None])
+        types, cells = TypeBoards(~floor, floor & 0, at_goal), _cells_of(~floor[0])
         surface = jnp.asarray(surface, jnp.int32)
         level = Level(cells, jnp.stack(start), goal, surface, jnp.stack(size), extras=extras)
         count = sum(jax.lax.population_count(each.shape) for each in obstacles)
@@ -214,7 +214,7 @@ def _cells_of(solid: jax.Array) -> jax.Array:
     """(n, n) uint8, from a word of walls for each row: `boards.unpack` of only n bits."""
     side = len(solid)
     y, x = np.indices((side, -(-side // 4)), np.uint32)
-    fours = boards.bytes_of(in_memory(solid >> boards.MARGIN)[:, None] >> 4 * x[:1])
+    fours = boards.bytes_of(solid[:, None] >> boards.MARGIN + 4 * x[:1])
     words = once_unsigned(fours | np.uint32(Cell.GOAL) * (x + y == 0))
     return jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(side, -1)[:, :side]
 

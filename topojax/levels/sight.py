@@ -53,14 +53,14 @@ def planes_of(level: Level, geometry: Geometry, types: TypeBoards, spec: LevelSp
     return jnp.moveaxis(unfold(planes, geometry), 0, -1)
 
 
-def planes_of_walls(walls: jax.Array, geometry: Geometry) -> jax.Array:
+def planes_of_floor(floor: jax.Array, geometry: Geometry) -> jax.Array:
     """`planes_of` a level of one strip that shows only walls and floor, in a third of the work."""
     width, height, x_rule, y_rule = geometry
     left, top = (jnp.where(rule == WALL, MARGIN, 0) for rule in (x_rule, y_rule))
     row = ((1 << width + 2 * (MARGIN - left)) - 1 << left).astype(jnp.uint32)
-    y = np.arange(walls.shape[1] + 2 * MARGIN, dtype=np.int32)[None]
+    y = np.arange(floor.shape[1] + 2 * MARGIN, dtype=np.int32)[None]
     world = in_memory(jnp.where((top <= y) & (height + 2 * MARGIN - top > y), row, 0))
-    floor = in_memory(world & ~unfold(walls, geometry))
+    floor = in_memory(world & unfold(floor, geometry))
     masks = np.eye(3, dtype=np.uint32)[:, None, None] * np.uint32(2**32 - 1)
     return floor[..., None] & masks[0] | world[..., None] & masks[2]
 

@@ -17,7 +17,7 @@ from topojax.levels import boards
 from topojax.levels.cell_types import TypeBoards
 from topojax.levels.level import Level, extent_of, tries_at
 from topojax.levels.search import Ground, distance_between, distances_to
-from topojax.levels.sight import has_planes, planes_of, planes_of_walls, walkable_in
+from topojax.levels.sight import has_planes, planes_of, planes_of_floor, walkable_in
 from topojax.levels.spec import LevelSpec
 from topojax.worlds.codes import STRIDES, UP, Cell
 from topojax.worlds.routes import FOURWAY_HEADINGS, horizon_of
@@ -65,7 +65,8 @@ class Candidate(NamedTuple):
     valid: Flag = True  # if not, `level` is a stand-in
     solvable: bool = False  # by construction
     needs_route: bool = False  # it is broken if it has none
-    walls: jax.Array | None = None  # their number, if all other cells are floor or the goal
+    # Their number, if all other cells are floor or the goal, and `types` has walls all round.
+    walls: jax.Array | None = None
 
     @classmethod
     def given(cls, level: Level, valid: Flag, spec: LevelSpec) -> "Candidate":
@@ -82,7 +83,7 @@ def tabulate(
     planes = walkable = None
     if needs.views and has_planes(spec):
         if candidate.walls is not None and not needs.goal:
-            planes = planes_of_walls(types.low, geometry)
+            planes = planes_of_floor(~types.low, geometry)
         else:
             planes = planes_of(level, geometry, types, spec)
         walkable = walkable_in(planes, spec)

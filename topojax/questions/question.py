@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from topojax import checks
-from topojax.core.arrays import finished_first, select
+from topojax.core.arrays import after, finished_first, select
 from topojax.core.endings import auto_reset
 from topojax.core.environment import NO_LIMIT, Environment
 from topojax.core.inputs import read_index
@@ -167,7 +167,8 @@ class Question(Environment[QuestionState, Params]):
         marker = jnp.where(acts & (action == PUT_MARKER), lane.pose, progress.marker)
         answer = jnp.where(answers, action - FIRST_ANSWER, progress.answer)
         right = answers & (answer == self.truth(state))
-        ending = answers, outcome.truncated & ~answers, right
+        # The walk reads the level before a new one overwrites it, so that it need not be copied.
+        ending = answers, after(lane.pose, outcome.truncated & ~answers).astype(bool), right
         reward = right.astype(jnp.float32)
         lane = lane._replace(episode_return=lane.episode_return + reward)
         if before.ending is not None:  # an ended lane stays as it is
