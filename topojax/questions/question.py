@@ -168,7 +168,8 @@ class Question(Environment[QuestionState, Params]):
         answer = jnp.where(answers, action - FIRST_ANSWER, progress.answer)
         right = answers & (answer == self.truth(state))
         # The walk reads the level before a new one overwrites it, so that it need not be copied.
-        ending = answers, after(lane.pose, outcome.truncated & ~answers).astype(bool), right
+        late = after(lane.pose, outcome.truncated.astype(jnp.int32)) != 0
+        ending = answers, late & ~answers, right
         reward = right.astype(jnp.float32)
         lane = lane._replace(episode_return=lane.episode_return + reward)
         if before.ending is not None:  # an ended lane stays as it is
