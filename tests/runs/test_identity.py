@@ -170,7 +170,9 @@ def test_a_file_that_was_edited_after_its_import_is_not_taken_for_the_code_that_
     assert changes(identity_of(running), identity_of(edited)) == ["Mine.act"]
 
 
-@pytest.mark.parametrize("libraries", ["its own", "pip --target", "partly another environment's"])
+@pytest.mark.parametrize(
+    "libraries", ["its own", "pip --target", "pip --target .", "partly another environment's"]
+)
 def test_another_process_finds_the_same_identity_and_no_code_of_libraries(
     script, tmp_path, libraries
 ):
@@ -181,13 +183,19 @@ def test_another_process_finds_the_same_identity_and_no_code_of_libraries(
         folders, installed = [Path(topojax.__file__).parents[1], target], Path(jax.__path__[0])
         if libraries == "pip --target":
             target.symlink_to(installed.parent)
+        elif libraries == "pip --target .":
+            for entry in installed.parent.iterdir():
+                if not (tmp_path / entry.name).exists():
+                    (tmp_path / entry.name).symlink_to(entry)
         else:
             target.mkdir()
             (target / "jax").symlink_to(installed)
             folders.append(installed.parent)
         variables["PYTHONPATH"] = os.pathsep.join(map(str, folders))
+    (tmp_path / "plain.py").write_text("def helper(): return 1")
     program = (
         f"import {module.__name__} as m; from topojax.runs.description import describe; "
+        "import plain; assert describe(helper=plain.helper).code, 'taken for a library'; "
         "import msgspec; print(msgspec.json.encode(describe(**m.THINGS)).decode())"
     )
     printed = subprocess.check_output([python, "-c", program], cwd=tmp_path, env=variables)

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import importlib.metadata
 import importlib.util
 import inspect
 import numbers
@@ -36,8 +37,7 @@ from topojax.worlds.world import World
 SAME_AS = "the same as "  # and the path at which that function was first met
 _OURS = ("topojax", "topojax_gym_bridge")
 _FROZEN = "<frozen "
-# `pip install --target` gives its folder any name, so that one is known by holding JAX.
-_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, f"{Path(jax.__file__).parents[1]}{os.sep}")
+_STANDARD = (_FROZEN, sysconfig.get_path("stdlib") + os.sep)
 _SITE_FOLDERS = {"site-packages", "dist-packages"}  # of this environment, or of any other
 _PLAIN = (type(None), numbers.Number, str, bytes, range, slice, enum.Enum, np.dtype, os.PathLike)
 _NAMESPACES = (argparse.Namespace, SimpleNamespace)
@@ -225,7 +225,19 @@ class _Walk:
 
 
 def _is_installed(file: str) -> bool:
-    return file.startswith((_FROZEN, *_LIBRARIES)) or not _SITE_FOLDERS.isdisjoint(Path(file).parts)
+    path = Path(file)
+    if file.startswith(_STANDARD) or not _SITE_FOLDERS.isdisjoint(path.parts):
+        return True
+    return not _installed_beside_jax().isdisjoint([path, *path.parents])
+
+
+@functools.cache
+def _installed_beside_jax() -> set[Path]:
+    """Packages and modules. The folder of `pip install --target` may hold the user's code too."""
+    home = Path(jax.__file__).parent
+    folders = [] if home.parent.name in _SITE_FOLDERS else [str(home.parent)]
+    installed = importlib.metadata.distributions(path=folders)
+    return {home, *(home.parent / file.parts[0] for each in installed for file in each.files or ())}
 
 
 def _package(cls: type) -> str:
