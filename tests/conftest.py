@@ -1,6 +1,7 @@
 import gc
 import os
 import tempfile
+from pathlib import Path
 
 import gymnasium
 import jax
@@ -39,6 +40,19 @@ def pytest_configure(config):
         if name.upper() not in os.environ:
             os.environ[name.upper()] = str(value)
             jax.config.update(name, value)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def release_programs():
+    """Drop the compiled programs after a file, once they hold many memory mappings.
+
+    Linux allows a process 65,530, and XLA crashes at that limit. One file adds up to 8,000.
+    """
+    yield
+    mappings = Path("/proc/self/maps")
+    if mappings.exists() and mappings.read_bytes().count(b"\n") > 35_000:
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture
