@@ -1,5 +1,6 @@
 """`score` plays a function of conversations, and never pays for a reply twice."""
 
+import importlib.util
 import json
 import shutil
 import signal
@@ -198,6 +199,34 @@ def test_an_edited_class_is_noticed_but_not_what_it_sets_as_it_plays(old, new, c
     )
     with pytest.raises(ValueError, match=f"{cause}.* changed"):
         score(bot(CLASS.replace(old, new)), [NEAR], episodes=1, out=tmp_path)
+
+
+HELPER = "WAY = 'left'\ndef ask(chat):\n    return WAY * 1\n"
+
+
+@pytest.mark.parametrize(("old", "new"), [("left", "right"), ("* 1", "* 2")])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import aide\ndef agent(chats): return [aide.ask(c) for c in chats]",
+        "from aide import ask\ndef agent(chats): return [ask(c) for c in chats]",
+        "def agent(chats):\n    from aide import ask\n    return [ask(c) for c in chats]",
+    ],
+)
+def test_an_edit_of_another_module_of_the_user_is_noticed(script, old, new, tmp_path, monkeypatch):
+    def run(helper):
+        (file := tmp_path / "aide.py").write_text(helper)
+        module = importlib.util.module_from_spec(
+            importlib.util.spec_from_file_location("aide", file)
+        )
+        exec(compile(helper, file, "exec"), vars(module))
+        monkeypatch.setitem(sys.modules, "aide", module)
+        exec(script, names := {"__name__": "mine"})
+        return score(names["agent"], [NEAR], episodes=1, out=tmp_path / "run")
+
+    assert run(HELPER) == run(HELPER)
+    with pytest.raises(ValueError, match=r"aide\.ask.* changed"):
+        run(HELPER.replace(old, new))
 
 
 def test_the_transcripts_of_format_1_are_not_asked_for_again(tmp_path):

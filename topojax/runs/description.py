@@ -13,7 +13,7 @@ import numbers
 import os
 import sys
 import sysconfig
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 
@@ -185,7 +185,7 @@ class _Walk:
             return
         self.identity.code[path] = digests_of(function)
         self._words |= words_in(function)
-        read = outside_values(function) | dict(_own_imports(function))
+        read = outside_values(function) | dict(own_imports(function))
         if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
             read["defaults"] = defaults
         for name, value in read.items():
@@ -208,20 +208,24 @@ class _Walk:
                 self.add(f"{path}.{name}", member, is_code=True)
 
     def _is_users(self, definition: object) -> bool:
-        """Whether it, or its class, is the user's code. A library's may change under a run."""
-        if isinstance(definition, FunctionType):  # a decorator may have copied `__module__`
-            package = str(definition.__globals__.get("__name__")).partition(".")[0]
-            file = definition.__globals__.get("__file__") or definition.__code__.co_filename
-        elif isinstance(definition, ModuleType):
-            package = definition.__name__.partition(".")[0]
-            file = vars(definition).get("__file__") or _FROZEN
-        else:
-            cls = definition if isinstance(definition, type) else type(definition)
-            package = _package(cls)
-            file = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
-        if package in _OURS or package in sys.builtin_module_names:
-            return False
-        return package in self._packages or not _is_installed(file)
+        return is_users(definition, self._packages)
+
+
+def is_users(definition: object, packages: Container[str] = ("__main__",)) -> bool:
+    """Whether it, or its class, is the user's code. A library's may change under a run."""
+    if isinstance(definition, FunctionType):  # a decorator may have copied `__module__`
+        package = str(definition.__globals__.get("__name__")).partition(".")[0]
+        file = definition.__globals__.get("__file__") or definition.__code__.co_filename
+    elif isinstance(definition, ModuleType):
+        package = definition.__name__.partition(".")[0]
+        file = vars(definition).get("__file__") or _FROZEN
+    else:
+        cls = definition if isinstance(definition, type) else type(definition)
+        package = _package(cls)
+        file = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+    if package in _OURS or package in sys.builtin_module_names:
+        return False
+    return package in packages or not _is_installed(file)
 
 
 def _is_installed(file: str) -> bool:
@@ -244,7 +248,7 @@ def _package(cls: type) -> str:
     return str(cls.__module__).partition(".")[0]
 
 
-def _own_imports(function: FunctionType) -> Iterator[tuple[str, ModuleType]]:
+def own_imports(function: FunctionType) -> Iterator[tuple[str, ModuleType]]:
     """The user's modules that it imports. Libraries are left unloaded."""
     for name in imported_in(function):
         with contextlib.suppress(ImportError):

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType, ModuleType
 
+from topojax.runs.description import is_users, own_imports
 from topojax.runs.source import assigned_in, digest, digests_of, outside_values, words_in
 
 _DEPTH = 2  # of attributes and items, as in `pipeline.model.name_or_path`
@@ -54,19 +55,26 @@ class _Walk:
                 self.add(f"{path}.{name}", part, depth - 1)
 
     def _add_function(self, function: Callable[..., object], owner: object = None) -> None:
-        """The agent's own, or a helper in its module. A method reads attributes of its `owner`."""
+        """The agent's own, or a helper of the user's. A method reads attributes of its `owner`."""
         inner = inspect.unwrap(function)
         if not isinstance(inner, FunctionType) or inner in self._followed:
             return
-        if self._followed and inner.__module__ != self._followed[0].__module__:
+        is_elsewhere = bool(self._followed) and inner.__module__ != self._followed[0].__module__
+        if is_elsewhere and not is_users(inner):
             return
+        home = f"{inner.__module__}." if is_elsewhere else ""
         if self._followed:
-            self.found[f"the code of {inner.__qualname__}"] = digests_of(inner)
+            self.found[f"the code of {home}{inner.__qualname__}"] = digests_of(inner)
         self._followed.append(inner)
         self.assigned |= assigned_in(inner)
         defaults = dict(enumerate(inner.__defaults__ or ())) | (inner.__kwdefaults__ or {})
-        for name, value in (outside_values(inner) | defaults).items():
-            self.add(f"{inner.__name__}'s {name}", value, _DEPTH)
+        read = outside_values(inner) | defaults
+        for name, value in (read | dict(own_imports(inner))).items():
+            path = f"{home}{inner.__name__}'s {name}"
+            self.add(path, value, _DEPTH)
+            if isinstance(value, ModuleType) and is_users(value):
+                for word in sorted(words_in(inner) & vars(value).keys()):
+                    self.add(f"{path}.{word}", vars(value)[word], _DEPTH)
         for name in sorted(words_in(inner)) if owner is not None else ():
             if isinstance(member := inspect.getattr_static(owner, name, None), FunctionType):
                 self._add_function(member, owner)
