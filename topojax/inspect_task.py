@@ -50,10 +50,12 @@ def play(
     """
     first, count = checks.integer("seed", seed), checks.integer("episodes", episodes, 1, 10**6)
     history = history if history is None else checks.integer("history", history, 1)
-    _made(id, first, options)  # so that a bad option is refused before any model is asked
+    env = _made(id, first, options)  # so that a bad option is refused before any model is asked
+    # Inspect reuses the logs of a task of the same version, and a map's file may have been edited.
+    version = world.digest() if (world := getattr(env.unwrapped, "world", None)) else 0
     seeds = range(first, first + count)
     samples = [Sample(id=f"seed-{k}", input=id, metadata={"seed": k}) for k in seeds]
-    return Task(samples, solver=episode(id, history, options), scorer=outcome())
+    return Task(samples, solver=episode(id, history, options), scorer=outcome(), version=version)
 
 
 @solver

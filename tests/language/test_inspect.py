@@ -92,3 +92,19 @@ def test_one_command_runs_a_small_open_model(tmp_path):
         env.reset(seed=sample.metadata["seed"])
         rewards = [env.step(reply)[1] for reply in replies]
         assert any(replies) and sum(rewards) == sample.scores["outcome"].value["return"]
+
+
+EDITED = """
+from pathlib import Path
+from topojax.inspect_task import play
+
+for rows in "@.G", "@.G", "G.@":
+    Path("map.txt").write_text(f"{rows}\\n...\\n...")
+    print(play("map.txt").version)
+"""
+
+
+def test_an_edited_map_is_another_version_of_the_task(tmp_path):
+    printed = subprocess.check_output([sys.executable, "-c", EDITED], cwd=tmp_path, text=True)
+    first, again, edited = printed.split()
+    assert first == again != edited
