@@ -265,6 +265,8 @@ def test_a_writer_refuses_at_once_what_it_could_not_write(tmp_path, episode):
     for options, cause in ({"video": True}, "video"), ({"fps": 0}, "fps"), ({"lane": 0}, "lane"):
         with pytest.raises(ValueError, match=cause):
             EpisodeWriter(tmp_path / "new", maze(), **options)
+    with pytest.raises(AttributeError, match="fps"):
+        EpisodeWriter(tmp_path / "new", maze()).fps = -1
     with pytest.raises(ValueError, match="canonical observations"):
         EpisodeWriter(tmp_path / "new", maze(obs_mode="local", actions="words"))
     with pytest.raises(FileExistsError, match="not empty"):

@@ -65,7 +65,7 @@ class EpisodeWriter:
             raise ValueError("video=True is not supported; leave it out, and images are PNG")
         if isinstance(env, VectorEnv) and lane is None:
             raise ValueError("a writer records one episode; say whose with lane=")
-        self.root, self.fps, self._lane = Path(root), checks.integer("fps", fps, 1), lane
+        self.root, self._fps, self._lane = Path(root), checks.integer("fps", fps, 1), lane
         self._env, self._manifest = env, manifest(env, lane=lane)
         self._features = frames.frame_features(self._manifest)
         _require_canonical(env, self._manifest)
@@ -77,6 +77,11 @@ class EpisodeWriter:
         self._record: Json = {}
         self._next: frames.Observed | None = None  # None before the start, and after the end
         self._closed = False
+
+    @property
+    def fps(self) -> int:
+        """The frames in a second."""
+        return self._fps
 
     def __enter__(self) -> Self:
         self._require_open()
@@ -184,7 +189,7 @@ class EpisodeWriter:
         topo: Json = {
             "spec_version": CANONICAL_SPEC_VERSION,
             "manifest": self._manifest,
-            "clock": {"kind": "decision", "fps": self.fps, "timestamp": "frame_index / fps"},
+            "clock": {"kind": "decision", "fps": self._fps, "timestamp": "frame_index / fps"},
             "split": split,
             "licence": _LICENCE,
             "ext": {},
@@ -192,7 +197,7 @@ class EpisodeWriter:
             "episodes": {"0": self._record},
         }
         try:
-            write_dataset(target, [episode], self._features, self.fps, topo)
+            write_dataset(target, [episode], self._features, self._fps, topo)
         except OSError as error:
             error.add_note("The writer keeps its frames: close() it again, or close(other_folder).")
             raise
