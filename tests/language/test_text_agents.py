@@ -229,6 +229,21 @@ def test_an_edit_of_another_module_of_the_user_is_noticed(script, old, new, tmp_
         run(HELPER.replace(old, new))
 
 
+def test_the_report_of_a_question_mentions_a_function_that_was_mended(tmp_path):
+    def chat(conversations):
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        score(chat, SURFACE, episodes=2, out=tmp_path / "mended")
+
+    def chat(conversations):
+        return ["Answer: torus"] * len(conversations)
+
+    for name in "mended", "clean":
+        score(chat, SURFACE, episodes=2, out=tmp_path / name)
+        assert ("its code was changed" in report([tmp_path / name])) == (name == "mended")
+
+
 def test_the_transcripts_of_format_1_are_not_asked_for_again(tmp_path):
     out = shutil.copytree(STORED, tmp_path / "run")
     stored, model = transcripts(out), Model()

@@ -51,6 +51,7 @@ _QUESTIONS = (
     "Brackets hold 95% Wilson intervals. In a confusion matrix, a row has the episodes of one true "
     "answer, and a column those in which one answer was given."
 )
+_CODE_CHANGED = "its code was changed after it had begun; see run.json."
 _NO_PAIRS = "No two methods have these figures for worlds that are known to be the same."
 
 
@@ -177,7 +178,7 @@ def _notes(arms: Sequence[Arm]) -> Iterator[str]:
         if seen := arm.runs[0].summary.test_worlds_seen:
             yield f"{label}: {seen} of its test worlds have the layout of a train or val world."
         if any(run.summary.identity.accepted for run in arm.runs):
-            yield f"{label}: its code was changed after it had begun; see run.json."
+            yield f"{label}: {_CODE_CHANGED}"
 
 
 def _pairs(arms: Sequence[Arm], columns: Sequence[str]) -> list[str]:
@@ -232,7 +233,7 @@ def _learning(arms: Sequence[Training]) -> tuple[str, list[Panel]]:
 
 def _questions(folders: Sequence[Path]) -> list[str]:
     """The share that each run answered rightly, and then its confusion matrix."""
-    rows, matrices = [], []
+    rows, notes, matrices = [], [], []
     for folder in folders:
         summary, confusion = read_settings(folder)[1], Confusion.load(folder / CONFUSION)
         if (count := int(np.sum(confusion.counts))) != summary.eval_episodes:
@@ -244,10 +245,12 @@ def _questions(folders: Sequence[Path]) -> list[str]:
         label = ", ".join([f"{summary.method} ({folder})", *options])
         right = _shown(proportion(int(np.trace(confusion.counts)), count), "frozen_success")
         rows.append([label, str(summary.worlds), str(count), right])
+        if summary.identity.accepted:
+            notes.append(f"{_plain(label)}: {_CODE_CHANGED}")
         header, *counts = confusion.table()
         matrices += [f"### {_plain(f'{summary.worlds}: {label}')}", _table(header, counts)]
     table = _table(["Method", "Question", "Episodes", "Right"], rows) if rows else ""
-    return ["## Questions", _QUESTIONS, table, *matrices] * bool(rows)
+    return ["## Questions", _QUESTIONS, table, *notes, *matrices] * bool(rows)
 
 
 def _discovery(arms: Sequence[Arm]) -> list[Panel]:
